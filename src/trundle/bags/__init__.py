@@ -1,0 +1,1 @@
+"""Reading and writing bags, with no ROS installed."""

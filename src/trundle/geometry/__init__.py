@@ -1,0 +1,1 @@
+"""Poses, trajectories, geodesy and the transform tree."""

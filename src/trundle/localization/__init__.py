@@ -1,0 +1,1 @@
+"""Where the robot is in the map, and how sure we are."""

@@ -1,0 +1,112 @@
+"""How the robot moved between two moments, from its wheels and gyro, or failing those from its last matches."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.geometry.poses import between, exp, log, orthonormalized
+from trundle.geometry.trajectory import Trajectory
+from trundle.sensors.measurements import Imu, Odometry
+
+WHEEL_REACH_S = 0.6
+"""How far from a sample wheel odometry is still interpolated or extrapolated."""
+_GYRO_REACH_S = 0.12
+_GYRO_GAP_S = 0.25
+_GYRO_DISAGREES_RADPS = 0.5
+_JUMP_M, _FASTEST_MPS = 1.0, 50.0
+_COAST_S = 3.0
+_ACCELERATION_MPS2, _TURN_ACCELERATION_RADPS2 = 2.0, 2.0
+_GRAVITY_SMOOTHING_S = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    twist: Floats
+    """The whole displacement, as the logarithm of T_earlier_later."""
+    variances: Floats
+    """Of its six numbers."""
+    duration_s: float
+    from_wheels: bool
+    from_gyro: bool
+
+
+class DeadReckoning:
+    def __init__(self, odometry_error_m: float) -> None:
+        self._odometry_error_m = odometry_error_m
+        self.wheels = Trajectory()
+        self._attitude = Trajectory()
+        self._last_imu: Imu | None = None
+        self.up_base: Floats | None = None
+        """Which way is up, by the accelerometer."""
+        self.coasting_twist: Floats | None = None
+        """Per second. The tracker sets it from its matches, for when the wheels are silent."""
+
+    def add_odometry(self, odometry: Odometry) -> None:
+        if len(self.wheels) and odometry.stamp_ns > self.wheels.stamps_ns[-1]:
+            elapsed_s = (odometry.stamp_ns - self.wheels.stamps_ns[-1]) * 1e-9
+            moved_m = math.dist(odometry.T_odom_base[:3, 3], self.wheels.poses[-1][:3, 3])
+            if moved_m > _JUMP_M + _FASTEST_MPS * elapsed_s:  # The driver restarted from zero.
+                self.wheels = Trajectory()
+        self.wheels.add(odometry.stamp_ns, odometry.T_odom_base)
+
+    def add_imu(self, imu: Imu) -> None:
+        last = self._last_imu
+        if last is not None and imu.stamp_ns <= last.stamp_ns:
+            return
+        self._last_imu = imu
+        elapsed_s = math.inf if last is None else (imu.stamp_ns - last.stamp_ns) * 1e-9
+        if last is None or elapsed_s > _GYRO_GAP_S:
+            self._attitude = Trajectory([(imu.stamp_ns, np.eye(4))])
+            self.up_base = imu.acceleration_mps2 if imu.acceleration_mps2.any() else None
+            return
+        turn = np.zeros(6)
+        turn[:3] = (imu.angular_velocity_radps + last.angular_velocity_radps) * (elapsed_s / 2)
+        step = exp(turn)
+        self._attitude.add(imu.stamp_ns, self._attitude.poses[-1] @ step)
+        if self.up_base is not None:
+            share = elapsed_s / _GRAVITY_SMOOTHING_S
+            self.up_base = (1 - share) * (self.up_base @ step[:3, :3]) + share * imu.acceleration_mps2
+
+    def forget_before(self, stamp_ns: int) -> None:
+        self.wheels.forget_before(stamp_ns)
+        self._attitude.forget_before(stamp_ns)
+        if len(self._attitude):
+            self._attitude.poses[-1] = orthonormalized(self._attitude.poses[-1])
+
+    def T_odom_base(self, stamp_ns: int) -> Transform | None:
+        return self.wheels.at(stamp_ns, WHEEL_REACH_S)
+
+    def motion(self, from_ns: int, to_ns: int) -> Motion:
+        duration_s = (to_ns - from_ns) * 1e-9
+        elapsed_s = abs(duration_s)
+        wheeled = _displacement(self.wheels, from_ns, to_ns, WHEEL_REACH_S)
+        turned = _displacement(self._attitude, from_ns, to_ns, _GYRO_REACH_S)
+        if wheeled is not None:
+            twist = wheeled
+            distance_m = math.hypot(*twist[3:])
+            # Wheels know nothing of roll and pitch, and slip most in turns.
+            tilt, yaw = 1e-3 * distance_m, 1e-4 * distance_m + 2e-3 * abs(twist[2])
+            along = self._odometry_error_m**2 * distance_m + 1e-4 * abs(twist[2])
+            variances = np.array([tilt, tilt, yaw, along, along, along]) + 2e-5 * elapsed_s
+        else:
+            known = self.coasting_twist is not None
+            twist = np.zeros(6) if self.coasting_twist is None else self.coasting_twist * duration_s
+            twist *= min(1.0, _COAST_S / max(elapsed_s, 1e-9))
+            coast_s = min(elapsed_s, _COAST_S)
+            turn_rad = min(_TURN_ACCELERATION_RADPS2 * coast_s**2 / 2 + 0.2 * coast_s, 0.6)
+            shift_m = min(_ACCELERATION_MPS2 * coast_s**2 / 2 + (0.3 if known else 10.0) * coast_s, 3.0)
+            variances = np.array([turn_rad / 4, turn_rad / 4, turn_rad, shift_m, shift_m, shift_m / 4]) ** 2
+        if turned is not None:
+            # Wheels slip and gyros freeze: when the two disagree, follow the gyro but keep the doubt.
+            doubt_rad = abs(turned[2] - twist[2]) if wheeled is not None else 0.0
+            twist[:3] = turned[:3]
+            variances[:3] = np.array([4e-4, 4e-4, 2e-5]) * elapsed_s + 1e-4 * np.abs(turned[:3])
+            variances[2] += doubt_rad**2 if doubt_rad > _GYRO_DISAGREES_RADPS * elapsed_s else 0.0
+        return Motion(twist, variances, duration_s, wheeled is not None, turned is not None)
+
+
+def _displacement(trajectory: Trajectory, from_ns: int, to_ns: int, reach_s: float) -> Floats | None:
+    first, last = trajectory.at(from_ns, reach_s), trajectory.at(to_ns, reach_s)
+    return None if first is None or last is None else log(between(first, last))

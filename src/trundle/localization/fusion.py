@@ -1,0 +1,110 @@
+"""An error-state Kalman filter that joins dead reckoning and matches, and calibrates the first against the second."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.geometry.poses import exp, orthonormalized
+from trundle.localization.dead_reckoning import Motion
+from trundle.localization.matcher import corrected, pose_error
+
+# After the six numbers of the pose error come the wheels' scale error, their turn per metre and the gyro's bias.
+_SCALE, _CURL, _BIAS = 6, 7, 8
+_CALIBRATION_SIGMAS = np.array([0.03, 0.003, 0.01])
+_CALIBRATION_LIMITS = 4 * _CALIBRATION_SIGMAS
+_SCALE_WALK_PER_M, _CURL_WALK_PER_M, _BIAS_WALK_PER_S = 1e-7, 1e-9, 1e-8
+_GATE = 22.5  # Chi-square with six degrees of freedom, at 99.9 %.
+_IDENTITY = np.eye(9)
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """The pose at one moment. Pose errors are as in the matcher: about the robot, in the map's axes."""
+
+    stamp_ns: int
+    T_map_base: Transform
+    calibration: Floats
+    covariance: Floats
+    """9 x 9."""
+
+    @classmethod
+    def at(cls, stamp_ns: int, T_map_base: Transform, sigma_m: float, sigma_rad: float) -> "Belief":
+        sigmas = np.concatenate([[sigma_rad] * 3, [sigma_m] * 3, _CALIBRATION_SIGMAS])
+        return cls(stamp_ns, T_map_base, np.zeros(3), np.diag(sigmas**2))
+
+    @property
+    def horizontal_sigma_m(self) -> float:
+        """Along the least certain direction."""
+        xx, xy, yy = self.covariance[3, 3], self.covariance[3, 4], self.covariance[4, 4]
+        return math.sqrt((xx + yy) / 2 + math.hypot((xx - yy) / 2, xy))
+
+    @property
+    def yaw_sigma_rad(self) -> float:
+        return math.sqrt(self.covariance[2, 2])
+
+    def calibrated(self, motion: Motion) -> Floats:
+        """The motion's twist without the errors learnt so far."""
+        twist = motion.twist.copy()
+        if motion.from_wheels:
+            twist[3:] *= 1.0 + self.calibration[0]
+        if motion.from_gyro:
+            twist[2] += self.calibration[2] * motion.duration_s
+        elif motion.from_wheels:
+            twist[2] += self.calibration[1] * twist[3]
+        return twist
+
+    def moved(self, motion: Motion, stamp_ns: int) -> "Belief":
+        T = self.T_map_base @ exp(self.calibrated(motion))
+        x, y, z = shift = T[:3, 3] - self.T_map_base[:3, 3]
+        jacobian = _IDENTITY.copy()
+        jacobian[3:6, :3] = [[0.0, z, -y], [-z, 0.0, x], [y, -x, 0.0]]
+        if motion.from_wheels:
+            jacobian[3:6, _SCALE] = shift
+        if motion.from_gyro:
+            jacobian[:3, _BIAS] = T[:3, 2] * motion.duration_s
+        elif motion.from_wheels:
+            jacobian[:3, _CURL] = T[:3, 2] * motion.twist[3]
+        covariance = jacobian @ self.covariance @ jacobian.T
+        R = T[:3, :3]
+        covariance[:3, :3] += R * motion.variances[:3] @ R.T
+        covariance[3:6, 3:6] += R * motion.variances[3:] @ R.T
+        distance_m = math.hypot(x, y, z)
+        covariance[_SCALE, _SCALE] += _SCALE_WALK_PER_M * distance_m
+        covariance[_CURL, _CURL] += _CURL_WALK_PER_M * distance_m
+        covariance[_BIAS, _BIAS] += _BIAS_WALK_PER_S * abs(motion.duration_s)
+        return Belief(stamp_ns, T, self.calibration, covariance)
+
+    def fused(self, T_map_base: Transform, information: Floats) -> tuple["Belief", bool]:
+        """Take in a trusted match. Directions in which it has no information are left to dead reckoning.
+
+        Also says whether the match fell outside the gate. Then it is dead reckoning that failed, by slip or a frozen
+        sensor: the pose follows the match, and the calibration learns nothing from it.
+        """
+        innovation = pose_error(T_map_base, self.T_map_base)
+        covariance = self.covariance
+        weight = _innovation_weight(covariance, information)
+        surprised = bool(innovation @ weight @ innovation > _GATE)
+        if surprised:
+            covariance = covariance.copy()
+            covariance[:6, :6] += np.diag([innovation[:3] @ innovation[:3]] * 3 + [innovation[3:] @ innovation[3:]] * 3)
+            weight = _innovation_weight(covariance, information)
+        gain = covariance[:, :6] @ weight
+        step = gain @ innovation
+        covariance = covariance - gain @ covariance[:6]
+        pose = orthonormalized(corrected(self.T_map_base, step[:6]))
+        calibration = self.calibration + (0.0 if surprised else step[6:])
+        calibration = np.minimum(np.maximum(calibration, -_CALIBRATION_LIMITS), _CALIBRATION_LIMITS)
+        return Belief(self.stamp_ns, pose, calibration, (covariance + covariance.T) / 2), surprised
+
+    def widened(self, sigma_m: float) -> "Belief":
+        covariance = self.covariance.copy()
+        covariance[3, 3] += sigma_m**2
+        covariance[4, 4] += sigma_m**2
+        return replace(self, covariance=covariance)
+
+
+def _innovation_weight(covariance: Floats, information: Floats) -> Floats:
+    """The inverse of (P + information^-1), in a form that holds when the information is singular."""
+    return np.linalg.solve(_IDENTITY[:6, :6] + information @ covariance[:6, :6], information)

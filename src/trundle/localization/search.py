@@ -1,0 +1,34 @@
+"""Matching from a start that may be too far off for one descent."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.localization.matcher import Match, corrected, match
+from trundle.maps.submap import Submap
+
+LOOSE = np.diag([100.0] * 3 + [4.0] * 3)
+"""Only enough stiffness to keep a pose from sliding along a direction that nothing constrains."""
+
+_SCOUT_POINTS = 400
+_FINALISTS = 2
+_CLEARLY_BETTER = 0.02
+
+
+def fan(T_map_base: Transform, yaws_rad: Sequence[float], shifts_m: Sequence[float] = ()) -> list[Transform]:
+    """Starts turned about a pose, and shifted along its heading."""
+    turns = [np.array([0.0, 0.0, yaw, 0.0, 0.0, 0.0]) for yaw in yaws_rad]
+    shifts = [np.concatenate([np.zeros(3), shift * T_map_base[:3, 0]]) for shift in shifts_m]
+    return [corrected(T_map_base, error) for error in turns + shifts]
+
+
+def best_match(points_base: Floats, submap: Submap, starts: Sequence[Transform], to_beat: Match) -> Match:
+    """Scout from each start with few points on the coarse table, then refine the most promising."""
+    few = np.ascontiguousarray(points_base[:: max(len(points_base) // _SCOUT_POINTS, 1)])
+    scouts = [match(few, submap, start, LOOSE, coarse=True) for start in starts]
+    scouts = [match(few, submap, scout.T_map_base, LOOSE) for scout in scouts]
+    scouts.sort(key=lambda scout: -scout.score)
+    finalists = [match(points_base, submap, scout.T_map_base, LOOSE) for scout in scouts[:_FINALISTS]]
+    best = max(finalists, key=lambda found: found.score)
+    return best if best.score > to_beat.score + _CLEARLY_BETTER else to_beat

@@ -1,0 +1,124 @@
+"""Follows the robot from scan to scan: predict, deskew, match. Whether to believe the match is decided elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.geometry.poses import between, exp, log
+from trundle.geometry.voxels import thin
+from trundle.localization.dead_reckoning import DeadReckoning
+from trundle.localization.evidence import Evidence, weigh
+from trundle.localization.fusion import Belief
+from trundle.localization.matcher import Match, match
+from trundle.localization.search import LOOSE, best_match, fan
+from trundle.maps.submap import Submap
+from trundle.sensors.deskew import Crop, deskew
+from trundle.sensors.measurements import Scan
+
+_SAMPLE_POINTS = 4000
+_VOXEL_M = 0.7
+_ENOUGH_POINTS = 600
+_STEP_NS = 250_000_000
+_MAX_STEPS = 40
+_SURE_M, _SURE_RAD = 0.3, 0.06
+_SCORE_DROP = 0.1
+_RESKEW_M = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """One scan matched from one prior. Poses are at the middle of the sweep, where an error in deskew cancels."""
+
+    prior: Belief
+    found: Match
+    evidence: Evidence
+    twist: Floats
+    """Per second, during the sweep."""
+
+
+def middle_ns(scan: Scan) -> int:
+    return sum(scan.sweep_ns) // 2
+
+
+def sample_points(scan: Scan, twist: Floats, crop: Crop) -> Floats:
+    """A few thousand deskewed points, spread over the scene rather than crowded at the robot's feet."""
+    sample = deskew(scan, twist, crop, middle_ns(scan), _SAMPLE_POINTS)
+    points = thin(sample, _VOXEL_M)
+    return points if len(points) >= _ENOUGH_POINTS else thin(sample, _VOXEL_M / 2)
+
+
+class Tracker:
+    def __init__(self, reckoning: DeadReckoning, crop: Crop) -> None:
+        self._reckoning = reckoning
+        self._crop = crop
+        self._usual_score = 1.0
+        self._last: Belief | None = None
+        self._last_step = np.eye(4)
+
+    def predict(self, belief: Belief, stamp_ns: int) -> Belief:
+        """Carry a belief to another moment, in steps short enough to follow the turns between."""
+        from_ns = belief.stamp_ns
+        whole = self._reckoning.motion(from_ns, stamp_ns)
+        steps = min(abs(stamp_ns - from_ns) // _STEP_NS + 1, _MAX_STEPS)
+        if steps == 1 or not (whole.from_wheels and whole.from_gyro):
+            return belief.moved(whole, stamp_ns)
+        for step in range(1, steps + 1):
+            to_ns = from_ns + (stamp_ns - from_ns) * step // steps
+            belief = belief.moved(self._reckoning.motion(belief.stamp_ns, to_ns), to_ns)
+        return belief
+
+    def sweep_twist(self, scan: Scan) -> Floats:
+        first_ns, last_ns = scan.sweep_ns
+        if first_ns == last_ns:
+            return np.zeros(6)
+        motion = self._reckoning.motion(first_ns, last_ns)
+        return motion.twist / motion.duration_s
+
+    def attempt(self, scan: Scan, prior: Belief, submap: Submap, other_starts: Sequence[Transform] = ()) -> Attempt:
+        twist = self.sweep_twist(scan)
+        points = sample_points(scan, twist, self._crop)
+        found = match(points, submap, prior.T_map_base, LOOSE)
+        unsure = prior.horizontal_sigma_m > _SURE_M or prior.yaw_sigma_rad > _SURE_RAD
+        if len(points) and (other_starts or unsure or found.score < self._usual_score - _SCORE_DROP):
+            found = best_match(points, submap, [*self._starts(prior), *other_starts], found)
+        if (measured := self._measured_twist(scan, found, twist)) is not None:
+            twist, points = measured, sample_points(scan, measured, self._crop)
+            found = match(points, submap, found.T_map_base, LOOSE)
+        return Attempt(prior, found, weigh(found, points, scan.T_base_lidar[:3, 3].copy(), submap), twist)
+
+    def accept(self, attempt: Attempt, belief: Belief) -> None:
+        """Learn from a trusted match how well scans usually fit, and how the robot is moving."""
+        self._usual_score += 0.3 * (attempt.found.score - self._usual_score)
+        if self._last is not None and belief.stamp_ns > self._last.stamp_ns:
+            self._last_step = between(self._last.T_map_base, belief.T_map_base)
+            self._reckoning.coasting_twist = log(self._last_step) / ((belief.stamp_ns - self._last.stamp_ns) * 1e-9)
+        self._last = belief
+
+    def restart(self) -> None:
+        """The next pose does not follow from the last, so their difference is no velocity."""
+        self._last = None
+
+    def _starts(self, prior: Belief) -> list[Transform]:
+        reach_m, turn_rad = min(prior.horizontal_sigma_m, 3.0), min(prior.yaw_sigma_rad, 0.6)
+        yaws = [k * max(turn_rad, 0.15) / 2 for k in range(-4, 5) if abs(k) <= 2 or turn_rad > 0.2]
+        starts = fan(prior.T_map_base, yaws, [k * reach_m for k in (-1, 1, 2)] if reach_m > 0.7 else ())
+        if self._last is not None and self._reckoning.T_odom_base(prior.stamp_ns) is None:
+            # Across a pause, or in a bag of keyframes, time says little: try standing still, and the same step again.
+            starts += [self._last.T_map_base, *fan(self._last.T_map_base @ self._last_step, yaws)]
+        return starts
+
+    def _measured_twist(self, scan: Scan, found: Match, assumed: Floats) -> Floats | None:
+        """Without wheels the sweep's twist was a guess. Gives the one that the match implies, if it matters."""
+        first_ns, last_ns = scan.sweep_ns
+        if self._last is None or first_ns == last_ns or self._reckoning.T_odom_base(last_ns) is not None:
+            return None
+        elapsed_s, sweep_s = (middle_ns(scan) - self._last.stamp_ns) * 1e-9, (last_ns - first_ns) * 1e-9
+        if not 0.0 < elapsed_s < 3.5 * sweep_s:
+            return None
+        measured = log(between(self._last.T_map_base, found.T_map_base)) / elapsed_s
+        if self._reckoning.motion(first_ns, last_ns).from_gyro:
+            measured[:3] = assumed[:3]
+        moved = exp((measured - assumed) * sweep_s / 2) @ np.array([10.0, 0.0, 0.0, 1.0])
+        return measured if np.linalg.norm(moved[:3] - [10.0, 0.0, 0.0]) > _RESKEW_M else None

@@ -1,0 +1,1 @@
+"""Making maps from drives and from clouds."""

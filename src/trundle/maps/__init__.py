@@ -1,0 +1,1 @@
+"""Maps on disk and in memory: tiles, the manifest, submaps and footways."""

@@ -1,0 +1,134 @@
+"""Messages to measurements in the base frame."""
+
+import logging
+import math
+from typing import Any
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.errors import BadMessage, MissingTransform
+from trundle.geometry.frames import TransformTree
+from trundle.geometry.poses import from_quaternion, from_xyz_rpy
+from trundle.messages.point_cloud import decode_cloud
+from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
+from trundle.settings import SensorSettings
+
+_log = logging.getLogger(__name__)
+_FARTHEST_M = 1e8
+
+
+def stamp_of(message: Any) -> int:
+    return int(message.header.stamp.sec) * 10**9 + int(message.header.stamp.nanosec)
+
+
+def decode_pose(position: Any, orientation: Any, what: str) -> Transform:
+    xyz, xyzw = _vector(position), (orientation.x, orientation.y, orientation.z, orientation.w)
+    if not (np.abs(xyz) < _FARTHEST_M).all() or not math.isfinite(math.hypot(*xyzw)):
+        raise BadMessage(f"{what} holds a number that is not finite, or absurdly large")
+    if math.hypot(*xyzw) < 1e-6:
+        raise BadMessage(f"{what} has an all-zero quaternion; no rotation is written x=0 y=0 z=0 w=1")
+    return from_quaternion(xyz, xyzw)
+
+
+class Decoder:
+    """Remembers the transform tree, from which it takes each sensor's mount."""
+
+    def __init__(self, settings: SensorSettings) -> None:
+        self._settings = settings
+        self._tree = TransformTree()
+        self._odometry_child = ""
+        self._said: set[str] = set()
+        self.odom_frame = "odom"
+
+    @property
+    def base_frame(self) -> str:
+        if self._settings.base_frame:
+            return _frame(self._settings.base_frame)
+        frames = [*self._tree.frames, self._odometry_child]
+        named = {frame for frame in frames if frame.rpartition("/")[2] == "base_link"}
+        if len(named) == 1:
+            return named.pop()
+        return "base_link" if "base_link" in named else self._odometry_child or "base_link"
+
+    def add_transforms(self, message: Any) -> Odometry | None:
+        """Take in a `TFMessage`. Returns the odometry in it, for robots that publish odometry only as tf."""
+        odometry = None
+        for edge in message.transforms:
+            parent, child = _frame(edge.header.frame_id), _frame(edge.child_frame_id)
+            what = f"the transform from '{parent}' to '{child}'"
+            self._tree.set(parent, child, decode_pose(edge.transform.translation, edge.transform.rotation, what))
+        for edge in message.transforms:
+            parent, child = _frame(edge.header.frame_id), _frame(edge.child_frame_id)
+            if "odom" in parent.rpartition("/")[2] and child in (above := self._tree.ancestors(self.base_frame)):
+                odometry = Odometry(stamp_of(edge), above[parent]) if parent in above else None
+        return odometry
+
+    def scan(self, message: Any) -> Scan:
+        T_base_lidar = self._lidar_mount(_frame(message.header.frame_id))
+        points, times_s = decode_cloud(message, stamp_of(message))
+        if times_s is None and len(points) > 100:
+            self._say_once("The scans carry no usable per-point time, so deskew is off.")
+        return Scan(stamp_of(message), points, times_s, T_base_lidar)
+
+    def odometry(self, message: Any) -> Odometry:
+        T_odom_child = decode_pose(message.pose.pose.position, message.pose.pose.orientation, "the odometry")
+        self.odom_frame = _frame(message.header.frame_id) or self.odom_frame
+        self._odometry_child = _frame(message.child_frame_id)
+        try:
+            T_child_base = self._tree.lookup(self._odometry_child or self.base_frame, self.base_frame)
+        except MissingTransform as error:
+            self._say_once(f"Odometry is taken to be that of '{self.base_frame}', since {error}.")
+            T_child_base = np.eye(4)
+        return Odometry(stamp_of(message), T_odom_child @ T_child_base)
+
+    def imu(self, message: Any) -> Imu | None:
+        """None while the IMU's mount is unknown: guessing its axes could turn the robot the wrong way."""
+        try:
+            R_base_imu = self._tree.lookup(self.base_frame, _frame(message.header.frame_id))[:3, :3]
+        except MissingTransform as error:
+            self._say_once(f"The IMU is not used while {error}.")
+            return None
+        rate, acceleration = _vector(message.angular_velocity), _vector(message.linear_acceleration)
+        if not (np.abs(rate) < 100.0).all() or not (np.abs(acceleration) < 1e4).all():
+            raise BadMessage("the IMU holds a number that is not finite, or absurdly large")
+        if message.angular_velocity_covariance[0] == -1:  # The sensor has no gyro.
+            return None
+        return Imu(stamp_of(message), R_base_imu @ rate, R_base_imu @ acceleration)
+
+    def fix(self, message: Any) -> GnssFix | None:
+        """None when the receiver has no fix."""
+        latitude, longitude = message.latitude, message.longitude
+        if message.status.status < 0 or not (abs(latitude) <= 90 and abs(longitude) <= 180) or not latitude:
+            return None
+        try:
+            antenna_base = self._tree.lookup(self.base_frame, _frame(message.header.frame_id))[:3, 3]
+        except MissingTransform:
+            antenna_base = np.zeros(3)  # The lever arm is small beside the error of GNSS.
+        variance_m2 = max(message.position_covariance[0], message.position_covariance[4])
+        sigma_m = math.sqrt(variance_m2) if message.position_covariance_type and 0 < variance_m2 < math.inf else None
+        return GnssFix(stamp_of(message), latitude, longitude, message.altitude, sigma_m, antenna_base)
+
+    def _lidar_mount(self, frame: str) -> Transform:
+        if mount := self._settings.lidar_mount:
+            return from_xyz_rpy(*mount[:3], *map(math.radians, mount[3:]))
+        try:
+            return self._tree.lookup(self.base_frame, frame)
+        except MissingTransform as error:
+            raise MissingTransform(
+                f"The LiDAR's mount is unknown: {error} (frames in tf: {', '.join(self._tree.frames) or 'none'}). "
+                "Publish or record /tf_static, or set sensors.lidar_mount or sensors.base_frame in a --config file."
+            ) from None
+
+    def _say_once(self, warning: str) -> None:
+        if warning not in self._said:
+            self._said.add(warning)
+            _log.warning(warning)
+
+
+def _frame(frame_id: str) -> str:
+    return frame_id.lstrip("/")
+
+
+def _vector(xyz: Any) -> Floats:
+    return np.array([xyz.x, xyz.y, xyz.z], dtype=float)

@@ -1,0 +1,1 @@
+"""What sensors measure, free of any message format."""

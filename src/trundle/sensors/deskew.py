@@ -1,0 +1,94 @@
+"""Bringing a scan's points into the base frame at one instant."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.geometry.poses import exp
+from trundle.jit import kernel
+from trundle.sensors.measurements import Scan
+
+_KNOTS = 128  # One pose per 0.8 ms of a 10 Hz sweep: under 2 mm of error at 4 m/s.
+_GOLDEN_FRACTION = 0.6180339887498949
+_NO_TIMES = np.empty(0, np.float32)
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Which returns are kept: those within range and outside the robot's own body."""
+
+    max_range_m: float
+    body_length_m: float = 0.0
+    body_width_m: float = 0.0
+
+
+def deskew(scan: Scan, twist: Floats, crop: Crop, at_ns: int | None = None, max_points: int | None = None) -> Floats:
+    """The kept points in the base frame at `at_ns` (by default the stamp), given the base's twist per second.
+
+    With `max_points`, an even sample of the scan is used.
+    """
+    at_s = 0.0 if at_ns is None else (at_ns - scan.stamp_ns) * 1e-9
+    first_s, last_s = ((stamp_ns - scan.stamp_ns) * 1e-9 for stamp_ns in scan.sweep_ns)
+    knots = _knot_poses(twist, first_s - at_s, last_s - at_s, _KNOTS if last_s > first_s else 1)
+    total = len(scan.points_lidar)
+    return _deskew(
+        scan.points_lidar,
+        _NO_TIMES if scan.times_s is None else scan.times_s,
+        scan.T_base_lidar,
+        knots,
+        first_s,
+        (_KNOTS - 1) / (last_s - first_s) if last_s > first_s else 0.0,
+        min(total, max_points or total),
+        float(crop.max_range_m),
+        crop.body_length_m / 2,
+        crop.body_width_m / 2,
+    )
+
+
+@kernel
+def _knot_poses(twist: Floats, from_s: float, to_s: float, count: int) -> Floats:
+    knots = np.empty((count, 4, 4))
+    for k in range(count):
+        pose = exp(twist * (from_s + (to_s - from_s) * k / max(count - 1, 1)))
+        for i in range(4):
+            for j in range(4):
+                knots[k, i, j] = pose[i, j]
+    return knots
+
+
+@kernel
+def _deskew(
+    points: Floats,
+    times_s: Floats,
+    T: Transform,
+    knots: Floats,
+    first_s: float,
+    knots_per_s: float,
+    count: int,
+    max_range_m: float,
+    half_length_m: float,
+    half_width_m: float,
+) -> Floats:
+    result = np.empty((count, 3))
+    stride = len(points) / max(count, 1)
+    kept = 0
+    for n in range(count):
+        # A plain stride can fall in step with the rings and see only one of them, so jitter it.
+        jitter = n * _GOLDEN_FRACTION - math.floor(n * _GOLDEN_FRACTION)
+        i = min(int((n + jitter) * stride), len(points) - 1) if count < len(points) else n
+        px, py, pz = float(points[i, 0]), float(points[i, 1]), float(points[i, 2])
+        if not px * px + py * py + pz * pz <= max_range_m**2:
+            continue
+        x = T[0, 0] * px + T[0, 1] * py + T[0, 2] * pz + T[0, 3]
+        y = T[1, 0] * px + T[1, 1] * py + T[1, 2] * pz + T[1, 3]
+        z = T[2, 0] * px + T[2, 1] * py + T[2, 2] * pz + T[2, 3]
+        if abs(x) < half_length_m and abs(y) < half_width_m:
+            continue
+        k = min(max(int((times_s[i] - first_s) * knots_per_s + 0.5), 0), len(knots) - 1) if len(times_s) else 0
+        for axis in range(3):
+            result[kept, axis] = knots[k, axis, 0] * x + knots[k, axis, 1] * y + knots[k, axis, 2] * z
+            result[kept, axis] += knots[k, axis, 3]
+        kept += 1
+    return result[:kept]

@@ -1,0 +1,55 @@
+"""One immutable value per sensor reading. Stamps are integer nanoseconds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+from trundle.arrays import Floats, Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    stamp_ns: int
+    points_lidar: Floats
+    """(N, 3) float32, all finite."""
+    times_s: Floats | None
+    """(N,) float32 time of each point after the stamp, possibly negative; None if the sensor gives none."""
+    T_base_lidar: Transform
+
+    @cached_property
+    def sweep_ns(self) -> tuple[int, int]:
+        """The stamps of the first and last points."""
+        if self.times_s is None or not len(self.times_s):
+            return self.stamp_ns, self.stamp_ns
+        first_s, last_s = float(self.times_s.min()), float(self.times_s.max())
+        return self.stamp_ns + round(first_s * 1e9), self.stamp_ns + round(last_s * 1e9)
+
+
+@dataclass(frozen=True, eq=False)
+class Odometry:
+    stamp_ns: int
+    T_odom_base: Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Imu:
+    """Both vectors are in the base frame's axes."""
+
+    stamp_ns: int
+    angular_velocity_radps: Floats
+    acceleration_mps2: Floats
+    """Points up at rest."""
+
+
+@dataclass(frozen=True, eq=False)
+class GnssFix:
+    stamp_ns: int
+    latitude_deg: float
+    longitude_deg: float
+    altitude_m: float
+    sigma_m: float | None
+    """The receiver's own horizontal standard deviation, if it gives one."""
+    antenna_base: Floats
+
+
+Measurement: TypeAlias = Scan | Odometry | Imu | GnssFix

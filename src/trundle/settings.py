@@ -1,0 +1,70 @@
+"""Every setting, with its one default, unit and description. docs/settings.md is generated from this file."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from trundle.files.documents import Document, load_document
+
+SPEED_CAP_MPS = 15 / 3.6
+
+
+class RobotSettings(Document):
+    """The body and its limits. The footprint is a rectangle centred on the base frame."""
+
+    length_m: float = Field(0.7, ge=0.1, le=3, description="Footprint, front to back.")
+    width_m: float = Field(0.55, ge=0.1, le=2, description="Footprint, side to side.")
+    height_m: float = Field(1.0, gt=0, le=3, description="Anything higher above the ground is driven under.")
+    base_height_m: float = Field(0.0, ge=0, le=3, description="Height of the base frame above the ground.")
+    max_step_m: float = Field(0.06, ge=0.03, le=0.5, description="A higher step, up or down, is an obstacle.")
+    max_slope: float = Field(0.15, gt=0, le=0.6, description="A steeper rise over run is an obstacle.")
+    max_speed_mps: float = Field(1.7, gt=0, le=round(SPEED_CAP_MPS, 2), description="Cruising speed; 15 km/h at most.")
+    max_yaw_rate_radps: float = Field(2.0, gt=0, le=10, description="Fastest turn.")
+    max_accel_mps2: float = Field(2.0, ge=0.1, le=10, description="Acceleration and braking that the base is sure of.")
+    max_yaw_accel_radps2: float = Field(4.0, ge=0.1, le=50, description="The same for turning.")
+    delay_s: float = Field(0.15, ge=0, le=1, description="From the end of a scan until the wheels answer its command.")
+    margin_m: float = Field(0.1, ge=0, le=1, description="Room kept around the footprint.")
+
+
+class SensorSettings(Document):
+    """Where measurements come from. In a bag, a topic left empty is found by its type."""
+
+    lidar_topic: str | None = Field(None, description="A `sensor_msgs/PointCloud2` topic.")
+    odometry_topic: str | None = Field(None, description="A `nav_msgs/Odometry` topic, or `none` to use none.")
+    imu_topic: str | None = Field(None, description="A `sensor_msgs/Imu` topic, or `none`.")
+    gnss_topic: str | None = Field(None, description="A `sensor_msgs/NavSatFix` topic, or `none`.")
+    base_frame: str | None = Field(
+        None, description="The robot's frame. If empty: `base_link`, in any namespace, or else odometry's child frame."
+    )
+    lidar_mount: tuple[float, float, float, float, float, float] | None = Field(
+        None, description="`[x, y, z, roll, pitch, yaw]` in the base frame, in metres and degrees. Overrides tf."
+    )
+    max_range_m: float = Field(80.0, ge=10, le=200, description="Farther returns are neither mapped nor matched.")
+
+
+class LocalizationSettings(Document):
+    """Tracking the robot in the map."""
+
+    odometry_error_m: float = Field(0.03, gt=0, le=1, description="Odometry's random error in metres, after 1 m.")
+    max_error_m: float = Field(
+        1.5, ge=0.5, le=5, description="The robot is `lost` once its error bound grows past this."
+    )
+    tile_memory_mb: float = Field(256.0, ge=16, description="Cap on the map tiles held in memory; the nearest win.")
+
+
+class PlanningSettings(Document):
+    """Getting to the goal."""
+
+    goal_tolerance_m: float = Field(0.25, ge=0.05, le=2, description="How near the goal counts as there.")
+
+
+class Settings(Document):
+    robot: RobotSettings = RobotSettings()
+    sensors: SensorSettings = SensorSettings()
+    localization: LocalizationSettings = LocalizationSettings()
+    planning: PlanningSettings = PlanningSettings()
+
+
+def load_settings(path: Path | None) -> Settings:
+    """The defaults, with whatever the file changes."""
+    return Settings() if path is None else load_document(path, Settings, "settings file")
