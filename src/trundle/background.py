@@ -36,12 +36,15 @@ class ModelledWorker:
         self._waiting.append((work, future))
         return Job(future, now_ns + self._latency_ns)
 
-    def run_waiting(self) -> bool:
-        """Do the submitted work. Hosts call this between cycles, which times it apart. True if there was any."""
+    @property
+    def has_work(self) -> bool:
+        return bool(self._waiting)
+
+    def run_waiting(self) -> None:
+        """Do the submitted work. Hosts call this between cycles, which times it apart."""
         waiting, self._waiting = self._waiting, []
         for work, future in waiting:
             future.set_result(work())
-        return bool(waiting)
 
     def close(self) -> None:
         self._waiting.clear()

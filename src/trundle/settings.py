@@ -1,6 +1,7 @@
 """Every setting, with its one default, unit and description. docs/settings.md is generated from this file."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 
@@ -23,7 +24,8 @@ class RobotSettings(Document):
     max_accel_mps2: float = Field(2.0, ge=0.1, le=10, description="Acceleration and braking that the base is sure of.")
     max_yaw_accel_radps2: float = Field(4.0, ge=0.1, le=50, description="The same for turning.")
     delay_s: float = Field(0.15, ge=0, le=1, description="From the end of a scan until the wheels answer its command.")
-    margin_m: float = Field(0.1, ge=0, le=1, description="Room kept around the footprint.")
+    margin_m: float = Field(0.08, ge=0, le=1, description="Room that is always kept around the footprint.")
+    field_of_view_deg: float = Field(360.0, ge=30, le=360, description="The forward sector that the LiDAR covers.")
 
 
 class SensorSettings(Document):
@@ -55,7 +57,8 @@ class LocalizationSettings(Document):
 class PlanningSettings(Document):
     """Getting to the goal."""
 
-    goal_tolerance_m: float = Field(0.25, ge=0.05, le=2, description="How near the goal counts as there.")
+    goal_tolerance_m: float = Field(0.2, ge=0.05, le=2, description="How near the goal counts as there.")
+    keep_to: Literal["right", "left", "middle"] = Field("right", description="The side of a wide footway to drive on.")
 
 
 class Settings(Document):

@@ -1,5 +1,6 @@
 """A bag as a stream of measurements."""
 
+import itertools
 import logging
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from rosbags.interfaces import Connection
 from rosbags.typesys import Stores, get_typestore
 
 from trundle.errors import BadMessage, InputError, MissingTransform, TrundleError
+from trundle.files.progress import Progress, quiet
 from trundle.messages.decoder import Decoder
 from trundle.sensors.measurements import Measurement, Odometry, Scan
 from trundle.settings import SensorSettings
@@ -49,8 +51,15 @@ class Bag:
             )
         self.scan_count = sum(c.msgcount for c in connections if c.topic == self.topics["lidar"])
 
-    def measurements(self) -> Iterator[Measurement]:
+    def measurements(self, progress: Progress = quiet, label: str = "Reading scans") -> Iterator[Measurement]:
         """In the order received, except that a scan waits briefly for the odometry that covers it."""
+        ticks = iter(progress(itertools.count(), label, self.scan_count))
+        for measurement in self._in_order():
+            if isinstance(measurement, Scan):
+                next(ticks)
+            yield measurement
+
+    def _in_order(self) -> Iterator[Measurement]:
         held: tuple[int, Scan] | None = None
         odometry_ns = -1
         for received_ns, measurement in self._decoded():

@@ -9,13 +9,13 @@ from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import between, exp, log, orthonormalized
 from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import Imu, Odometry
+from trundle.sensors.odometer import is_jump
 
 WHEEL_REACH_S = 0.6
 """How far from a sample wheel odometry is still interpolated or extrapolated."""
 _GYRO_REACH_S = 0.12
 _GYRO_GAP_S = 0.25
 _GYRO_DISAGREES_RADPS = 0.5
-_JUMP_M, _FASTEST_MPS = 1.0, 50.0
 _COAST_S = 3.0
 _ACCELERATION_MPS2, _TURN_ACCELERATION_RADPS2 = 2.0, 2.0
 _GRAVITY_SMOOTHING_S = 0.5
@@ -44,11 +44,8 @@ class DeadReckoning:
         """Per second. The tracker sets it from its matches, for when the wheels are silent."""
 
     def add_odometry(self, odometry: Odometry) -> None:
-        if len(self.wheels) and odometry.stamp_ns > self.wheels.stamps_ns[-1]:
-            elapsed_s = (odometry.stamp_ns - self.wheels.stamps_ns[-1]) * 1e-9
-            moved_m = math.dist(odometry.T_odom_base[:3, 3], self.wheels.poses[-1][:3, 3])
-            if moved_m > _JUMP_M + _FASTEST_MPS * elapsed_s:  # The driver restarted from zero.
-                self.wheels = Trajectory()
+        if is_jump(self.wheels, odometry):
+            self.wheels = Trajectory()
         self.wheels.add(odometry.stamp_ns, odometry.T_odom_base)
 
     def add_imu(self, imu: Imu) -> None:

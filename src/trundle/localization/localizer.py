@@ -24,7 +24,7 @@ from trundle.settings import Settings
 class Localizer:
     def __init__(self, store: MapStore, settings: Settings, worker: Worker, hint: Transform | None = None) -> None:
         self._settings = settings.localization
-        self._crop = Crop(settings.sensors.max_range_m, settings.robot.length_m, settings.robot.width_m)
+        self._crop = Crop.of(settings)
         self._reckoning = DeadReckoning(self._settings.odometry_error_m)
         self._tracker = Tracker(self._reckoning, self._crop)
         self.submaps = SubmapManager(store, worker, settings.sensors.max_range_m, self._settings.tile_memory_mb)

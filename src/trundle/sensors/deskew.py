@@ -9,6 +9,7 @@ from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import exp
 from trundle.jit import kernel
 from trundle.sensors.measurements import Scan
+from trundle.settings import Settings
 
 _KNOTS = 128  # One pose per 0.8 ms of a 10 Hz sweep: under 2 mm of error at 4 m/s.
 _GOLDEN_FRACTION = 0.6180339887498949
@@ -22,6 +23,10 @@ class Crop:
     max_range_m: float
     body_length_m: float = 0.0
     body_width_m: float = 0.0
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Crop":
+        return cls(settings.sensors.max_range_m, settings.robot.length_m, settings.robot.width_m)
 
 
 def deskew(scan: Scan, twist: Floats, crop: Crop, at_ns: int | None = None, max_points: int | None = None) -> Floats:

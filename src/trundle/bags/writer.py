@@ -1,0 +1,129 @@
+"""Measurements as a ROS 2 bag, with the topics and frames of an ordinary robot."""
+
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+import numpy as np
+from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+from trundle.arrays import Floats, Transform
+from trundle.geometry.poses import between, from_xyz_rpy, log, quaternion_of
+from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Scan
+
+_TYPES = get_typestore(Stores.ROS2_HUMBLE)
+_FLOAT32 = 7
+_FOREVER = QosTime(9223372036, 854775807)
+_LATCHED = Qos(
+    QosHistory.KEEP_LAST, 10, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL,
+    _FOREVER, _FOREVER, QosLiveliness.AUTOMATIC, _FOREVER, False,
+)  # fmt: skip
+
+
+class BagWriter:
+    """Writes `/points`, `/odom`, `/imu`, `/fix`, `/tf` and `/tf_static` as MCAP."""
+
+    def __init__(self, path: Path) -> None:
+        self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._connections: dict[str, Connection] = {}
+        self._mounts: dict[str, Transform] = {}
+        self._last_odometry: Odometry | None = None
+
+    def __enter__(self) -> "BagWriter":
+        self._writer.open()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        self._writer.close()
+
+    def write(self, measurement: Measurement, received_ns: int) -> None:
+        match measurement:
+            case Scan():
+                self._mount("lidar", measurement.T_base_lidar, received_ns)
+                self.write_message("/points", _cloud(measurement), received_ns)
+            case Odometry():
+                self.write_message("/odom", _odometry(measurement, self._last_odometry), received_ns)
+                edge = _edge(measurement.stamp_ns, "odom", "base_link", measurement.T_odom_base)
+                self.write_message("/tf", message("tf2_msgs/TFMessage", [edge]), received_ns)
+                self._last_odometry = measurement
+            case Imu():
+                self.write_message("/imu", _imu(measurement), received_ns)
+            case GnssFix():
+                self._mount("gnss", from_xyz_rpy(*measurement.antenna_base), received_ns)
+                self.write_message("/fix", _fix(measurement), received_ns)
+
+    def write_message(self, topic: str, content: Any, received_ns: int) -> None:
+        kind = content.__msgtype__
+        if topic not in self._connections:
+            qos = [_LATCHED] if topic.endswith("tf_static") else []
+            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=_TYPES, offered_qos_profiles=qos)
+        self._writer.write(self._connections[topic], received_ns, _TYPES.serialize_cdr(content, kind))
+
+    def _mount(self, frame: str, T_base_sensor: Transform, stamp_ns: int) -> None:
+        if frame not in self._mounts:
+            self._mounts[frame] = T_base_sensor
+            edges = [_edge(stamp_ns, "base_link", child, pose) for child, pose in self._mounts.items()]
+            self.write_message("/tf_static", message("tf2_msgs/TFMessage", edges), stamp_ns)
+
+
+def message(name: str, *fields: Any) -> Any:
+    """A message such as `geometry_msgs/Point`, from its fields in order."""
+    return _TYPES.types[name.replace("/", "/msg/")](*fields)
+
+
+def _header(stamp_ns: int, frame: str) -> Any:
+    return message("std_msgs/Header", message("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), frame)
+
+
+def _vector(xyz: Floats) -> Any:
+    return message("geometry_msgs/Vector3", *xyz)
+
+
+def _rotation(pose: Transform) -> Any:
+    return message("geometry_msgs/Quaternion", *quaternion_of(pose))
+
+
+def _edge(stamp_ns: int, parent: str, child: str, pose: Transform) -> Any:
+    transform = message("geometry_msgs/Transform", _vector(pose[:3, 3]), _rotation(pose))
+    return message("geometry_msgs/TransformStamped", _header(stamp_ns, parent), child, transform)
+
+
+def _cloud(scan: Scan) -> Any:
+    rows = scan.points_lidar if scan.times_s is None else np.column_stack([scan.points_lidar, scan.times_s])
+    names = ("x", "y", "z", "time")[: rows.shape[1]]
+    fields = [message("sensor_msgs/PointField", name, 4 * index, _FLOAT32, 1) for index, name in enumerate(names)]
+    data, step = np.ascontiguousarray(rows, "<f4").reshape(-1).view(np.uint8), 4 * len(names)
+    header = _header(scan.stamp_ns, "lidar")
+    return message("sensor_msgs/PointCloud2", header, 1, len(rows), fields, False, step, len(data), data, True)
+
+
+def _odometry(odometry: Odometry, previous: Odometry | None) -> Any:
+    T, twist = odometry.T_odom_base, np.zeros(6)
+    if previous is not None and odometry.stamp_ns > previous.stamp_ns:
+        twist = log(between(previous.T_odom_base, T)) / ((odometry.stamp_ns - previous.stamp_ns) * 1e-9)
+    pose = message("geometry_msgs/Pose", message("geometry_msgs/Point", *T[:3, 3]), _rotation(T))
+    velocity = message("geometry_msgs/Twist", _vector(twist[3:]), _vector(twist[:3]))
+    return message(
+        "nav_msgs/Odometry",
+        _header(odometry.stamp_ns, "odom"),
+        "base_link",
+        message("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
+        message("geometry_msgs/TwistWithCovariance", velocity, np.zeros(36)),
+    )
+
+
+def _imu(imu: Imu) -> Any:
+    unknown, absent = np.zeros(9), np.array([-1.0] + [0.0] * 8)
+    rate, acceleration = _vector(imu.angular_velocity_radps), _vector(imu.acceleration_mps2)
+    header = _header(imu.stamp_ns, "base_link")
+    return message("sensor_msgs/Imu", header, _rotation(np.eye(4)), absent, rate, unknown, acceleration, unknown)
+
+
+def _fix(fix: GnssFix) -> Any:
+    covariance = np.diag([1.0, 1.0, 4.0]).reshape(-1) * (fix.sigma_m or 0.0) ** 2
+    position = fix.latitude_deg, fix.longitude_deg, fix.altitude_m
+    status = message("sensor_msgs/NavSatStatus", 0, 1)
+    header = _header(fix.stamp_ns, "gnss")
+    return message("sensor_msgs/NavSatFix", header, status, *position, covariance, 1 if fix.sigma_m else 0)

@@ -1,0 +1,116 @@
+"""`trundle map ...`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trundle.cli.console import BagArgument, Config, MapArgument, make_app, numbers, progress, say
+from trundle.errors import InputError
+
+app = make_app("Build, import, describe and export maps.")
+Output = Annotated[Path, typer.Option("-o", "--output", metavar="MAP", help="The map folder to write.")]
+
+
+@app.command()
+def build(
+    bag: BagArgument,
+    output: Output,
+    poses: Annotated[Path, typer.Option(metavar="FILE.tum", help="base_link poses from any SLAM; they set the frame.")],
+    config: Config = None,
+) -> None:
+    """Make a map from a drive."""
+    from trundle.bags.reader import Bag
+    from trundle.files.tum import read_tum
+    from trundle.mapping.from_drive import build_map
+    from trundle.settings import load_settings
+
+    settings = load_settings(config)
+    drive = Bag(bag, settings.sensors)
+    build_map(drive.measurements(progress, "Reading scans"), read_tum(poses), output, settings, progress, [bag])
+    _describe(output)
+
+
+@app.command("import")
+def import_(
+    cloud: Annotated[Path, typer.Argument(metavar="CLOUD", help="A PCD, PLY or LAS file, or a folder of them.")],
+    output: Output,
+    origin: Annotated[
+        str | None, typer.Option(metavar="LAT,LON,ALT", help="Where the cloud's (0, 0, 0) is; x must point east.")
+    ] = None,
+    config: Config = None,
+) -> None:
+    """Make a map from a point cloud, in the cloud's own frame."""
+    from trundle.files.documents import validate
+    from trundle.geometry.geodesy import GeodeticOrigin
+    from trundle.mapping.from_cloud import import_cloud
+    from trundle.settings import load_settings
+
+    load_settings(config)
+    geodetic = None
+    if origin is not None:
+        values = zip(("latitude_deg", "longitude_deg", "altitude_m"), numbers(origin, "--origin", "LAT,LON,ALT"), strict=True)
+        geodetic = validate(dict(values), GeodeticOrigin, "--origin")
+    import_cloud(cloud, output, geodetic, progress)
+    _describe(output)
+
+
+@app.command()
+def info(
+    map_folder: MapArgument,
+    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also draw it: .html or .png.")] = None,
+) -> None:
+    """Describe a map and verify its checksums."""
+    from trundle.maps.store import MapStore
+    from trundle.report.map_page import write_map_picture
+
+    _describe(map_folder)
+    store = MapStore(map_folder)
+    if problems := list(store.problems()):
+        raise InputError("\n  ".join([f"{len(problems)} of the map's files are damaged:", *problems[:20]]))
+    say(f"{'Checksums':<16} all match")
+    if output is not None:
+        write_map_picture(store, output)
+        say(f"{'Picture':<16} {output}")
+
+
+@app.command()
+def view(map_folder: MapArgument) -> None:
+    """Look at a map from above, in the browser."""
+    import tempfile
+    import webbrowser
+
+    from trundle.maps.store import MapStore
+    from trundle.report.map_page import write_map_picture
+
+    store, page = MapStore(map_folder), Path(tempfile.mkdtemp(prefix="trundle-")) / "map.html"
+    write_map_picture(store, page)
+    say(f"Picture: {page}")
+    webbrowser.open(page.as_uri())
+
+
+@app.command()
+def export(
+    map_folder: MapArgument,
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="CLOUD", help="A .pcd, .ply, .las or .laz file.")],
+) -> None:
+    """Write a map's points as one cloud, in the map frame."""
+    import numpy as np
+
+    from trundle.files.atomic import replacing_file
+    from trundle.files.clouds import write_cloud
+    from trundle.maps.store import MapStore
+
+    store = MapStore(map_folder)
+    points = np.vstack([store.points(key) for key in progress(store.tile_checksums, "Reading tiles", len(store.tile_checksums))])
+    with replacing_file(output) as path:
+        write_cloud(path, points)
+    say(f"Wrote {len(points):,} points to {output}")
+
+
+def _describe(folder: Path) -> None:
+    from trundle.maps.store import MapStore
+    from trundle.report.map_page import map_facts
+
+    for name, value in {"Map": str(folder), **map_facts(MapStore(folder))}.items():
+        say(f"{name:<16} {value}")

@@ -1,0 +1,86 @@
+"""Commands that run the stack and write a RUN folder."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from trundle.cli.console import BagArgument, Config, MapOption, numbers, progress, say
+from trundle.errors import JobFailed
+
+Run = Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The folder to write.")]
+Record = Annotated[bool, typer.Option("--record", help="Also write RUN/bag, a ROS 2 bag of the sensors, and RUN/map.")]
+
+
+def demo(output: Run = Path("runs/demo"), record: Record = False, config: Config = None) -> None:
+    """Drive one delivery in the shipped district."""
+    sim("demo", output, None, record, config)
+
+
+def sim(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a YAML file.")],
+    output: Run,
+    seed: Annotated[int | None, typer.Option(min=0, help="Decides people, parked cars and noise.")] = None,
+    record: Record = False,
+    config: Config = None,
+) -> None:
+    """Drive a delivery in the embedded simulator."""
+    from trundle.settings import load_settings
+    from trundle.sim.delivery import simulate
+    from trundle.sim.scenario import load_scenario
+
+    chosen = load_scenario(scenario)
+    chosen = chosen if seed is None else chosen.model_copy(update={"seed": seed})
+    summary = simulate(Path(scenario).stem, chosen, load_settings(config), output, record, progress)
+    say(
+        f"{'Delivered' if summary['delivered'] else 'Not delivered'}: {summary['distance_m']:.0f} m in "
+        f"{summary['duration_s']:.0f} s, {summary['collisions']} contacts."
+    )
+    _describe(summary, output)
+    if not summary["delivered"]:
+        raise JobFailed(f"The delivery failed: {summary['failure']}")
+    if summary["collisions"] or summary["left_walkable"]:
+        raise JobFailed("The robot touched something or left the walkable area; the report says where.")
+
+
+def replay(
+    bag: BagArgument,
+    map_folder: MapOption,
+    output: Run,
+    initial_pose: Annotated[str | None, typer.Option(metavar="x,y,z,yaw_deg", help="Roughly where the drive starts.")] = None,
+    reference: Annotated[Path | None, typer.Option(metavar="FILE.tum", help="True poses, to report errors.")] = None,
+    goal: Annotated[str | None, typer.Option(metavar="x,y", help="Also plan towards this place in the map.")] = None,
+    config: Config = None,
+) -> None:
+    """Run the stack on a recording."""
+    import numpy as np
+
+    from trundle import replay as host
+    from trundle.bags.reader import Bag
+    from trundle.files.tum import read_tum
+    from trundle.geometry.poses import from_xyz_rpy
+    from trundle.maps.store import MapStore
+    from trundle.settings import load_settings
+
+    settings, hint = load_settings(config), None
+    if initial_pose is not None:
+        x, y, z, yaw_deg = numbers(initial_pose, "--initial-pose", "x,y,z,yaw_deg")
+        hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
+    target = None if goal is None else np.array(numbers(goal, "--goal", "x,y"))
+    truth = None if reference is None else read_tum(reference)
+    summary = host.replay(Bag(bag, settings.sensors), MapStore(map_folder), settings, output, hint, truth, target, progress)
+    _describe(summary, output)
+    if summary["states"]["lost"] == summary["scans"]:
+        raise JobFailed("The robot was lost throughout. Check that this is the map of the drive, and the initial pose.")
+
+
+def _describe(summary: dict[str, Any], output: Path) -> None:
+    states, cycle = summary["states"], summary["timing_ms"]["cycle"]
+    rmse_m = summary.get("localization_rmse_m")
+    say(
+        f"{summary['scans']} scans: {states['tracking']} tracking, {states['degraded']} degraded, {states['lost']} lost"
+        + ("." if rmse_m is None else f"; RMSE {rmse_m:.3f} m.")
+        + f" A cycle took {cycle['median']:.1f} ms (p99 {cycle['p99']:.1f} ms)."
+    )
+    say(f"Report: {output / 'report.html'}")

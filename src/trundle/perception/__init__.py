@@ -1,0 +1,1 @@
+"""What is around the robot: obstacles, kerbs and whatever moves."""

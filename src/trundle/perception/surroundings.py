@@ -1,0 +1,93 @@
+"""From a raw scan to what planning needs, in the odom frame."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from trundle.arrays import Floats
+from trundle.geometry.plane import Pose2, to_world
+from trundle.geometry.voxels import thin, voxel_groups
+from trundle.perception.blind_zone import BlindZoneMemory
+from trundle.perception.terrain import GROUND_M, LOWEST_SLOPE, SECTORS, TALL_M, Terrain, survey_terrain
+from trundle.perception.tracking import ON_FOOT, Mover, MoverTracker
+from trundle.sensors.deskew import Crop, deskew
+from trundle.sensors.measurements import Scan
+from trundle.sensors.odometer import Odometer
+from trundle.settings import Settings
+
+_OBSTACLE_REACH_M = 14.0
+_SPACING_M = 0.04
+_FEWEST_POINTS = 50
+_TOP_CELL_M = 0.25
+_SIGHT_SECTORS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    stamp_ns: int
+    """The end of the sweep."""
+    obstacles: Floats | None
+    """(N, 2), seen or remembered. None when blind."""
+    sight_m: tuple[float, float] = (0.0, 0.0)
+    """How far the way is accounted for, ahead and behind. Behind is NaN if the LiDAR does not look there."""
+    movers: tuple[Mover, ...] = ()
+
+    def people(self) -> Floats:
+        """(M, 3) id, x, y of all that shares the sidewalk."""
+        return np.array([(m.id, m.x, m.y) for m in self.movers if m.kind != "car"], float).reshape(-1, 3)
+
+
+class Perception:
+    def __init__(self, settings: Settings, odometer: Odometer, tracks_movers: bool = True) -> None:
+        self._robot = settings.robot
+        self._crop = Crop.of(settings)
+        self._odometer = odometer
+        self._memory = BlindZoneMemory(settings.robot.base_height_m)
+        self._tracker = MoverTracker(ON_FOOT) if tracks_movers else None
+        self._last_ns: int | None = None
+
+    def look(self, scan: Scan) -> Surroundings:
+        first_ns, end_ns = scan.sweep_ns
+        pose = self._odometer.pose(end_ns)
+        points = deskew(scan, self._odometer.twist(first_ns, end_ns), self._crop, end_ns)
+        if len(points) < _FEWEST_POINTS:
+            return Surroundings(end_ns, None)
+        terrain = survey_terrain(points, scan.T_base_lidar[:3, 3], self._robot)
+        fresh = self._obstacles_with_tops(terrain)
+        if pose is None:  # With no odometry they have no place in the odom frame.
+            return Surroundings(end_ns, None)
+        fresh[:, :2] = to_world(pose, fresh[:, :2])
+        elapsed_s = 0.0 if self._last_ns is None else min(abs(end_ns - self._last_ns) * 1e-9, 0.3)
+        self._last_ns = end_ns
+        remembered = self._memory.update(pose, terrain, fresh, elapsed_s)
+        return Surroundings(end_ns, np.vstack([fresh[:, :2], remembered]), self._sight_m(terrain), self._movers(end_ns, pose, terrain))
+
+    def _obstacles_with_tops(self, terrain: Terrain) -> Floats:
+        """Each with the height of the tallest thing close by, so that a foot is not remembered as a kerb."""
+        raised = terrain.raised[np.hypot(*terrain.raised[:, :2].T) < _OBSTACLE_REACH_M]
+        side = math.ceil(2 * _OBSTACLE_REACH_M / _TOP_CELL_M) + 1
+        cells = ((raised[:, :2] + _OBSTACLE_REACH_M) / _TOP_CELL_M).astype(int)
+        in_the_way = raised[:, 2] < self._robot.height_m + 0.1
+        tops_m = np.zeros(side * side)
+        np.maximum.at(tops_m, cells[in_the_way] @ [side, 1], raised[in_the_way, 2])
+        kept = np.flatnonzero(in_the_way)[voxel_groups(raised[in_the_way, :2].copy(), _SPACING_M)[1]]
+        tops_m = ndimage.maximum_filter(tops_m.reshape(side, side), 3)[tuple(cells[kept].T)]
+        drops = thin(terrain.drops[np.hypot(*terrain.drops.T) < _OBSTACLE_REACH_M], _SPACING_M)
+        return np.vstack([np.column_stack([raised[kept, :2], tops_m]), np.column_stack([drops, np.zeros(len(drops))])])
+
+    def _sight_m(self, terrain: Terrain) -> tuple[float, float]:
+        # A few empty sectors are a thin mast or a sparse scan; more are a covered window or a void.
+        seen_m = ndimage.maximum_filter1d(terrain.sectors[:, GROUND_M], 5, mode="wrap")
+        fan = np.arange(-_SIGHT_SECTORS, _SIGHT_SECTORS)
+        ahead_m = float(seen_m[SECTORS // 2 + fan].min() + terrain.lidar_base[0])
+        if self._robot.field_of_view_deg < 360 and np.isinf(terrain.sectors[fan, LOWEST_SLOPE]).all():
+            return ahead_m, math.nan
+        return ahead_m, float(seen_m[fan].min() - terrain.lidar_base[0])
+
+    def _movers(self, stamp_ns: int, pose: Pose2, terrain: Terrain) -> tuple[Mover, ...]:
+        if self._tracker is None:
+            return ()
+        tall = terrain.raised[(terrain.raised[:, 2] > TALL_M) & (terrain.raised[:, 2] < 2.0), :2]
+        return tuple(self._tracker.update(stamp_ns * 1e-9, pose, terrain, tall))

@@ -1,0 +1,1 @@
+"""From a goal to wheel commands: route, missions, behavior, motion planners and the guard."""

@@ -1,0 +1,158 @@
+"""A* for the rectangular robot: costs from clearance, and a grid path made smooth enough to drive."""
+
+import math
+
+import numpy as np
+
+from trundle.arrays import Floats, Ints
+from trundle.errors import NoPath
+from trundle.geometry.plane import Polyline
+from trundle.jit import inner_kernel, kernel
+from trundle.planning.astar import cheapest_path
+from trundle.planning.clearance import COMFORT_M, Clearance, footprint_gap_m, nearest_to, point_clearance_m
+from trundle.planning.robot import Limits
+
+SPACING_M = 0.1
+_SQUEEZE_COST = 3.0
+_ESCAPE_COST = 10.0
+_GOAL_SLACK_M = 1.5
+
+
+def plan_on_grid(field: Clearance, limits: Limits, start: Floats, goal: Floats, shunned: Floats) -> Floats:
+    """A smooth path to the goal, or to the nearest place to it where the robot fits. Raises `NoPath`.
+
+    `shunned` holds places where the robot got stuck; they cost more.
+    """
+    origin = np.array([field.x0_m, field.y0_m])
+    entries, costs = _grid(field, limits, start, shunned)
+    first, last = (np.clip((xy - origin) // field.cell_m, 0, len(costs) - 1).astype(int) for xy in (start, goal))
+    end = last if entries[tuple(last)] else _nearest_open(entries, last, first, round(_GOAL_SLACK_M / field.cell_m))
+    cells = cheapest_path(entries, costs, (int(first[0]), int(first[1])), (int(end[0]), int(end[1])))
+    path = np.vstack([start, origin + (cells[1:] + 0.5) * field.cell_m])
+    if math.dist(path[-1], goal) < field.cell_m:
+        path = np.vstack([path[: max(len(path) - 1, 1)], goal])
+    return relaxed(field, limits, Polyline(_shortcut(path, costs, origin, field.cell_m)).resampled(SPACING_M))
+
+
+def _nearest_open(entries: Ints, cell: Ints, start: Ints, reach: int) -> Ints:
+    corner = np.maximum(cell - reach, 0)
+    cells = corner + np.argwhere(entries[corner[0] : cell[0] + reach + 1, corner[1] : cell[1] + reach + 1])
+    if not len(cells):
+        raise NoPath("The goal is inside an obstacle.")
+    return cells[np.argmin(np.hypot(*(cells - cell).T) + 0.05 * np.hypot(*(cells - start).T))]
+
+
+@inner_kernel
+def squeeze_cost(limits: Limits, clearance_m: float) -> float:
+    """Per metre: 1 in the open, and more as the sides come near obstacles."""
+    tightness = max(1.0 - (clearance_m - limits.half_width_m - limits.margin_m) / COMFORT_M, 0.0)
+    return 1.0 + _SQUEEZE_COST * tightness**3
+
+
+@inner_kernel
+def path_cost(field: Clearance, limits: Limits, path: Floats) -> float:
+    cost = 0.0
+    for n in range(1, len(path)):
+        length_m = math.hypot(path[n, 0] - path[n - 1, 0], path[n, 1] - path[n - 1, 1])
+        cost += length_m * squeeze_cost(limits, point_clearance_m(field, path[n, 0], path[n, 1]))
+    return cost
+
+
+@kernel
+def _grid(field: Clearance, limits: Limits, start: Floats, shunned: Floats) -> tuple[Ints, Floats]:
+    entries = np.full(field.nearest.shape, 255, np.uint8)
+    costs = np.ones(field.nearest.shape, np.float32)
+    radius_m = math.hypot(limits.half_length_m, limits.half_width_m)
+    # The middle of a gap can lie half a cell from any cell's centre.
+    needed_m = limits.margin_m - 0.4 * field.cell_m
+    narrowest_m = min(limits.half_width_m, limits.half_length_m) + needed_m
+    escape_m = min(point_clearance_m(field, start[0], start[1]), narrowest_m) - field.cell_m
+    for i in range(len(entries)):
+        for j in range(len(entries)):
+            if field.nearest[i, j] < 0:
+                continue
+            x, y = field.x0_m + (i + 0.5) * field.cell_m, field.y0_m + (j + 0.5) * field.cell_m
+            clearance_m = math.sqrt(field.squared_m2[i, j])
+            costs[i, j] = squeeze_cost(limits, clearance_m)
+            if clearance_m < radius_m + needed_m:
+                entries[i, j] = _fitting_steps(field, limits, x, y, needed_m) if clearance_m > narrowest_m else 0
+                near_start = (x - start[0]) ** 2 + (y - start[1]) ** 2 < radius_m**2
+                if entries[i, j] != 255 and near_start and clearance_m > escape_m:  # Never trap it where it stands.
+                    costs[i, j] += 0.0 if entries[i, j] else _ESCAPE_COST
+                    entries[i, j] = 255
+    reach = math.ceil(radius_m / field.cell_m)
+    for n in range(len(shunned)):
+        ci, cj = int((shunned[n, 0] - field.x0_m) / field.cell_m), int((shunned[n, 1] - field.y0_m) / field.cell_m)
+        for i in range(max(ci - reach, 0), min(ci + reach + 1, len(costs))):
+            for j in range(max(cj - reach, 0), min(cj + reach + 1, len(costs))):
+                costs[i, j] += _ESCAPE_COST * max(1.0 - math.hypot(i - ci, j - cj) / reach, 0.0)
+    return entries, costs
+
+
+_HEADINGS = np.array([(math.cos(k * math.pi / 8), math.sin(k * math.pi / 8)) for k in range(8)])
+
+
+@inner_kernel
+def _fitting_steps(field: Clearance, limits: Limits, x: float, y: float, needed_m: float) -> int:
+    """The steps for which the rectangle fits here, facing within a sixteenth of a turn of them."""
+    steps = 0
+    for k in (1, 3, 5, 7, 0, 2, 4, 6):
+        served = (1 << k // 2 | 1 << (k + 1) // 2 % 4) * 17
+        if steps & served != served and footprint_gap_m(field, limits, x, y, *_heading(k)) >= needed_m:
+            steps |= served
+    return steps
+
+
+@inner_kernel
+def _heading(k: int) -> tuple[float, float]:
+    return _HEADINGS[k, 0], _HEADINGS[k, 1]
+
+
+@kernel
+def _shortcut(path: Floats, costs: Floats, origin: Floats, cell_m: float) -> Floats:
+    """Replace stretches of the staircase by straight lines that cost no more."""
+    along = np.zeros(len(path))
+    for n in range(1, len(path)):
+        along[n] = along[n - 1] + _line_cost(costs, origin, cell_m, path, n - 1, n)
+    kept = [0]
+    while kept[-1] < len(path) - 1:
+        first = kept[-1]
+        last = first + 1
+        for n in range(first + 4, len(path) + 3, 4):
+            end = min(n, len(path) - 1)
+            if _line_cost(costs, origin, cell_m, path, first, end) > along[end] - along[first] + 1e-6:
+                break
+            last = end
+        kept.append(last)
+    return path[np.array(kept)]
+
+
+@inner_kernel
+def _line_cost(costs: Floats, origin: Floats, cell_m: float, path: Floats, first: int, last: int) -> float:
+    dx, dy = path[last, 0] - path[first, 0], path[last, 1] - path[first, 1]
+    length_m = math.hypot(dx, dy)
+    steps, total = max(int(length_m / cell_m), 1), 0.0
+    for step in range(1, steps + 1):
+        i = int((path[first, 0] + dx * step / steps - origin[0]) / cell_m)
+        j = int((path[first, 1] + dy * step / steps - origin[1]) / cell_m)
+        total += costs[min(max(i, 0), len(costs) - 1), min(max(j, 0), len(costs) - 1)]
+    return total * length_m / steps
+
+
+@kernel
+def relaxed(field: Clearance, limits: Limits, path: Floats) -> Floats:
+    """An elastic band: each point is drawn between its neighbours and pushed off obstacles."""
+    band = path.copy()
+    comfortable_m = limits.half_width_m + limits.margin_m + COMFORT_M
+    for _ in range(30):
+        for n in range(1, len(band) - 1):
+            x = (band[n - 1, 0] + 2.0 * band[n, 0] + band[n + 1, 0]) / 4
+            y = (band[n - 1, 1] + 2.0 * band[n, 1] + band[n + 1, 1]) / 4
+            nearest = nearest_to(field, x, y)
+            if nearest >= 0:
+                dx, dy = x - field.points[nearest, 0], y - field.points[nearest, 1]
+                clearance_m = max(math.hypot(dx, dy), 1e-6)
+                push_m = 0.02 * min(max(comfortable_m - clearance_m, 0.0) / COMFORT_M, 1.2) ** 3
+                x, y = x + push_m * dx / clearance_m, y + push_m * dy / clearance_m
+            band[n, 0], band[n, 1] = x, y
+    return band

@@ -1,0 +1,62 @@
+"""Remembers hits that are now hidden or out of view, so that a search does not walk into the same dead end twice."""
+
+import math
+
+import numpy as np
+
+from trundle.arrays import Bools, Floats
+from trundle.geometry.plane import Pose2
+from trundle.geometry.voxels import thin
+from trundle.jit import kernel
+
+_SECTORS = 360
+_REACH_M = 30.0
+_SPACING_M = 0.03
+_SAME_SURFACE_M = 0.12
+_SURE_RANGE_M = 2.0
+
+
+class ObstacleMemory:
+    def __init__(self, field_of_view_rad: float) -> None:
+        self.points: Floats = np.empty((0, 2))
+        self.half_view_rad = field_of_view_rad / 2
+        self._range_m = _SURE_RANGE_M
+
+    def note_seen(self, pose: Pose2, seen: Floats) -> None:
+        """Anything that is reported shows how wide and how far the sensor sees."""
+        if len(seen):
+            offsets = seen - pose[:2]
+            bearings = np.abs((np.arctan2(offsets[:, 1], offsets[:, 0]) - pose[2] + math.pi) % math.tau - math.pi)
+            # Hits a little past the edge may only be stale by a moment of turning.
+            if bearings.max() > self.half_view_rad + 0.35:
+                self.half_view_rad = math.pi if bearings.max() > 2.7 else float(bearings.max()) - 0.2
+            self._range_m = max(self._range_m, float(np.hypot(*offsets.T).max()))
+
+    def update(self, pose: Pose2, hits: Floats, lasting: Bools) -> None:
+        """Hits that are not `lasting` are on people: they hide what is behind them, but are not kept."""
+        hidden = _hidden(self.points, hits, pose, self.half_view_rad, self._range_m)
+        self.points = thin(np.vstack([hits[lasting], self.points[hidden]]), _SPACING_M)
+
+    def forget_beyond(self, pose: Pose2, radius_m: float) -> None:
+        self.points = self.points[np.hypot(*(self.points - pose[:2]).T) < radius_m]
+
+
+@kernel
+def _hidden(points: Floats, hits: Floats, pose: Pose2, half_view_rad: float, range_m: float) -> Bools:
+    per_rad = _SECTORS / math.tau
+    nearest_m = np.full(_SECTORS, np.inf)
+    for n in range(len(hits)):
+        dx, dy = hits[n, 0] - pose[0], hits[n, 1] - pose[1]
+        sector = math.floor(math.atan2(dy, dx) * per_rad) % _SECTORS
+        nearest_m[sector] = min(nearest_m[sector], math.hypot(dx, dy))
+    hidden = np.empty(len(points), np.bool_)
+    for n in range(len(points)):
+        dx, dy = points[n, 0] - pose[0], points[n, 1] - pose[1]
+        distance_m, bearing = math.hypot(dx, dy), math.atan2(dy, dx)
+        sector = math.floor(bearing * per_rad)
+        seen_m = nearest_m[sector % _SECTORS]
+        if seen_m == np.inf:  # Hits may be sparser than sectors.
+            seen_m = min(nearest_m[(sector - 1) % _SECTORS], nearest_m[(sector + 1) % _SECTORS])
+        outside = abs((bearing - pose[2] + math.pi) % math.tau - math.pi) > half_view_rad - 0.03 and half_view_rad < 3.1
+        hidden[n] = distance_m < _REACH_M and (outside or distance_m > min(seen_m + _SAME_SURFACE_M, range_m))
+    return hidden

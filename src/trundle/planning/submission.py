@@ -1,0 +1,94 @@
+"""The stretch of the route that is at hand: its corridor, the line to keep to and the local goal."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import shapely
+
+from trundle.arrays import Floats
+from trundle.geometry.plane import Polyline, Pose2, to_body
+from trundle.maps.tile import TILE_M
+from trundle.planning.course import Course
+from trundle.planning.mission import MissionPlanner
+from trundle.planning.robot import Robot
+
+_AHEAD_M, _BEHIND_M = 30.0, 8.0
+_FENCE_SPACING_M = 0.1
+_PREFETCH_M = (30.0, 60.0)
+_SIDE_M = 0.5
+_SIDE_RAMP_M = 4.0
+_SLACK_M = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class _Stretch:
+    index: int
+    fence_map: Floats
+
+
+class SubMissionPlanner:
+    """Cuts a route where it crosses from tile to tile. Corridors overlap, so the hand-over costs no speed."""
+
+    def __init__(self, missions: MissionPlanner, grid_origin_m: Floats, robot: Robot, side: str) -> None:
+        self._missions = missions
+        self._robot = robot
+        line = missions.line
+        self._stations_m = np.union1d(np.arange(0.0, line.length_m, 0.5), line.stations_m)
+        points = line.at(self._stations_m)
+        changes = np.diff(np.floor((points - grid_origin_m[:2]) / TILE_M), axis=0).any(axis=1)
+        self.borders_m = np.concatenate([[0.0], self._stations_m[1:][changes], [line.length_m]])
+        self._segments = [
+            (shapely.LineString(ends), width_m, mission.kind == "crossing")
+            for mission in missions.missions
+            for ends, width_m in zip(pairwise(mission.points), mission.widths_m, strict=True)
+        ]
+        self._segment_ends_m = np.cumsum([segment.length for segment, _, _ in self._segments])
+        self._keep_to = points + self._sidestep({"right": -1.0, "left": 1.0, "middle": 0.0}[side])
+        self._stretch: _Stretch | None = None
+
+    def coming_map(self) -> list[Floats]:
+        """Places whose tiles will be needed next."""
+        return [self._missions.line.at(self._missions.station_m + ahead_m) for ahead_m in _PREFETCH_M]
+
+    def room_m(self) -> float:
+        """Between the robot's side and the corridor's edge, if it kept to the middle."""
+        index = min(int(np.searchsorted(self._segment_ends_m, self._missions.station_m)), len(self._segments) - 1)
+        return float(self._segments[index][1] - self._robot.width) / 2
+
+    def course(self, pose_map_odom: Pose2, stop_m: float, speed_limit_mps: float) -> Course:
+        station_m = min(self._missions.station_m, stop_m)
+        index = min(int(np.searchsorted(self.borders_m, station_m, "right")), len(self.borders_m) - 1) - 1
+        if self._stretch is None or self._stretch.index != index:
+            self._stretch = _Stretch(index, self._fence(self.borders_m[index] - _BEHIND_M, self.borders_m[index + 1] + _AHEAD_M))
+        end_m = min(stop_m, station_m + _AHEAD_M)
+        stations_m = [station_m, *self._stations_m[(self._stations_m > station_m) & (self._stations_m < end_m)], end_m]
+        line = np.column_stack([np.interp(stations_m, self._stations_m, self._keep_to[:, axis]) for axis in (0, 1)])
+        line, fence = to_body(pose_map_odom, line), to_body(pose_map_odom, self._stretch.fence_map)
+        return Course(line[-1], line, fence, end_m == stop_m, speed_limit_mps)
+
+    def _sidestep(self, leftwards: float) -> Floats:
+        """Keeps to one side where there is room, easing back to the middle at stops and corners."""
+        line, stations_m = self._missions.line, self._stations_m
+        chords = line.at(stations_m + 1.5) - line.at(stations_m - 1.5)
+        straightness = np.clip((np.hypot(*chords.T) / 3.0 - 0.75) / 0.25, 0.0, 1.0)
+        stops_m = np.append(0.0, self._missions.ends_m)
+        ease = np.clip(np.abs(stations_m[:, None] - stops_m).min(axis=1) / _SIDE_RAMP_M, 0.0, 1.0)
+        indices = np.minimum(np.searchsorted(self._segment_ends_m, stations_m), len(self._segments) - 1)
+        widths_m = np.array([width_m for _, width_m, _ in self._segments])[indices]
+        shift_m = np.clip((widths_m - self._robot.width) / 2 - 0.7, 0.0, _SIDE_M) * ease * straightness * leftwards
+        return np.column_stack([-chords[:, 1], chords[:, 0]]) / 3.0 * shift_m[:, None]
+
+    def _fence(self, from_m: float, to_m: float) -> Floats:
+        """On a sidewalk the LiDAR sees the true edges, so the corridor has slack. On a crossing it is all there is."""
+        least_m = self._robot.radius + self._robot.margin + 0.15
+        first, last = np.searchsorted(self._segment_ends_m, [from_m, to_m])
+        corridor = shapely.union_all(
+            [
+                segment.buffer(max(width_m / 2 + (0.0 if crossing else _SLACK_M), least_m), quad_segs=4)
+                for segment, width_m, crossing in self._segments[first : last + 1]
+            ]
+        )
+        fence = np.vstack([Polyline(shapely.get_coordinates(ring)).resampled(_FENCE_SPACING_M) for ring in shapely.get_rings(shapely.get_parts(corridor))])
+        middle = self._missions.line.at((from_m + to_m) / 2)
+        return fence[np.hypot(*(fence - middle).T) < (to_m - from_m) / 2 + _AHEAD_M]

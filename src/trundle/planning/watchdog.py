@@ -1,0 +1,41 @@
+"""The guard as the robot runs it: on its own clock, braking as soon as any input goes quiet."""
+
+from trundle.perception.surroundings import Surroundings
+from trundle.planning.guard import Guard
+from trundle.planning.robot import Command, Robot
+from trundle.sensors.odometer import Odometer
+
+STALE_NS = 240_000_000
+TICK_S = 0.025
+
+
+class Watchdog:
+    def __init__(self, robot: Robot, odometer: Odometer) -> None:
+        self._guard = Guard(robot)
+        self._odometer = odometer
+        self._surroundings = Surroundings(0, None)
+        self._wanted, self._wanted_ns = Command(), 0
+
+    def see(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    def want(self, command: Command, now_ns: int) -> Command:
+        """The command to send in answer to the planner's."""
+        self._wanted, self._wanted_ns = command, now_ns
+        pose, seen = self._odometer.pose(now_ns), self._surroundings
+        if (stop := self.tick(now_ns)) is not None or pose is None:
+            return stop or Command()
+        return self._guard.check(now_ns * 1e-9, command, pose, self._odometer.velocity(), seen.obstacles, sight_m=seen.sight_m)
+
+    def tick(self, now_ns: int) -> Command | None:
+        """A stop if an input is stale. Hosts call this every TICK_S."""
+        if self._odometer.pose(now_ns) is None:
+            reason = "no odometry"
+        elif abs(now_ns - self._surroundings.stamp_ns) > STALE_NS:
+            reason = "no scan"
+        elif abs(now_ns - self._wanted_ns) > STALE_NS:
+            reason = "no command"
+        else:
+            return None
+        self._guard.note_stop(now_ns * 1e-9)
+        return Command(planner=self._wanted.planner, reason=reason)

@@ -1,0 +1,38 @@
+"""Runs the stack on a recording."""
+
+from pathlib import Path
+from typing import Any
+
+from trundle.arrays import Floats, Transform
+from trundle.bags.reader import Bag
+from trundle.files.atomic import replacing_folder
+from trundle.files.progress import Progress, quiet
+from trundle.geometry.trajectory import Trajectory
+from trundle.maps.store import MapStore
+from trundle.report.run import RunRecorder
+from trundle.settings import Settings
+from trundle.stack import Stack
+from trundle.warmup import warm_all
+
+
+def replay(
+    bag: Bag,
+    store: MapStore,
+    settings: Settings,
+    output: Path,
+    hint: Transform | None = None,
+    reference: Trajectory | None = None,
+    goal: Floats | None = None,
+    progress: Progress = quiet,
+) -> dict[str, Any]:
+    """Writes a RUN folder and returns its summary. With a goal, the planners say what they would have commanded."""
+    with replacing_folder(output, "run", [bag.path, store.folder]) as folder, RunRecorder(folder, settings) as recorder:
+        stack = Stack(store, settings, hint)
+        for _ in progress([None], "Compiling", None):
+            warm_all()
+        if goal is not None:
+            stack.pilot.go_to(goal)
+        for measurement in bag.measurements(progress, "Replaying scans"):
+            if cycle := stack.feed(measurement):
+                recorder.add(cycle, stack.pilot)
+        return recorder.finish(f"Replay of {bag.path.resolve().name}", store, reference)

@@ -1,0 +1,57 @@
+"""A map described in words, and drawn."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.collections import LineCollection
+
+from trundle.errors import InputError
+from trundle.files.atomic import replacing_file
+from trundle.geometry.plane import Polyline
+from trundle.maps.footways import read_footways
+from trundle.maps.manifest import FORMAT_VERSION
+from trundle.maps.store import MapStore
+from trundle.maps.tile import TILE_M
+from trundle.report.drawing import COLOURS, as_image, legend, map_figure, render
+
+
+def map_facts(store: MapStore) -> dict[str, str]:
+    (low, high), origin, footways = store.bounds_m(), store.geodetic_origin, read_footways(store.folder)
+    size_mb = sum(path.stat().st_size for path in store.folder.rglob("*") if path.is_file()) / 1e6
+    facts = {
+        "Format": f"version {FORMAT_VERSION}",
+        "Tiles": f"{len(store.tile_checksums):,} of {TILE_M:.0f} m, {store.point_count:,} points, {size_mb:.1f} MB",
+        "Extent": f"x {low[0]:.0f} to {high[0]:.0f} m, y {low[1]:.0f} to {high[1]:.0f} m",
+        "Geodetic origin": "none, so GNSS cannot be used with this map",
+        "Footways": "none",
+    }
+    if origin is not None:
+        anchor = ", ".join(f"{value:.10g}" for value in origin.anchor_m)
+        facts["Geodetic origin"] = f"{origin.latitude_deg:.8f}, {origin.longitude_deg:.8f}, {origin.altitude_m:.2f} m at ({anchor})"
+        facts["Heading"] = f"x is {origin.heading_deg:.2f} degrees counter-clockwise from east"
+        if origin.heading_sigma_deg:
+            facts["Fit to GNSS"] = f"median miss {origin.fit_error_m:.2f} m, heading good to {origin.heading_sigma_deg:.1f} degrees"
+    if footways:
+        length_m = sum(Polyline(way.points).length_m for way in footways)
+        facts["Footways"] = f"{len(footways)} ways, {length_m:.0f} m, {sum(w.kind == 'crossing' for w in footways)} crossings"
+    return facts
+
+
+def write_map_picture(store: MapStore, output: Path) -> None:
+    """A page, or the bare picture."""
+    if output.suffix.lower() not in (".html", ".png"):
+        raise InputError(f"Cannot draw a map as '{output.name}'. End the name in .html or .png.")
+    figure, axes = map_figure(store, *store.bounds_m())
+    if len(survey := store.trajectory().positions()):
+        axes.plot(*survey[:, :2].T, color=COLOURS["ink"], linewidth=0.6, label="survey drive")
+    footways = read_footways(store.folder)
+    for label, colour in (("footway", "dwa"), ("crossing", "astar")):
+        if lines := [np.asarray(way.points) for way in footways if (way.kind == "crossing") == (label == "crossing")]:
+            axes.add_collection(LineCollection(lines, color=COLOURS[colour], linewidth=1.3, label=label), autolim=False)
+    legend(axes)
+    with replacing_file(output) as path:
+        if output.suffix.lower() == ".png":
+            figure.savefig(path, dpi=150)
+        else:
+            page = render("map.html", title=f"Map {store.folder.resolve().name}", picture=as_image(figure), facts=map_facts(store))
+            path.write_text(page, encoding="utf-8")

@@ -1,0 +1,134 @@
+"""Writes a RUN folder."""
+
+import csv
+import json
+import logging
+import resource
+from contextlib import ExitStack
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trundle.arrays import Floats
+from trundle.files.documents import dump_document
+from trundle.files.tum import format_row, format_stamp
+from trundle.geometry.trajectory import Trajectory
+from trundle.localization.estimate import Metrics, State
+from trundle.maps.store import MapStore
+from trundle.planning.mission import Phase
+from trundle.planning.modes import Switch
+from trundle.planning.pilot import Pilot
+from trundle.report.log import PLANNERS, STATES, Event, RunLog, Scenery
+from trundle.report.run_page import write_run_page
+from trundle.settings import Settings
+from trundle.stack import Cycle
+
+_log = logging.getLogger(__name__)
+_WRONG_M, _WRONG_IF_LASTING_M, _LASTING_SCANS = 1.0, 0.5, 3
+
+
+class RunRecorder(ExitStack):
+    """Rows go straight to their files."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        super().__init__()
+        self._folder = folder
+        self.log = RunLog()
+        (folder / "config.yaml").write_text(dump_document(settings), encoding="utf-8")
+        self._trajectory = self.enter_context((folder / "trajectory.tum").open("w"))
+        self._localization = csv.writer(self.enter_context((folder / "localization.csv").open("w")), lineterminator="\n")
+        self._localization.writerow(["stamp", "state", "error_bound_m", *(field.name for field in fields(Metrics)), "reason"])
+        self._commands = csv.writer(self.enter_context((folder / "commands.csv").open("w")), lineterminator="\n")
+        self._commands.writerow(["stamp", "speed_mps", "yaw_rate_radps", "planner", "phase", "reason"])
+        self._state, self._phase = State.TRACKING, Phase.IDLE
+        self._switch: Switch | None = None
+        self._xy: tuple[float, float] | None = None
+
+    def add(self, cycle: Cycle, pilot: Pilot) -> None:
+        estimate, command = cycle.estimate, cycle.command
+        stamp = format_stamp(estimate.stamp_ns)
+        if estimate.T_map_base is not None:
+            self._trajectory.write(format_row(estimate.stamp_ns, estimate.T_map_base))
+            self._xy = (estimate.T_map_base[0, 3], estimate.T_map_base[1, 3])
+        numbers = (f"{value:.5g}" for value in (estimate.error_bound_m, *astuple(estimate.metrics)))
+        self._localization.writerow([stamp, estimate.state.value, *numbers, estimate.reason])
+        velocity = f"{command.speed:.3f}", f"{command.yaw_rate:.3f}"
+        self._commands.writerow([stamp, *velocity, command.planner, cycle.phase.value, command.reason])
+        self.log.add(cycle)
+        self._note_changes(cycle, pilot)
+
+    def finish(
+        self,
+        title: str,
+        store: MapStore,
+        reference: Trajectory | None,
+        verdict: dict[str, Any] | None = None,
+        scenery: Scenery | None = None,
+    ) -> dict[str, Any]:
+        """Writes the summary, with a referee's verdict if there is one, and the report."""
+        log = self.log
+        states, planners = log["state"], log["planner"]
+        summary: dict[str, Any] = {
+            "scans": len(states),
+            "states": {name: int((states == index).sum()) for index, name in enumerate(STATES)},
+            "duration_s": round(log.now_s, 2),
+            "peak_memory_mb": peak_memory_mb(),
+            "timing_ms": {stage: timing_summary(np.array(durations)) for stage, durations in log.timing_ms.items()},
+        }
+        errors_m = None if reference is None else log.errors_m(reference)
+        if errors_m is not None and np.isfinite(errors_m).any():
+            summary |= error_summary(errors_m, log["bound_m"], states)
+        elif errors_m is not None:
+            _log.warning("No pose has a reference at its stamp, so no errors are given.")
+            summary["localization_rmse_m"] = errors_m = None
+        if verdict is not None or (planners >= 0).any():
+            driving = max(int((planners >= 0).sum()), 1)
+            summary["planner_share"] = {name: float((planners == k).sum() / driving) for k, name in enumerate(PLANNERS)}
+        summary |= verdict or {}
+        write_summary(self._folder, summary)
+        write_run_page(self._folder / "report.html", title, summary, log, errors_m, store, scenery or Scenery())
+        return summary
+
+    def _note_changes(self, cycle: Cycle, pilot: Pilot) -> None:
+        if (state := cycle.estimate.state) is not self._state:
+            self._note("localization", f"{state.value}: {cycle.estimate.reason}".rstrip(": "), state is State.LOST)
+        if cycle.phase is not self._phase:
+            self._note("mission", f"{cycle.phase.value}: {pilot.failure}".rstrip(": "), cycle.phase is Phase.FAILED)
+        if pilot.behavior.switches and (switch := pilot.behavior.switches[-1]) is not self._switch:
+            self._note("planner", f"{switch.mode.value}: {switch.cause}", bool(pilot.behavior.trouble))
+            self._switch = switch
+        self._state, self._phase = state, cycle.phase
+        self.log.route = pilot.route_map if len(pilot.route_map) else self.log.route
+
+    def _note(self, kind: str, text: str, alarming: bool) -> None:
+        self.log.events.append(Event(self.log.now_s, kind, text, self._xy, alarming))
+
+
+def write_summary(folder: Path, summary: dict[str, Any]) -> None:
+    (folder / "summary.json").write_text(json.dumps(summary, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def peak_memory_mb() -> float:
+    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 1)
+
+
+def timing_summary(durations_ms: Floats) -> dict[str, float]:
+    median, p99, longest = np.percentile(durations_ms, [50, 99, 100]).tolist()
+    return {"median": round(median, 3), "p99": round(p99, 3), "max": round(longest, 3)}
+
+
+def error_summary(errors_m: Floats, bounds_m: Floats, states: Floats) -> dict[str, Any]:
+    known = np.isfinite(errors_m)
+    claimed_m = np.where(known & (states == STATES.index("tracking")), errors_m, 0.0)
+    run, wrong = 0, 0
+    for error_m in claimed_m:
+        run = run + 1 if error_m > _WRONG_IF_LASTING_M else 0
+        wrong += bool(error_m > _WRONG_M or run > _LASTING_SCANS)
+    return {
+        "localization_rmse_m": round(float(np.sqrt(np.mean(errors_m[known] ** 2))), 5),
+        "localization_max_error_m": round(float(errors_m[known].max()), 5),
+        "bound_held": round(float(np.mean(errors_m[known] <= bounds_m[known])), 5),
+        "wrong_poses": wrong,
+    }

@@ -1,0 +1,87 @@
+"""One closed-loop delivery: the world feeds the stack, the stack commands the base, and the referee watches."""
+
+import math
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from trundle.bags.writer import BagWriter
+from trundle.files.atomic import replacing_folder
+from trundle.files.documents import dump_document
+from trundle.files.progress import Progress, quiet
+from trundle.files.tum import write_tum
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.maps.store import MapStore
+from trundle.planning.mission import Phase
+from trundle.report.log import Event, Scenery
+from trundle.report.run import RunRecorder
+from trundle.settings import Settings
+from trundle.sim.grid_district import generate_district
+from trundle.sim.scenario import Scenario
+from trundle.sim.survey import district_map
+from trundle.sim.world import World
+from trundle.stack import Cycle, Stack
+from trundle.warmup import warm_all
+
+
+def simulate(
+    name: str, scenario: Scenario, settings: Settings, output: Path, record: bool = False, progress: Progress = quiet
+) -> dict[str, Any]:
+    """Writes a RUN folder and returns its summary."""
+    with replacing_folder(output, "run") as folder, ExitStack() as resources:
+        district = generate_district(scenario.district)
+        world = World(district, scenario, settings.robot)
+        store = MapStore(district_map(scenario.district, district, progress))
+        for _ in progress([None], "Compiling", None):
+            warm_all()
+        x, y, yaw_deg = scenario.start
+        stack = Stack(store, settings, from_xyz_rpy(x + 0.3, y - 0.2, yaw=math.radians(yaw_deg + 4)))
+        recorder = resources.enter_context(RunRecorder(folder, settings))
+        writer = resources.enter_context(BagWriter(folder / "bag")) if record else None
+        for cycle in progress(drive(world, stack, scenario, writer), "Delivering", None):
+            recorder.add(cycle, stack.pilot)
+        if record:
+            shutil.copytree(store.folder, folder / "map")
+        write_tum(folder / "ground_truth.tum", world.truth)
+        (folder / "scenario.yaml").write_text(dump_document(scenario), encoding="utf-8")
+        for incident in world.referee.incidents:
+            blame = "" if incident.at_fault else " (not the robot's doing)"
+            recorder.log.events.append(Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True))
+        scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(scenario.goal))
+        return recorder.finish(f"Delivery: {name}", store, world.truth, verdict(world, stack, scenario), scenery)
+
+
+def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:
+    """Until the stack says that it is done, or time is up."""
+    stack.pilot.go_to(np.array(scenario.goal))
+    while world.time_s < scenario.time_limit_s and stack.pilot.phase not in (Phase.DELIVERED, Phase.FAILED):
+        for measurement in world.sweep():
+            if writer is not None:
+                writer.write(measurement, world.now_ns)
+            cycle = stack.feed(measurement)
+            if (command := stack.watchdog.tick(world.now_ns) if cycle is None else cycle.command) is not None:
+                world.base.command(world.now_ns, command.speed, command.yaw_rate)
+            if cycle is not None:
+                yield cycle
+
+
+def verdict(world: World, stack: Stack, scenario: Scenario) -> dict[str, Any]:
+    referee, claimed = world.referee, stack.pilot.phase is Phase.DELIVERED
+    delivered = claimed and referee.has_arrived(world.base.pose, world.base.speed_mps, np.array(scenario.goal))
+    failure = "stopped at the wrong place" if claimed else stack.pilot.failure or stack.pilot.behavior.trouble or "out of time"
+    contacts = [incident for incident in referee.incidents if incident.kind == "contact"]
+    return {
+        "deliveries": 1,
+        "delivered": int(delivered),
+        "failure": "" if delivered else failure,
+        "collisions": len(contacts),
+        "at_fault_collisions": sum(contact.at_fault for contact in contacts),
+        "left_walkable": sum(incident.kind == "off_walkable" for incident in referee.incidents),
+        "distance_m": round(referee.distance_m, 2),
+        "closest_person_m": round(referee.closest_person_m, 3) if math.isfinite(referee.closest_person_m) else None,
+    }

@@ -1,0 +1,77 @@
+"""Scenarios: what happens in one simulated delivery."""
+
+from difflib import get_close_matches
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from trundle.errors import InputError
+from trundle.files.documents import Document, load_document
+from trundle.sim.district import DistrictSpec
+from trundle.sim.lidar import LidarSpec
+
+_DATA = Path(str(files("trundle"))) / "data"
+
+
+class Obstacle(Document):
+    """A box that was not there when the district was mapped."""
+
+    at: tuple[float, float]
+    size_m: tuple[float, float, float] = Field((0.8, 0.8, 0.9), description="Length, width and height.")
+    yaw_deg: float = 0.0
+
+    @field_validator("size_m")
+    @classmethod
+    def _is_positive(cls, size_m: tuple[float, float, float]) -> tuple[float, float, float]:
+        if min(size_m) <= 0:
+            raise ValueError("each size should be above zero")
+        return size_m
+
+
+class ScriptedWalker(Document):
+    """Someone who walks a given path and takes no notice of the robot."""
+
+    path: tuple[tuple[float, float], ...] = Field(min_length=1)
+    speed_mps: float = Field(1.4, ge=0, le=8)
+    starts_within_m: float | None = Field(None, gt=0, description="Waits until the robot is this near.")
+
+
+class Scenario(Document):
+    description: str = ""
+    district: DistrictSpec = Field(description="A shipped district's name, or its keys.")
+    start: tuple[float, float, float] = Field(description="x and y in metres, yaw in degrees.")
+    goal: tuple[float, float]
+    people: int = Field(12, ge=0, le=500, description="Walkers scattered over the sidewalks.")
+    walkers: tuple[ScriptedWalker, ...] = ()
+    obstacles: tuple[Obstacle, ...] = ()
+    parked_share: float = Field(0.5, ge=0, le=1, description="The share of parking places taken.")
+    lidar: LidarSpec = LidarSpec()
+    actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")
+    time_limit_s: float = Field(400.0, gt=0, le=7200)
+    seed: int = Field(0, ge=0, description="Decides people, parked cars and sensor noise.")
+
+    @field_validator("district", mode="before")
+    @classmethod
+    def _by_name(cls, value: Any) -> Any:
+        if not isinstance(value, str):
+            return value
+        shipped = {path.stem: path for path in (_DATA / "maps").glob("*.yaml")}
+        if value not in shipped:
+            raise ValueError(f"no such district is shipped; use {', '.join(sorted(shipped))}, or keys such as 'seed'")
+        return load_document(shipped[value], DistrictSpec, "district")
+
+
+def shipped_scenarios() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_DATA / "scenarios").glob("*.yaml"))}
+
+
+def load_scenario(name_or_path: str) -> Scenario:
+    shipped, path = shipped_scenarios(), Path(name_or_path)
+    if path.is_file() or (path.suffix and name_or_path not in shipped):
+        return load_document(path, Scenario, "scenario")
+    if name_or_path not in shipped:
+        nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(name_or_path, shipped, 1))
+        raise InputError(f"There is no scenario '{name_or_path}'.{nearest} Give a YAML file or one of: {', '.join(shipped)}.")
+    return load_document(shipped[name_or_path], Scenario, "scenario")

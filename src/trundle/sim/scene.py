@@ -1,0 +1,83 @@
+"""The static world as triangles that rays can hit."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+from shapely import affinity
+
+from trundle.arrays import Floats, Transform
+from trundle.errors import InputError
+from trundle.geometry.plane import Pose2, to_world
+from trundle.geometry.poses import from_xyz_rpy
+
+_WHEELS_M = np.array([[0.25, 0.22], [0.25, -0.22], [-0.25, 0.22], [-0.25, -0.22]])
+_PROBE_M = 0.45
+
+
+@dataclass(frozen=True)
+class Solid:
+    """An upright prism."""
+
+    name: str
+    outline: shapely.Polygon
+    bottom_m: float
+    top_m: float
+
+    def triangles(self) -> Floats:
+        return np.vstack([flat(self.outline, self.top_m), flat(self.outline, self.bottom_m), self._walls()])
+
+    def _walls(self) -> Floats:
+        walls = []
+        for ring in (self.outline.exterior, *self.outline.interiors):
+            corners = shapely.get_coordinates(ring)
+            low, high = (np.column_stack([corners, np.full(len(corners), z)]) for z in (self.bottom_m, self.top_m))
+            walls += [np.stack([low[:-1], low[1:], high[1:]], axis=1), np.stack([low[:-1], high[1:], high[:-1]], axis=1)]
+        return np.vstack(walls)
+
+
+def rectangle(pose: Pose2, length_m: float, width_m: float) -> shapely.Polygon:
+    return shapely.Polygon(to_world(pose, np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * [length_m / 2, width_m / 2]))
+
+
+def disc(xy: Floats, radius_m: float) -> shapely.Polygon:
+    return affinity.translate(shapely.Point(0, 0).buffer(radius_m, quad_segs=3), *xy)
+
+
+def flat(area: shapely.Geometry, z_m: float) -> Floats:
+    """(N, 3, 3) triangles that cover an area at one height."""
+    corners = shapely.get_coordinates(shapely.constrained_delaunay_triangles(area)).reshape(-1, 4, 2)[:, :3]
+    return np.concatenate([corners, np.full((len(corners), 3, 1), z_m)], axis=2)
+
+
+def quad(corners: Floats) -> Floats:
+    return np.stack([corners[[0, 1, 2]], corners[[0, 2, 3]]])
+
+
+class Scene:
+    def __init__(self, meshes: Iterable[Floats]) -> None:
+        try:
+            from embreex.mesh_construction import TriangleMesh
+            from embreex.rtcore_scene import EmbreeScene
+        except ImportError:
+            raise InputError("The simulator needs embreex, which exists for x86-64 only. Run it on a desktop.") from None
+        self._embree = EmbreeScene()
+        TriangleMesh(self._embree, np.vstack(list(meshes)).astype(np.float32))
+
+    def cast(self, origins: Floats, directions: Floats) -> Floats:
+        """The distance along each unit direction to the first surface; huge where there is none."""
+        return self._embree.run(np.asarray(origins, np.float32), np.asarray(directions, np.float32), query="DISTANCE")
+
+    def ground_m(self, xy: Floats, near_m: float | Floats) -> Floats:
+        """The height of the ground under each point, given roughly where it is."""
+        from_m = np.broadcast_to(near_m + _PROBE_M, len(xy))
+        depths_m = self.cast(np.column_stack([xy, from_m]), np.tile([0.0, 0.0, -1.0], (len(xy), 1)))
+        return np.where(depths_m < 100.0, from_m - depths_m, near_m)
+
+    def settle(self, pose: Pose2, near_m: float) -> Transform:
+        """T_world_base of a robot that stands on its four wheels there."""
+        heights_m = self.ground_m(to_world(pose, _WHEELS_M), near_m)
+        rise_x, rise_y = heights_m @ _WHEELS_M / (_WHEELS_M**2).sum(axis=0)
+        return from_xyz_rpy(pose[0], pose[1], float(heights_m.mean()), math.atan(rise_y), -math.atan(rise_x), pose[2])

@@ -1,0 +1,91 @@
+"""People on foot."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from trundle.arrays import Floats
+from trundle.geometry.plane import Polyline
+from trundle.sim.bodies import PERSON_RADIUS_M, Body
+
+_BAND_M = 1.15
+"""How far to either side of its line a walker may step."""
+_NOTICE_M, _SIDESTEP_MPS, _GAP_M = 2.5, 0.6, 0.1
+_PATIENCE_S = 5.0
+
+
+@dataclass(eq=False)
+class Walker:
+    """Follows a line, round and round if it is closed. An attentive one steps round what is just ahead."""
+
+    line: Polyline
+    station_m: float
+    speed_mps: float
+    """Negative to walk the line backwards."""
+    offset_m: float = 0.0
+    """To the left of the line."""
+    height_m: float = 1.75
+    attentive: bool = True
+    _held_s: float = 0.0
+    _heading_rad: float = 0.0
+
+    @property
+    def xy(self) -> Floats:
+        return self._place(self.station_m, self.offset_m)[0]
+
+    def step(self, duration_s: float, things: list[shapely.Polygon], ground_m: float) -> Body:
+        """Walk on, and return the body as it moves during this step."""
+        before, along = self._place(self.station_m, self.offset_m)
+        station_m, offset_m = self.station_m + self.speed_mps * duration_s, self.offset_m
+        near = [thing for thing in things if thing.distance(shapely.Point(before)) < _NOTICE_M] if self.attentive else []
+        if near:
+            offset_m += np.clip(self._free_offset(before, along, near) - offset_m, -1.0, 1.0) * _SIDESTEP_MPS * 2 * duration_s
+        moves = ((station_m, offset_m), (self.station_m, offset_m), (self.station_m, self.offset_m))
+        chosen = next(move for move in moves if not _bumps(before, self._place(*move)[0], near))
+        self._held_s = 0.0 if chosen[0] != self.station_m else self._held_s + duration_s
+        if self._held_s > _PATIENCE_S:
+            self.speed_mps, self._held_s = -self.speed_mps, 0.0
+        self.station_m, self.offset_m = chosen
+        velocity = (self.xy - before) / duration_s
+        if math.hypot(*velocity) > 0.2:
+            self._heading_rad = math.atan2(velocity[1], velocity[0])
+        stride_m = 0.17 * math.sin(4.3 * self.station_m)
+        return Body("person", (*before, self._heading_rad), velocity, ground_m, 0.5, 0.5, self.height_m, stride_m)
+
+    def _place(self, station_m: float, offset_m: float) -> tuple[Floats, Floats]:
+        closed = (self.line.points[0] == self.line.points[-1]).all() and self.line.length_m > 0
+        stations_m = station_m + np.array([-0.7, 0.0, 0.7])
+        behind, here, ahead = self.line.at(stations_m % self.line.length_m if closed else stations_m)
+        along = (ahead - behind) / max(math.dist(ahead, behind), 1e-9)
+        return here + offset_m * np.array([-along[1], along[0]]), along
+
+    def _free_offset(self, xy: Floats, along: Floats, near: list[shapely.Polygon]) -> float:
+        """The nearest offset from which the next few steps are clear."""
+        offsets_m = np.append(np.linspace(-_BAND_M, _BAND_M, 11), self.offset_m)
+        starts = xy + np.outer(offsets_m - self.offset_m, [-along[1], along[0]])
+        steps = shapely.linestrings(np.stack([starts, starts + along * math.copysign(_NOTICE_M, self.speed_mps)], axis=1))
+        gaps_m = np.min([shapely.distance(steps, thing) for thing in near], axis=0)
+        return float(offsets_m[np.argmax(10 * np.minimum(gaps_m, PERSON_RADIUS_M + 0.25) - abs(offsets_m - self.offset_m))])
+
+
+def _bumps(before: Floats, after: Floats, things: list[shapely.Polygon]) -> bool:
+    return any(
+        thing.distance(shapely.Point(after)) < min(PERSON_RADIUS_M + _GAP_M, thing.distance(shapely.Point(before)))
+        for thing in things
+    )
+
+
+def scatter_walkers(
+    promenades: list[Polyline], count: int, keep_clear: list[shapely.Polygon], rng: np.random.Generator
+) -> list[Walker]:
+    lengths_m = np.array([line.length_m for line in promenades])
+    walkers: list[Walker] = []
+    for _ in range(20 * count if promenades else 0):
+        line = promenades[rng.choice(len(promenades), p=lengths_m / lengths_m.sum())]
+        speed_mps = rng.choice([-1, 1]) * rng.uniform(0.8, 1.7)
+        walker = Walker(line, rng.uniform(0, line.length_m), speed_mps, rng.uniform(-1, 1), rng.uniform(1.2, 1.95))
+        if len(walkers) < count and all(thing.distance(shapely.Point(walker.xy)) > 1.5 for thing in keep_clear):
+            walkers.append(walker)
+    return walkers

@@ -1,0 +1,86 @@
+"""One visit to a district: the robot's body, its sensors and everything around it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from trundle.errors import InputError
+from trundle.geometry.plane import Polyline
+from trundle.geometry.trajectory import Trajectory
+from trundle.sensors.measurements import Measurement
+from trundle.settings import RobotSettings
+from trundle.sim.base import Base
+from trundle.sim.bodies import Body
+from trundle.sim.district import KERB_M, District, park_cars
+from trundle.sim.lidar import SWEEP_S, Lidar
+from trundle.sim.referee import Referee
+from trundle.sim.scenario import Scenario
+from trundle.sim.scene import Scene, Solid, rectangle
+from trundle.sim.sensors import InertialUnit, Receiver, Wheels
+from trundle.sim.walkers import Walker, scatter_walkers
+
+START_NS = 1_700_000_000 * 10**9
+STEP_S, STEP_NS = 0.02, 20_000_000
+_STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
+
+
+class World:
+    def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
+        cars, people, lidar, wheels, imu, gnss = np.random.default_rng([scenario.seed, 2]).spawn(6)
+        boxes = [
+            Solid("obstacle", rectangle((*box.at, math.radians(box.yaw_deg)), *box.size_m[:2]), 0.0, KERB_M + box.size_m[2])
+            for box in scenario.obstacles
+        ]
+        solids = district.solids + boxes + park_cars(district, scenario.parked_share, cars)
+        self._ground = Scene(district.surfaces)
+        scene = Scene(district.surfaces + [solid.triangles() for solid in solids])
+        self.referee = Referee(robot, district.walkable, solids)
+        self.base = Base(robot, (*scenario.start[:2], math.radians(scenario.start[2])), scenario.actuation_delay_s)
+        self.referee.watch(0.0, self.base.pose, 0.0, 0.0, [], 0.0)
+        if self.referee.incidents:
+            raise InputError(f"The start {list(scenario.start[:2])} is not on clear sidewalk. Move it; see docs/simulator.md.")
+        self.boxes = [box.outline for box in boxes]
+        taken = [*self.boxes, self.referee.footprint(self.base.pose)]
+        self._walkers = scatter_walkers(district.promenades, scenario.people, taken, people)
+        self._waiting = []
+        for script in scenario.walkers:
+            self._walkers.append(Walker(Polyline(np.array(script.path)), 0.0, 0.0, attentive=False))
+            self._waiting.append((self._walkers[-1], script))
+        self._lidar = Lidar(scenario.lidar, scene, lidar)
+        self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
+        self.now_ns = START_NS
+        self._T_world_base = self._ground.settle(self.base.pose, KERB_M)
+        self.truth = Trajectory()
+        """The true pose at each scan's stamp."""
+
+    @property
+    def time_s(self) -> float:
+        return (self.now_ns - START_NS) * 1e-9
+
+    def sweep(self) -> Iterator[Measurement]:
+        """Run for one turn of the LiDAR, yielding each measurement when it is made and the scan last."""
+        stamp_ns, poses, bodies = self.now_ns, [self._T_world_base], self._move_others()
+        self.truth.add(stamp_ns, self._T_world_base)
+        if stamp_ns == START_NS:
+            yield self._wheels.measure(stamp_ns, 0.0, 0.0)
+        if (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:
+            yield self._receiver.measure(stamp_ns, self._T_world_base)
+        for step in range(1, _STEPS_PER_SWEEP + 1):
+            distance_m, turn_rad = self.base.step(self.now_ns, STEP_S)
+            self.now_ns += STEP_NS
+            self._T_world_base = self._ground.settle(self.base.pose, self._T_world_base[2, 3])
+            self.referee.watch(self.time_s, self.base.pose, self.base.speed_mps, STEP_S, bodies, step * STEP_S)
+            yield self._imu.measure(self.now_ns, poses[-1], self._T_world_base, STEP_S)
+            yield self._wheels.measure(self.now_ns, distance_m, turn_rad)
+            poses.append(self._T_world_base)
+        yield self._lidar.sweep(stamp_ns, poses, bodies)
+
+    def _move_others(self) -> list[Body]:
+        for walker, script in list(self._waiting):
+            if math.dist(script.path[0], self.base.pose[:2]) <= (script.starts_within_m or math.inf):
+                walker.speed_mps = script.speed_mps
+                self._waiting.remove((walker, script))
+        things = [*self.boxes, self.referee.footprint(self.base.pose)]
+        heights_m = self._ground.ground_m(np.array([walker.xy for walker in self._walkers]).reshape(-1, 2), KERB_M)
+        return [walker.step(SWEEP_S, things, z) for walker, z in zip(self._walkers, heights_m, strict=True)]

@@ -1,0 +1,91 @@
+"""The whole stack in one process, as `replay` and `sim` run it. The ROS nodes each hold one of the same parts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from time import perf_counter
+
+from trundle.arrays import Transform
+from trundle.background import ModelledWorker
+from trundle.localization.estimate import Estimate
+from trundle.localization.localizer import Localizer
+from trundle.maps.footways import read_footways
+from trundle.maps.store import MapStore
+from trundle.perception.surroundings import Perception, Surroundings
+from trundle.planning.mission import Phase
+from trundle.planning.pilot import Pilot
+from trundle.planning.robot import Command, Robot
+from trundle.planning.watchdog import Watchdog
+from trundle.sensors.measurements import Imu, Measurement, Odometry, Scan
+from trundle.sensors.odometer import Odometer
+from trundle.settings import Settings
+
+
+@dataclass(frozen=True)
+class Latencies:
+    """How long background work is taken to last, in message time."""
+
+    tiles_s: float = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Cycle:
+    """What came of one scan."""
+
+    estimate: Estimate
+    surroundings: Surroundings
+    command: Command
+    phase: Phase
+    timing_ms: dict[str, float]
+
+
+class Stack:
+    def __init__(
+        self, store: MapStore, settings: Settings, hint: Transform | None = None, latencies: Latencies | None = None
+    ) -> None:
+        latencies = latencies or Latencies()
+        self._workers = {"background_tiles": ModelledWorker(latencies.tiles_s)}
+        self._odometer = Odometer()
+        self.localizer = Localizer(store, settings, self._workers["background_tiles"], hint)
+        self._perception = Perception(settings, self._odometer)
+        self.pilot = Pilot(read_footways(store.folder), store.grid_origin_m, settings, self._odometer)
+        self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
+
+    def feed(self, measurement: Measurement) -> Cycle | None:
+        """A scan runs a cycle; anything else is only noted."""
+        if isinstance(measurement, Scan):
+            return self._cycle(measurement)
+        if isinstance(measurement, Odometry):
+            self._odometer.add(measurement)
+            self.localizer.add_odometry(measurement)
+        elif isinstance(measurement, Imu):
+            self.localizer.add_imu(measurement)
+        return None
+
+    def _cycle(self, scan: Scan) -> Cycle:
+        timing_ms: dict[str, float] = {}
+        with _timed(timing_ms, "cycle"):
+            with _timed(timing_ms, "localization"):
+                estimate = self.localizer.add_scan(scan)
+            with _timed(timing_ms, "perception"):
+                seen = self._perception.look(scan)
+            with _timed(timing_ms, "planning"):
+                self.pilot.locate(estimate)
+                wanted = self.pilot.step(seen.stamp_ns, seen)
+                self.localizer.ahead_map = self.pilot.coming_map()
+            with _timed(timing_ms, "guard"):
+                self.watchdog.see(seen)
+                command = self.watchdog.want(wanted, seen.stamp_ns)
+                self.pilot.behavior.log.record(seen.stamp_ns * 1e-9, command.speed, command.yaw_rate)
+        for stage, worker in self._workers.items():
+            if worker.has_work:
+                with _timed(timing_ms, stage):
+                    worker.run_waiting()
+        return Cycle(estimate, seen, command, self.pilot.phase, timing_ms)
+
+
+@contextmanager
+def _timed(timing_ms: dict[str, float], stage: str) -> Iterator[None]:
+    start_s = perf_counter()
+    yield
+    timing_ms[stage] = (perf_counter() - start_s) * 1e3

@@ -1,0 +1,51 @@
+"""Compiles the kernels, or loads them from the cache, before the robot may move.
+
+Each part is run on a small made-up scene, which is the surest way to reach its kernels with the right types.
+"""
+
+import numpy as np
+
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.localization.dead_reckoning import DeadReckoning
+from trundle.localization.fusion import Belief
+from trundle.localization.tracker import Tracker
+from trundle.maps.submap import join_tiles
+from trundle.perception.surroundings import Perception
+from trundle.planning.navigator import Navigator
+from trundle.planning.robot import Robot
+from trundle.sensors.deskew import Crop
+from trundle.sensors.measurements import Odometry, Scan
+from trundle.sensors.odometer import Odometer
+from trundle.settings import Settings
+
+
+def warm_localization() -> None:
+    tracker, belief = Tracker(DeadReckoning(0.03), Crop(50.0)), Belief.at(0, np.eye(4), 1.0, 0.1)
+    attempt = tracker.attempt(_scan(), tracker.predict(belief, 1), join_tiles(np.zeros(3), {}))
+    tracker.accept(attempt, belief.fused(np.eye(4), np.eye(6))[0])
+
+
+def warm_perception() -> None:
+    odometer = Odometer()
+    for stamp_ns in (0, 10**8):
+        odometer.add(Odometry(stamp_ns, np.eye(4)))
+    Perception(Settings(), odometer).look(_scan())
+
+
+def warm_planning() -> None:
+    navigator = Navigator(Robot(0.7, 0.55, 1.5, 2.0, 2.0, 4.0))
+    navigator.go_to((5.0, 0.0))
+    wall = np.column_stack([np.full(20, 2.0), np.linspace(-0.5, 0.5, 20)])
+    for step in range(5):
+        navigator.step(0.1 * step, (0.0, 0.0, 0.0), (0.0, 0.0), wall, [(1, 3.0 - 0.1 * step, 1.0)])
+
+
+def warm_all() -> None:
+    warm_localization()
+    warm_perception()
+    warm_planning()
+
+
+def _scan() -> Scan:
+    points = np.random.default_rng(0).uniform(-5, 5, (200, 3)).astype(np.float32)
+    return Scan(0, points, np.linspace(0, 0.1, 200, dtype=np.float32), from_xyz_rpy(z=1.0))
