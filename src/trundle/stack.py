@@ -75,7 +75,7 @@ class Stack:
                 self.localizer.ahead_map = self.pilot.coming_map()
             with _timed(timing_ms, "guard"):
                 self.watchdog.see(seen)
-                command = self.watchdog.want(wanted, seen.stamp_ns)
+                command = self.watchdog.want(wanted, seen.stamp_ns, seen.stamp_ns)
                 self.pilot.behavior.log.record(seen.stamp_ns * 1e-9, command.speed, command.yaw_rate)
         for stage, worker in self._workers.items():
             if worker.has_work:

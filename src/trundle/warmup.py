@@ -12,7 +12,8 @@ from trundle.localization.tracker import Tracker
 from trundle.maps.submap import join_tiles
 from trundle.perception.surroundings import Perception
 from trundle.planning.navigator import Navigator
-from trundle.planning.robot import Robot
+from trundle.planning.robot import Command, Robot
+from trundle.planning.guard import Guard
 from trundle.sensors.deskew import Crop
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.sensors.odometer import Odometer
@@ -30,6 +31,10 @@ def warm_perception() -> None:
     for stamp_ns in (0, 10**8):
         odometer.add(Odometry(stamp_ns, np.eye(4)))
     Perception(Settings(), odometer).look(_scan())
+
+
+def warm_guard() -> None:
+    Guard(Robot.of(Settings().robot)).check(0.0, Command(1.0), (0.0, 0.0, 0.0), (1.0, 0.0), np.array([[0.5, 0.0]]))
 
 
 def warm_planning() -> None:

@@ -161,5 +161,7 @@ def _storage_paths(path: Path) -> list[Path]:
         return [path]
     files = sorted(file for file in path.iterdir() if file.suffix in (".mcap", ".db3", ".bag"))
     if not files:
-        raise InputError(f"{path} is not a bag: it has no metadata.yaml and no .mcap, .db3 or .bag file. Check the path.")
+        raise InputError(
+            f"{path} is not a bag: it has no metadata.yaml and no .mcap, .db3 or .bag file. Check the path."
+        )
     return files

@@ -58,7 +58,9 @@ class BagWriter:
         kind = content.__msgtype__
         if topic not in self._connections:
             qos = [_LATCHED] if topic.endswith("tf_static") else []
-            self._connections[topic] = self._writer.add_connection(topic, kind, typestore=_TYPES, offered_qos_profiles=qos)
+            self._connections[topic] = self._writer.add_connection(
+                topic, kind, typestore=_TYPES, offered_qos_profiles=qos
+            )
         self._writer.write(self._connections[topic], received_ns, _TYPES.serialize_cdr(content, kind))
 
     def _mount(self, frame: str, T_base_sensor: Transform, stamp_ns: int) -> None:

@@ -1,7 +1,6 @@
 """How commands talk: options they share, progress, warnings and errors."""
 
 import logging
-import math
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,8 +8,6 @@ from pathlib import Path
 from typing import Annotated, NoReturn, TypeVar
 
 import typer
-
-from trundle.errors import InputError
 
 Config = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="Settings, as YAML.")]
 MapOption = Annotated[Path, typer.Option("--map", metavar="MAP", help="A map folder.")]
@@ -59,16 +56,7 @@ def progress(items: Iterable[_Item], label: str, total: int | None) -> Iterator[
         yield from items
         return
     count = TextColumn("{task.completed:.0f}" + (f"/{total}" if total else ""))
-    with Progress(TextColumn(label), BarColumn(), count, TimeElapsedColumn(), console=Console(stderr=True), transient=True) as bar:
+    with Progress(
+        TextColumn(label), BarColumn(), count, TimeElapsedColumn(), console=Console(stderr=True), transient=True
+    ) as bar:
         yield from bar.track(items, total)
-
-
-def numbers(text: str, option: str, form: str) -> list[float]:
-    """Parse an option such as `1.5,2,0,90` against a form such as `x,y,z,yaw_deg`."""
-    try:
-        values = [float(part) for part in re.split(r"\s*,\s*|\s+", text.replace("\u2212", "-").strip("()[] "))]
-    except ValueError:
-        values = []
-    if len(values) != len(form.split(",")) or not all(math.isfinite(value) and abs(value) < 1e8 for value in values):
-        raise InputError(f"{option} is '{text}', but should be {len(form.split(','))} numbers: {option}={form}")
-    return values

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from trundle.cli.console import BagArgument, Config, MapArgument, make_app, numbers, progress, say
+from trundle.cli.console import BagArgument, Config, MapArgument, make_app, progress, say
 from trundle.errors import InputError
+from trundle.files.text import parse_numbers
 
 app = make_app("Build, import, describe and export maps.")
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="MAP", help="The map folder to write.")]
@@ -49,7 +50,11 @@ def import_(
     load_settings(config)
     geodetic = None
     if origin is not None:
-        values = zip(("latitude_deg", "longitude_deg", "altitude_m"), numbers(origin, "--origin", "LAT,LON,ALT"), strict=True)
+        values = zip(
+            ("latitude_deg", "longitude_deg", "altitude_m"),
+            parse_numbers(origin, "--origin", "LAT,LON,ALT"),
+            strict=True,
+        )
         geodetic = validate(dict(values), GeodeticOrigin, "--origin")
     import_cloud(cloud, output, geodetic, progress)
     _describe(output)
@@ -58,7 +63,9 @@ def import_(
 @app.command()
 def info(
     map_folder: MapArgument,
-    output: Annotated[Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also draw it: .html or .png.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", metavar="FILE", help="Also draw it: .html or .png.")
+    ] = None,
 ) -> None:
     """Describe a map and verify its checksums."""
     from trundle.maps.store import MapStore
@@ -102,7 +109,9 @@ def export(
     from trundle.maps.store import MapStore
 
     store = MapStore(map_folder)
-    points = np.vstack([store.points(key) for key in progress(store.tile_checksums, "Reading tiles", len(store.tile_checksums))])
+    points = np.vstack(
+        [store.points(key) for key in progress(store.tile_checksums, "Reading tiles", len(store.tile_checksums))]
+    )
     with replacing_file(output) as path:
         write_cloud(path, points)
     say(f"Wrote {len(points):,} points to {output}")

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-from trundle.cli.console import BagArgument, Config, MapOption, numbers, progress, say
+from trundle.cli.console import BagArgument, Config, MapOption, progress, say
 from trundle.errors import JobFailed
+from trundle.files.text import parse_numbers
 
 Run = Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The folder to write.")]
 Record = Annotated[bool, typer.Option("--record", help="Also write RUN/bag, a ROS 2 bag of the sensors, and RUN/map.")]
@@ -48,7 +49,9 @@ def replay(
     bag: BagArgument,
     map_folder: MapOption,
     output: Run,
-    initial_pose: Annotated[str | None, typer.Option(metavar="x,y,z,yaw_deg", help="Roughly where the drive starts.")] = None,
+    initial_pose: Annotated[
+        str | None, typer.Option(metavar="x,y,z,yaw_deg", help="Roughly where the drive starts.")
+    ] = None,
     reference: Annotated[Path | None, typer.Option(metavar="FILE.tum", help="True poses, to report errors.")] = None,
     goal: Annotated[str | None, typer.Option(metavar="x,y", help="Also plan towards this place in the map.")] = None,
     config: Config = None,
@@ -65,11 +68,13 @@ def replay(
 
     settings, hint = load_settings(config), None
     if initial_pose is not None:
-        x, y, z, yaw_deg = numbers(initial_pose, "--initial-pose", "x,y,z,yaw_deg")
+        x, y, z, yaw_deg = parse_numbers(initial_pose, "--initial-pose", "x,y,z,yaw_deg")
         hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
-    target = None if goal is None else np.array(numbers(goal, "--goal", "x,y"))
+    target = None if goal is None else np.array(parse_numbers(goal, "--goal", "x,y"))
     truth = None if reference is None else read_tum(reference)
-    summary = host.replay(Bag(bag, settings.sensors), MapStore(map_folder), settings, output, hint, truth, target, progress)
+    summary = host.replay(
+        Bag(bag, settings.sensors), MapStore(map_folder), settings, output, hint, truth, target, progress
+    )
     _describe(summary, output)
     if summary["states"]["lost"] == summary["scans"]:
         raise JobFailed("The robot was lost throughout. Check that this is the map of the drive, and the initial pose.")

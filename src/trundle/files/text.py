@@ -1,5 +1,7 @@
-"""Text files that people edit."""
+"""Text that people type."""
 
+import math
+import re
 from pathlib import Path
 
 from trundle.errors import InputError
@@ -19,3 +21,14 @@ def read_text(path: Path, what: str, limit_mb: int) -> str:
     if len(text) > limit_mb * 2**20:
         raise InputError(f"The {what} {path} is over the limit of {limit_mb} MB. Check that it is the right file.")
     return text
+
+
+def parse_numbers(text: str, option: str, form: str) -> list[float]:
+    """Parse an option such as `1.5,2,0,90` against a form such as `x,y,z,yaw_deg`."""
+    try:
+        values = [float(part) for part in re.split(r"\s*,\s*|\s+", text.replace("\u2212", "-").strip("()[] "))]
+    except ValueError:
+        values = []
+    if len(values) != len(form.split(",")) or not all(math.isfinite(value) and abs(value) < 1e8 for value in values):
+        raise InputError(f"{option} is '{text}', but should be {len(form.split(','))} numbers: {option}={form}")
+    return values

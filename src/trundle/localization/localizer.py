@@ -35,6 +35,9 @@ class Localizer:
         if hint is not None:
             self.submaps.load_now(hint[:3, 3])
 
+    def suggest(self, hint: Transform) -> None:
+        self._hint = hint
+
     def add_odometry(self, odometry: Odometry) -> None:
         self._reckoning.add_odometry(odometry)
 
@@ -67,7 +70,9 @@ class Localizer:
             return Estimate(scan.stamp_ns, State.LOST, None, T_odom_base, math.inf, None, "no fit", metrics)
         state = State.DEGRADED if self._misses or bound_m > 0.3 else State.TRACKING
         T_map_base = self._belief.T_map_base @ exp(attempt.twist * (scan.stamp_ns - now_ns) * 1e-9)
-        return Estimate(scan.stamp_ns, state, T_map_base, T_odom_base, bound_m, self._belief.covariance[:6, :6], "", metrics)
+        return Estimate(
+            scan.stamp_ns, state, T_map_base, T_odom_base, bound_m, self._belief.covariance[:6, :6], "", metrics
+        )
 
 
 def _metrics(attempt: Attempt) -> Metrics:

@@ -19,5 +19,10 @@ def finish_map(
     if survey is not None:
         write_tum(folder / TRAJECTORY, survey)
         files[TRAJECTORY] = checksum((folder / TRAJECTORY).read_bytes())
-    manifest = {"grid_origin_m": builder.grid_origin_m.tolist(), "geodetic_origin": origin, "tiles": tiles, "files": files}
+    manifest = {
+        "grid_origin_m": builder.grid_origin_m.tolist(),
+        "geodetic_origin": origin,
+        "tiles": tiles,
+        "files": files,
+    }
     write_manifest(folder, Manifest.model_validate(manifest))

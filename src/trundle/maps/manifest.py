@@ -51,7 +51,9 @@ def read_manifest(folder: Path) -> Manifest:
         content = json.loads(text)
         version = content["format_version"]
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(f"{path} is damaged or is not a Trundle manifest. Copy the map again, or rebuild it.") from None
+        raise InputError(
+            f"{path} is damaged or is not a Trundle manifest. Copy the map again, or rebuild it."
+        ) from None
     if version != FORMAT_VERSION:
         raise InputError(
             f"The map {folder} has format version {version!r}, and this Trundle reads version {FORMAT_VERSION}. "

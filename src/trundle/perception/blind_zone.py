@@ -6,6 +6,7 @@ from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_body
 from trundle.geometry.voxels import voxel_groups
 from trundle.perception.terrain import LOWEST_SLOPE, TALL_M, Terrain, sector_of
+from trundle.settings import RobotSettings
 
 _REACH_M = 4.5
 _CELL_M = 0.05
@@ -15,20 +16,22 @@ _LOW_VIEW_MARGIN_M = 0.7
 
 
 class BlindZoneMemory:
-    def __init__(self, base_height_m: float) -> None:
-        self._base_height_m = base_height_m
+    def __init__(self, robot: RobotSettings) -> None:
+        self._robot = robot
         self._rows: Floats = np.empty((0, 4))  # x and y in odom, the top's height, and seconds unseen while in view.
 
     def update(self, pose: Pose2, terrain: Terrain, fresh_odom: Floats, elapsed_s: float) -> Floats:
         """Take in (N, 3) obstacles with the heights of their tops. Returns the (M, 2) remembered ones."""
         rows = self._rows
-        offsets = to_body(pose, rows[:, :2]) - terrain.lidar_base[:2]
+        points_base = to_body(pose, rows[:, :2])
+        underneath = (np.abs(points_base) < [self._robot.length_m / 2, self._robot.width_m / 2]).all(axis=1)
+        offsets = points_base - terrain.lidar_base[:2]
         ranges_m, low = np.hypot(*offsets.T), rows[:, 2] < TALL_M
         slopes = terrain.sectors[sector_of(offsets), LOWEST_SLOPE]
-        lidar_m = terrain.lidar_base[2] + self._base_height_m
+        lidar_m = terrain.lidar_base[2] + self._robot.base_height_m
         in_view = lidar_m + slopes * np.maximum(ranges_m - low * _LOW_VIEW_MARGIN_M, 0.01) < rows[:, 2] - 0.05 * ~low
         rows[:, 3] += in_view * elapsed_s
-        rows = rows[(ranges_m < _REACH_M) & np.where(low, rows[:, 3] < _LOW_PATIENCE_S, ~in_view)]
+        rows = rows[(ranges_m < _REACH_M) & ~underneath & np.where(low, rows[:, 3] < _LOW_PATIENCE_S, ~in_view)]
         fresh = fresh_odom[np.hypot(*(fresh_odom[:, :2] - pose[:2]).T) < _REACH_M]
         merged = np.vstack([np.column_stack([fresh, np.zeros(len(fresh))]), rows])
         kept = voxel_groups(np.ascontiguousarray(merged[:, :2]), _CELL_M)[1]

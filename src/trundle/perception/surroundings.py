@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_world
-from trundle.geometry.voxels import thin, voxel_groups
+from trundle.geometry.voxels import voxel_groups
 from trundle.perception.blind_zone import BlindZoneMemory
 from trundle.perception.terrain import GROUND_M, LOWEST_SLOPE, SECTORS, TALL_M, Terrain, survey_terrain
 from trundle.perception.tracking import ON_FOOT, Mover, MoverTracker
@@ -44,7 +44,7 @@ class Perception:
         self._robot = settings.robot
         self._crop = Crop.of(settings)
         self._odometer = odometer
-        self._memory = BlindZoneMemory(settings.robot.base_height_m)
+        self._memory = BlindZoneMemory(settings.robot)
         self._tracker = MoverTracker(ON_FOOT) if tracks_movers else None
         self._last_ns: int | None = None
 
@@ -62,20 +62,23 @@ class Perception:
         elapsed_s = 0.0 if self._last_ns is None else min(abs(end_ns - self._last_ns) * 1e-9, 0.3)
         self._last_ns = end_ns
         remembered = self._memory.update(pose, terrain, fresh, elapsed_s)
-        return Surroundings(end_ns, np.vstack([fresh[:, :2], remembered]), self._sight_m(terrain), self._movers(end_ns, pose, terrain))
+        return Surroundings(
+            end_ns, np.vstack([fresh[:, :2], remembered]), self._sight_m(terrain), self._movers(end_ns, pose, terrain)
+        )
 
     def _obstacles_with_tops(self, terrain: Terrain) -> Floats:
         """Each with the height of the tallest thing close by, so that a foot is not remembered as a kerb."""
-        raised = terrain.raised[np.hypot(*terrain.raised[:, :2].T) < _OBSTACLE_REACH_M]
+        raised = terrain.raised[terrain.raised[:, 2] < self._robot.height_m + 0.1]
+        points = np.vstack([raised, np.column_stack([terrain.drops, np.zeros(len(terrain.drops))])])
+        points = points[points[:, 0] ** 2 + points[:, 1] ** 2 < _OBSTACLE_REACH_M**2]
         side = math.ceil(2 * _OBSTACLE_REACH_M / _TOP_CELL_M) + 1
-        cells = ((raised[:, :2] + _OBSTACLE_REACH_M) / _TOP_CELL_M).astype(int)
-        in_the_way = raised[:, 2] < self._robot.height_m + 0.1
+        cells = ((points[:, :2] + _OBSTACLE_REACH_M) / _TOP_CELL_M).astype(int)
+        cells = cells[:, 0] * side + cells[:, 1]
         tops_m = np.zeros(side * side)
-        np.maximum.at(tops_m, cells[in_the_way] @ [side, 1], raised[in_the_way, 2])
-        kept = np.flatnonzero(in_the_way)[voxel_groups(raised[in_the_way, :2].copy(), _SPACING_M)[1]]
-        tops_m = ndimage.maximum_filter(tops_m.reshape(side, side), 3)[tuple(cells[kept].T)]
-        drops = thin(terrain.drops[np.hypot(*terrain.drops.T) < _OBSTACLE_REACH_M], _SPACING_M)
-        return np.vstack([np.column_stack([raised[kept, :2], tops_m]), np.column_stack([drops, np.zeros(len(drops))])])
+        np.maximum.at(tops_m, cells, points[:, 2])
+        kept = voxel_groups(points[:, :2].copy(), _SPACING_M)[1]
+        tops_m = ndimage.maximum_filter(tops_m.reshape(side, side), 3).reshape(-1)
+        return np.column_stack([points[kept, :2], tops_m[cells[kept]]])
 
     def _sight_m(self, terrain: Terrain) -> tuple[float, float]:
         # A few empty sectors are a thin mast or a sparse scan; more are a covered window or a void.

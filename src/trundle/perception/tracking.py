@@ -110,11 +110,15 @@ class MoverTracker:
                 while track.sightings[0][0] < t - _LOOK_BACK_S - 1e-3:
                     track.sightings.popleft()
                 unclaimed.remove(column)
-        self._tracks = [track for track in self._tracks if t - track.sightings[-1][0] < (_UNSEEN_S if track.moved else 0.15)]
+        self._tracks = [
+            track for track in self._tracks if t - track.sightings[-1][0] < (_UNSEEN_S if track.moved else 0.15)
+        ]
         for column in sorted(unclaimed):
             covariance = np.diag([scale.noise_m, scale.fastest_mps / 3]) ** 2
             state = np.array([centres[column], [0.0, 0.0]])
-            self._tracks.append(_Track(self._next_id, state, covariance, lengths_m[column], deque([(t, samples[column])])))
+            self._tracks.append(
+                _Track(self._next_id, state, covariance, lengths_m[column], deque([(t, samples[column])]))
+            )
             self._next_id += 1
 
 

@@ -60,7 +60,13 @@ class BehaviorPlanner:
         return self._machine.cause if self._machine.mode is Mode.STUCK else ""
 
     def step(
-        self, t: float, pose: Pose2, velocity: tuple[float, float], hits: Floats | None, people: Floats, course: Course | None
+        self,
+        t: float,
+        pose: Pose2,
+        velocity: tuple[float, float],
+        hits: Floats | None,
+        people: Floats,
+        course: Course | None,
     ) -> Command:
         """Without a course, or when blind, it brakes."""
         outlook = self.log.outlook(t, pose, velocity)
@@ -86,7 +92,9 @@ class BehaviorPlanner:
             else:
                 stops = course.stops and math.dist(self.path[-1], course.goal) < 2.0
                 near = np.vstack([hits, self._memory.points])
-                command = self._dwa.command(outlook, limits, self.path, stops, field, near, self.forecast, self._reverse_mps)
+                command = self._dwa.command(
+                    outlook, limits, self.path, stops, field, near, self.forecast, self._reverse_mps
+                )
                 command = replace(command, planner=self._planner)
         self.log.record(t, command.speed, command.yaw_rate)
         return command
@@ -104,11 +112,17 @@ class BehaviorPlanner:
         standing = (forecast.states[forecast.standing, None, :2] + _RING).reshape(-1, 2)
         return np.vstack([self._memory.points, course.fence, standing])
 
-    def _choose_path(self, t: float, pose: Pose2, course: Course, field: Clearance, limits: Limits, lasting: Floats) -> Floats:
+    def _choose_path(
+        self, t: float, pose: Pose2, course: Course, field: Clearance, limits: Limits, lasting: Floats
+    ) -> Floats:
         xy = np.array(pose[:2])
         line = Polyline(np.array([xy, course.goal]) if course.line is None else course.line)
         direct = Polyline(line.cut(0.0, min(line.length_m, field.cell_m * _CELLS - 0.5))).resampled(SPACING_M)
-        joined = direct if course.line is None else Polyline(np.vstack([xy, direct[min(20, len(direct) - 1) :]])).resampled(SPACING_M)
+        joined = (
+            direct
+            if course.line is None
+            else Polyline(np.vstack([xy, direct[min(20, len(direct) - 1) :]])).resampled(SPACING_M)
+        )
         clear = least_gap_m(field, limits, joined[:60]) > limits.margin_m + _CLEAR_GAP_M
         no_path_s = 0.0 if self._no_path_since_s is None else t - self._no_path_since_s + 1e-3
         if switch := self._machine.update(t, Situation(clear, self._has_stalled(t, xy), no_path_s)):
@@ -141,18 +155,25 @@ class BehaviorPlanner:
             old = relaxed(field, limits, Polyline(rest).resampled(SPACING_M)) if len(rest) > 2 else None
             if old is not None and (math.dist(old[0], xy) > 0.5 or least_gap_m(field, limits, old[3:]) < 0.0):
                 old = None
-        if 0.0 <= t - self._planned_s < _REPLAN_S * (2 if self._wide else 1) and (old is not None or not len(self.path)):
+        if 0.0 <= t - self._planned_s < _REPLAN_S * (2 if self._wide else 1) and (
+            old is not None or not len(self.path)
+        ):
             return self.path if old is None else old
         self._planned_s = t
         new = self._search(xy, line, target, field, limits, lasting)
         self._no_path_since_s = None if len(new) else self._no_path_since_s or t
         if old is not None and len(new):
             onward = Polyline(np.vstack([xy, old[min(3, len(old) - 1) :], new[-1]])).resampled(SPACING_M)
-            if least_gap_m(field, limits, onward[3:]) > 0.0 and path_cost(field, limits, onward) < path_cost(field, limits, new) + 0.3:
+            if (
+                least_gap_m(field, limits, onward[3:]) > 0.0
+                and path_cost(field, limits, onward) < path_cost(field, limits, new) + 0.3
+            ):
                 return relaxed(field, limits, onward)
         return new
 
-    def _search(self, xy: Floats, line: Polyline, target: Floats, field: Clearance, limits: Limits, lasting: Floats) -> Floats:
+    def _search(
+        self, xy: Floats, line: Polyline, target: Floats, field: Clearance, limits: Limits, lasting: Floats
+    ) -> Floats:
         """Nearby first. A long way round may leave the small grid, or be no way at all, so then look wider."""
         if not self._wide:
             try:

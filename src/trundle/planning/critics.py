@@ -36,7 +36,9 @@ def squeeze(rollouts: Floats, limits: Limits) -> Floats:
 def effort(rollouts: Floats, start: State, limits: Limits) -> Floats:
     turning = ((rollouts[:, :, W] / limits.yaw_rate_radps) ** 2).sum(axis=1) * STEP_S
     reversing = np.maximum(-rollouts[:, :, V], 0.0).sum(axis=1) * STEP_S
-    return 0.1 * turning + 0.5 * reversing + 0.02 * np.abs(rollouts[:, 0, W] - start[4]) / limits.yaw_accel_radps2 / STEP_S
+    return (
+        0.1 * turning + 0.5 * reversing + 0.02 * np.abs(rollouts[:, 0, W] - start[4]) / limits.yaw_accel_radps2 / STEP_S
+    )
 
 
 @kernel
@@ -55,7 +57,9 @@ def people(rollouts: Floats, paths: Floats, lead_s: float, limits: Limits) -> Fl
                 if dx * dx + dy * dy > reach_m**2:
                     continue
                 gap_m = gap_to(limits, dx, dy, cos, sin) - PERSON_RADIUS_M
-                closing_mps = max(rollouts[k, step, V] * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0)
+                closing_mps = max(
+                    rollouts[k, step, V] * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0
+                )
                 contact = 1.0 / (1.0 + math.exp((gap_m - 0.05) / (0.6 * blur_m))) + max(-gap_m, 0.0)
                 intrusion = max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
                 costs[k] += weight * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion) * (1.0 + 0.5 * closing_mps)

@@ -52,8 +52,14 @@ class MissionPlanner:
         return float(self.ends_m[self.index + runs_on])
 
     def follow(self, xy_map: Floats) -> None:
-        self.station_m = self.line.station_of(xy_map, self.station_m - _STATION_WINDOW_M, self.station_m + _STATION_WINDOW_M)
-        if self.phase is Phase.CROSSING and self.station_m >= self.ends_m[self.index] and self.index + 1 < len(self.missions):
+        self.station_m = self.line.station_of(
+            xy_map, self.station_m - _STATION_WINDOW_M, self.station_m + _STATION_WINDOW_M
+        )
+        if (
+            self.phase is Phase.CROSSING
+            and self.station_m >= self.ends_m[self.index]
+            and self.index + 1 < len(self.missions)
+        ):
             self._next()
 
     def stopped(self) -> None:

@@ -62,7 +62,9 @@ class ModeMachine:
         if now.stalled and self.stalls >= _STALLS_BEFORE_HELP:
             return Mode.STUCK, "no_progress"
         if now.stalled:
-            return (Mode.ASTAR, "no progress") if self.mode is Mode.DWA else (Mode.BACK_OUT, "no progress with a search")
+            return (
+                (Mode.ASTAR, "no progress") if self.mode is Mode.DWA else (Mode.BACK_OUT, "no progress with a search")
+            )
         if not now.clear:
             return Mode.ASTAR, "obstacle on the way"
         return (Mode.DWA, "clear ahead") if t - self._needed_s > _CALM_S else (self.mode, "")

@@ -11,7 +11,7 @@ from trundle.jit import kernel
 
 _SECTORS = 360
 _REACH_M = 30.0
-_SPACING_M = 0.03
+_SPACING_M, _FAR_SPACING_M = 0.03, 0.08
 _SAME_SURFACE_M = 0.12
 _SURE_RANGE_M = 2.0
 
@@ -35,10 +35,9 @@ class ObstacleMemory:
     def update(self, pose: Pose2, hits: Floats, lasting: Bools) -> None:
         """Hits that are not `lasting` are on people: they hide what is behind them, but are not kept."""
         hidden = _hidden(self.points, hits, pose, self.half_view_rad, self._range_m)
-        self.points = thin(np.vstack([hits[lasting], self.points[hidden]]), _SPACING_M)
-
-    def forget_beyond(self, pose: Pose2, radius_m: float) -> None:
-        self.points = self.points[np.hypot(*(self.points - pose[:2]).T) < radius_m]
+        close = np.hypot(*(self.points - pose[:2]).T) < _SURE_RANGE_M
+        near, far = self.points[hidden & close], self.points[hidden & ~close]
+        self.points = thin(np.vstack([hits[lasting], near, thin(far, _FAR_SPACING_M)]), _SPACING_M)
 
 
 @kernel

@@ -130,7 +130,10 @@ class Pilot:
 
     def _trip_from(self, xy_map: Floats, goal: Floats) -> _Trip | None:
         """Plans the route when there is none yet, or when the robot finds itself far from it."""
-        if self._trip and math.dist(self._trip.missions.line.at(self._trip.missions.station_m), xy_map) < 2 * _ROUTE_REACH_M:
+        if (
+            self._trip
+            and math.dist(self._trip.missions.line.at(self._trip.missions.station_m), xy_map) < 2 * _ROUTE_REACH_M
+        ):
             return self._trip
         try:
             if self._routes is None:
@@ -142,7 +145,9 @@ class Pilot:
             self._goal, self._trip, self._ended, self.failure = None, None, Phase.FAILED, f"no_route: {error}"
             return None
         missions = MissionPlanner(route)
-        self._trip = _Trip(missions, SubMissionPlanner(missions, self._grid_origin_m, self._robot, self._settings.keep_to))
+        self._trip = _Trip(
+            missions, SubMissionPlanner(missions, self._grid_origin_m, self._robot, self._settings.keep_to)
+        )
         self._fixed_at_m = 0.0
         self.behavior.begin()
         return self._trip

@@ -26,11 +26,18 @@ _ARRIVED_M = 0.04
 
 def manoeuvres(limits: Limits, reverse_mps: float, among_people: bool) -> Floats:
     top = limits.speed_mps
-    rows = [(0.0, 0.0, 0.0, 0.0, top * share, look_s) for share in (1.0, 0.8, 0.6, 0.4, 0.2) for look_s in (0.2, 0.35, 0.6)]
+    rows = [
+        (0.0, 0.0, 0.0, 0.0, top * share, look_s) for share in (1.0, 0.8, 0.6, 0.4, 0.2) for look_s in (0.2, 0.35, 0.6)
+    ]
     speeds = [top * share for share in (1.0, 0.7, 0.4, 0.15, 0.0)] + ([-reverse_mps] if reverse_mps else [])
     turns = [limits.yaw_rate_radps * share for share in (0.0, -1.0, -0.55, -0.3, -0.12, 0.12, 0.3, 0.55, 1.0)]
     timings = [(0.2, 0.2), (0.5, 0.5), (0.5, 1.2)] + ([(0.5, 2.8), (0.9, 2.0)] if among_people else [])
-    rows += [(v, w, *timing, max(v, 0.5 * top) if among_people or v > 0 else top, 0.35) for v in speeds for w in turns for timing in timings]
+    rows += [
+        (v, w, *timing, max(v, 0.5 * top) if among_people or v > 0 else top, 0.35)
+        for v in speeds
+        for w in turns
+        for timing in timings
+    ]
     rows += [(v, w, 0.3, 0.3, top, 0.35) for v in speeds[1:] for w in turns]
     return np.array(rows)
 
@@ -67,7 +74,17 @@ def roll_out(moves: Floats, start: State, period_s: float, guide: Floats, field:
     start_gap_m = footprint_gap_m(field, limits, start[0], start[1], math.cos(start[2]), math.sin(start[2]))
     first = _nearest_ahead(guide, 0, start[0], start[1], 15)
     for k in range(len(moves)):
-        _roll(rollouts[k], moves[k], start, period_s, guide, first, field, limits, min(limits.margin_m, start_gap_m - 0.003))
+        _roll(
+            rollouts[k],
+            moves[k],
+            start,
+            period_s,
+            guide,
+            first,
+            field,
+            limits,
+            min(limits.margin_m, start_gap_m - 0.003),
+        )
     return rollouts
 
 
@@ -110,7 +127,9 @@ def _nearest_ahead(guide: Floats, at: int, x: float, y: float, reach: int) -> in
 
 
 @inner_kernel
-def _follow(guide: Floats, at: int, state: State, limits: Limits, top_mps: float, look_s: float) -> tuple[float, float, float]:
+def _follow(
+    guide: Floats, at: int, state: State, limits: Limits, top_mps: float, look_s: float
+) -> tuple[float, float, float]:
     """Pure pursuit: the speed and yaw rate to aim for, and the heading error."""
     last = len(guide) - 1
     aside_m = math.sqrt((guide[at, X] - state[0]) ** 2 + (guide[at, Y] - state[1]) ** 2)
@@ -135,4 +154,6 @@ def _time_to_go(guide: Floats, at: int, state: State, limits: Limits, off_rad: f
     ahead = min(at + 10, len(guide) - 1)
     chord_m = math.hypot(guide[ahead, X] - guide[at, X], guide[ahead, Y] - guide[at, Y])
     distance_m = math.hypot(guide[ahead, X] - state[0], guide[ahead, Y] - state[1]) - chord_m + guide[at, REMAINING_M]
-    return distance_m / limits.speed_mps + 0.5 * max(abs(off_rad) - 0.3, 0.0) / limits.yaw_rate_radps * min(distance_m * 5, 1.0)
+    return distance_m / limits.speed_mps + 0.5 * max(abs(off_rad) - 0.3, 0.0) / limits.yaw_rate_radps * min(
+        distance_m * 5, 1.0
+    )

@@ -64,6 +64,8 @@ class RoutePlanner:
         missions, first = [], 0
         for crossing, group in groupby(ways, lambda way: way.kind == "crossing"):
             widths_m = np.array([way.width_m for way in group])
-            missions.append(Mission("crossing" if crossing else "sidewalk", points[first : first + len(widths_m) + 1], widths_m))
+            missions.append(
+                Mission("crossing" if crossing else "sidewalk", points[first : first + len(widths_m) + 1], widths_m)
+            )
             first += len(widths_m)
         return missions

@@ -39,7 +39,9 @@ def stoppable_speed_mps(distance_m: float, reaction_s: float, accel_mps2: float)
     return accel_mps2 * (math.sqrt(reaction_s**2 + 2 * max(distance_m, 0.0) / accel_mps2) - reaction_s)
 
 
-def hazards_for(outlook: Outlook, limits: Limits, points: Floats, people: Floats, fastest: tuple[float, float]) -> Hazards:
+def hazards_for(
+    outlook: Outlook, limits: Limits, points: Floats, people: Floats, fastest: tuple[float, float]
+) -> Hazards:
     """`fastest` bounds the speed and yaw rate of the commands that will be checked."""
     speed, yaw_rate = max(abs(outlook.state[3]), fastest[0]), max(abs(outlook.state[4]), fastest[1])
     braking_s = max(speed / limits.accel_mps2, yaw_rate / limits.yaw_accel_radps2)
@@ -55,7 +57,11 @@ def _near(points: Floats, state: State, limits: Limits, reach_m: float) -> Float
     for n in range(len(points)):
         dx, dy = points[n, 0] - state[0], points[n, 1] - state[1]
         if dx * dx + dy * dy < reach_m**2:
-            near[count, 0], near[count, 1], near[count, 2] = points[n, 0], points[n, 1], gap_to(limits, dx, dy, cos, sin)
+            near[count, 0], near[count, 1], near[count, 2] = (
+                points[n, 0],
+                points[n, 1],
+                gap_to(limits, dx, dy, cos, sin),
+            )
             count += 1
     return near[:count]
 

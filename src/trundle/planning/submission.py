@@ -60,7 +60,9 @@ class SubMissionPlanner:
         station_m = min(self._missions.station_m, stop_m)
         index = min(int(np.searchsorted(self.borders_m, station_m, "right")), len(self.borders_m) - 1) - 1
         if self._stretch is None or self._stretch.index != index:
-            self._stretch = _Stretch(index, self._fence(self.borders_m[index] - _BEHIND_M, self.borders_m[index + 1] + _AHEAD_M))
+            self._stretch = _Stretch(
+                index, self._fence(self.borders_m[index] - _BEHIND_M, self.borders_m[index + 1] + _AHEAD_M)
+            )
         end_m = min(stop_m, station_m + _AHEAD_M)
         stations_m = [station_m, *self._stations_m[(self._stations_m > station_m) & (self._stations_m < end_m)], end_m]
         line = np.column_stack([np.interp(stations_m, self._stations_m, self._keep_to[:, axis]) for axis in (0, 1)])
@@ -89,6 +91,11 @@ class SubMissionPlanner:
                 for segment, width_m, crossing in self._segments[first : last + 1]
             ]
         )
-        fence = np.vstack([Polyline(shapely.get_coordinates(ring)).resampled(_FENCE_SPACING_M) for ring in shapely.get_rings(shapely.get_parts(corridor))])
+        fence = np.vstack(
+            [
+                Polyline(shapely.get_coordinates(ring)).resampled(_FENCE_SPACING_M)
+                for ring in shapely.get_rings(shapely.get_parts(corridor))
+            ]
+        )
         middle = self._missions.line.at((from_m + to_m) / 2)
         return fence[np.hypot(*(fence - middle).T) < (to_m - from_m) / 2 + _AHEAD_M]

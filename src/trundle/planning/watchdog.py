@@ -19,13 +19,15 @@ class Watchdog:
     def see(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
 
-    def want(self, command: Command, now_ns: int) -> Command:
-        """The command to send in answer to the planner's."""
-        self._wanted, self._wanted_ns = command, now_ns
+    def want(self, command: Command, stamp_ns: int, now_ns: int) -> Command:
+        """What to send in answer to a command that was planned from the scan at `stamp_ns`."""
+        self._wanted, self._wanted_ns = command, stamp_ns
         pose, seen = self._odometer.pose(now_ns), self._surroundings
         if (stop := self.tick(now_ns)) is not None or pose is None:
             return stop or Command()
-        return self._guard.check(now_ns * 1e-9, command, pose, self._odometer.velocity(), seen.obstacles, sight_m=seen.sight_m)
+        return self._guard.check(
+            now_ns * 1e-9, command, pose, self._odometer.velocity(), seen.obstacles, sight_m=seen.sight_m
+        )
 
     def tick(self, now_ns: int) -> Command | None:
         """A stop if an input is stale. Hosts call this every TICK_S."""

@@ -27,13 +27,19 @@ def map_facts(store: MapStore) -> dict[str, str]:
     }
     if origin is not None:
         anchor = ", ".join(f"{value:.10g}" for value in origin.anchor_m)
-        facts["Geodetic origin"] = f"{origin.latitude_deg:.8f}, {origin.longitude_deg:.8f}, {origin.altitude_m:.2f} m at ({anchor})"
+        facts["Geodetic origin"] = (
+            f"{origin.latitude_deg:.8f}, {origin.longitude_deg:.8f}, {origin.altitude_m:.2f} m at ({anchor})"
+        )
         facts["Heading"] = f"x is {origin.heading_deg:.2f} degrees counter-clockwise from east"
         if origin.heading_sigma_deg:
-            facts["Fit to GNSS"] = f"median miss {origin.fit_error_m:.2f} m, heading good to {origin.heading_sigma_deg:.1f} degrees"
+            facts["Fit to GNSS"] = (
+                f"median miss {origin.fit_error_m:.2f} m, heading good to {origin.heading_sigma_deg:.1f} degrees"
+            )
     if footways:
         length_m = sum(Polyline(way.points).length_m for way in footways)
-        facts["Footways"] = f"{len(footways)} ways, {length_m:.0f} m, {sum(w.kind == 'crossing' for w in footways)} crossings"
+        facts["Footways"] = (
+            f"{len(footways)} ways, {length_m:.0f} m, {sum(w.kind == 'crossing' for w in footways)} crossings"
+        )
     return facts
 
 
@@ -53,5 +59,7 @@ def write_map_picture(store: MapStore, output: Path) -> None:
         if output.suffix.lower() == ".png":
             figure.savefig(path, dpi=150)
         else:
-            page = render("map.html", title=f"Map {store.folder.resolve().name}", picture=as_image(figure), facts=map_facts(store))
+            page = render(
+                "map.html", title=f"Map {store.folder.resolve().name}", picture=as_image(figure), facts=map_facts(store)
+            )
             path.write_text(page, encoding="utf-8")

@@ -38,8 +38,12 @@ class RunRecorder(ExitStack):
         self.log = RunLog()
         (folder / "config.yaml").write_text(dump_document(settings), encoding="utf-8")
         self._trajectory = self.enter_context((folder / "trajectory.tum").open("w"))
-        self._localization = csv.writer(self.enter_context((folder / "localization.csv").open("w")), lineterminator="\n")
-        self._localization.writerow(["stamp", "state", "error_bound_m", *(field.name for field in fields(Metrics)), "reason"])
+        self._localization = csv.writer(
+            self.enter_context((folder / "localization.csv").open("w")), lineterminator="\n"
+        )
+        self._localization.writerow(
+            ["stamp", "state", "error_bound_m", *(field.name for field in fields(Metrics)), "reason"]
+        )
         self._commands = csv.writer(self.enter_context((folder / "commands.csv").open("w")), lineterminator="\n")
         self._commands.writerow(["stamp", "speed_mps", "yaw_rate_radps", "planner", "phase", "reason"])
         self._state, self._phase = State.TRACKING, Phase.IDLE

@@ -20,9 +20,17 @@ _PLANNER_NAMES = {"dwa": "DWA", "astar": "A*", "informed": "Informed RRT*"}
 
 
 def write_run_page(
-    path: Path, title: str, summary: dict[str, Any], log: RunLog, errors_m: Floats | None, store: MapStore, scenery: Scenery
+    path: Path,
+    title: str,
+    summary: dict[str, Any],
+    log: RunLog,
+    errors_m: Floats | None,
+    store: MapStore,
+    scenery: Scenery,
 ) -> None:
-    events = sorted(sorted(log.events, key=lambda event: not event.alarming)[:_EVENTS_SHOWN], key=lambda event: event.time_s)
+    events = sorted(
+        sorted(log.events, key=lambda event: not event.alarming)[:_EVENTS_SHOWN], key=lambda event: event.time_s
+    )
     page = render(
         "run.html",
         title=title,
@@ -49,9 +57,16 @@ def track_figure(log: RunLog, store: MapStore, scenery: Scenery) -> Figure:
     segments = np.stack([track[:-1], track[1:]], axis=1)
     for index, state in enumerate(STATES[:2]):
         if len(drawn := segments[located[:-1] & located[1:] & (states[1:] == index)]):
-            axes.add_collection(LineCollection(list(drawn), color=COLOURS[state], linewidth=2, capstyle="round", label=state))
+            axes.add_collection(
+                LineCollection(list(drawn), color=COLOURS[state], linewidth=2, capstyle="round", label=state)
+            )
     marks = {
-        "planner switch": ("o", 3, COLOURS["astar"], [e.xy for e in log.events if e.kind == "planner" and not e.alarming]),
+        "planner switch": (
+            "o",
+            3,
+            COLOURS["astar"],
+            [e.xy for e in log.events if e.kind == "planner" and not e.alarming],
+        ),
         "lost, or incident": ("X", 8, COLOURS["lost"], [e.xy for e in log.events if e.alarming]),
         "start": ("o", 7, COLOURS["ink"], list(track[located][:1])),
         "goal": ("*", 13, COLOURS["ink"], [scenery.goal]),
@@ -99,5 +114,7 @@ def _bands(axes: Axes, title: str, times_s: Floats, values: Floats, labels: dict
     edges_s = np.append(times_s[starts], times_s[-1:] + 0.1)
     for index, (name, label) in enumerate(labels.items()):
         spans = [(edges_s[k], edges_s[k + 1] - edges_s[k]) for k in np.flatnonzero(values[starts] == index)]
-        axes.broken_barh(spans, (0, 1), facecolor=COLOURS[name], edgecolor=COLOURS[name], linewidth=0.4 * index, label=label)
+        axes.broken_barh(
+            spans, (0, 1), facecolor=COLOURS[name], edgecolor=COLOURS[name], linewidth=0.4 * index, label=label
+        )
     axes.set(yticks=[], ylim=(0, 1))

@@ -27,7 +27,10 @@ class Base:
         speed, yaw_rate = self._target[1:] if now_ns - self._target[0] <= COMMAND_TIMEOUT_NS else (0.0, 0.0)
         speed = _towards(self.speed_mps, speed, self._limits.max_accel_mps2 * duration_s)
         yaw_rate = _towards(self.yaw_rate_radps, yaw_rate, self._limits.max_yaw_accel_radps2 * duration_s)
-        distance_m, turn_rad = (self.speed_mps + speed) * duration_s / 2, (self.yaw_rate_radps + yaw_rate) * duration_s / 2
+        distance_m, turn_rad = (
+            (self.speed_mps + speed) * duration_s / 2,
+            (self.yaw_rate_radps + yaw_rate) * duration_s / 2,
+        )
         self.pose = drive(self.pose, distance_m, turn_rad, 1.0)
         self.speed_mps, self.yaw_rate_radps = speed, yaw_rate
         return distance_m, turn_rad

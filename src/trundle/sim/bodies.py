@@ -38,7 +38,10 @@ class Body:
         """Upright prisms: shape, x, y, yaw, half length, half width, bottom, top, velocity."""
         length_m, width_m, height_m = self.length_m / 2, self.width_m / 2, self.height_m
         if self.kind == "car":
-            shapes = [(_BOX, 0, 0, length_m, width_m, 0.15, 0.62), (_BOX, -0.2, 0, length_m / 2, width_m - 0.1, 0.62, 1)]
+            shapes = [
+                (_BOX, 0, 0, length_m, width_m, 0.15, 0.62),
+                (_BOX, -0.2, 0, length_m / 2, width_m - 0.1, 0.62, 1),
+            ]
         else:
             shapes = [(_ROUND, 0, 0, 0.13, 0.23, 0.48, 0.86), (_ROUND, 0, 0, 0.1, 0.09, 0.86, 1.0)]
             shapes += [(_ROUND, side * self.stride_m, side * 0.1, 0.075, 0.075, 0.0, 0.48) for side in (1, -1)]

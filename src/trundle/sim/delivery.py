@@ -39,8 +39,7 @@ def simulate(
         store = MapStore(district_map(scenario.district, district, progress))
         for _ in progress([None], "Compiling", None):
             warm_all()
-        x, y, yaw_deg = scenario.start
-        stack = Stack(store, settings, from_xyz_rpy(x + 0.3, y - 0.2, yaw=math.radians(yaw_deg + 4)))
+        stack = make_stack(store, scenario, settings)
         recorder = resources.enter_context(RunRecorder(folder, settings))
         writer = resources.enter_context(BagWriter(folder / "bag")) if record else None
         for cycle in progress(drive(world, stack, scenario, writer), "Delivering", None):
@@ -51,9 +50,16 @@ def simulate(
         (folder / "scenario.yaml").write_text(dump_document(scenario), encoding="utf-8")
         for incident in world.referee.incidents:
             blame = "" if incident.at_fault else " (not the robot's doing)"
-            recorder.log.events.append(Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True))
+            recorder.log.events.append(
+                Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True)
+            )
         scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(scenario.goal))
         return recorder.finish(f"Delivery: {name}", store, world.truth, verdict(world, stack, scenario), scenery)
+
+
+def make_stack(store: MapStore, scenario: Scenario, settings: Settings) -> Stack:
+    x, y, yaw_deg = scenario.start
+    return Stack(store, settings, from_xyz_rpy(x + 0.3, y - 0.2, yaw=math.radians(yaw_deg + 4)))
 
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:
@@ -73,7 +79,11 @@ def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | No
 def verdict(world: World, stack: Stack, scenario: Scenario) -> dict[str, Any]:
     referee, claimed = world.referee, stack.pilot.phase is Phase.DELIVERED
     delivered = claimed and referee.has_arrived(world.base.pose, world.base.speed_mps, np.array(scenario.goal))
-    failure = "stopped at the wrong place" if claimed else stack.pilot.failure or stack.pilot.behavior.trouble or "out of time"
+    failure = (
+        "stopped at the wrong place"
+        if claimed
+        else stack.pilot.failure or stack.pilot.behavior.trouble or "out of time"
+    )
     contacts = [incident for incident in referee.incidents if incident.kind == "contact"]
     return {
         "deliveries": 1,

@@ -50,7 +50,9 @@ class District:
     def add_ramp(self, kerb: Pose2, width_m: float) -> shapely.Polygon:
         """A dropped kerb that climbs along the pose's x axis. Returns the area to cut out of the sidewalk."""
         half_m = width_m / 2
-        corners = to_world(kerb, np.array([[0, half_m], [0, -half_m], [RAMP_LENGTH_M, -half_m], [RAMP_LENGTH_M, half_m]]))
+        corners = to_world(
+            kerb, np.array([[0, half_m], [0, -half_m], [RAMP_LENGTH_M, -half_m], [RAMP_LENGTH_M, half_m]])
+        )
         self.surfaces.append(quad(np.column_stack([corners, [0.0, 0.0, KERB_M, KERB_M]])))
         for side in (-1, 1):  # The part of each flank that is too high to drive over.
             x, y = to_world(kerb, np.array([0.3, side * (half_m + 0.01)]))

@@ -68,7 +68,9 @@ def _add_block(
             ramps.append(district.add_ramp(_at(side, along_m, 0.0, math.pi / 2), _CROSSING_WIDTH_M))
             district.footways.append(_way(side, along_m, _FOOTWAY_FROM_KERB_M, _WAIT_FROM_KERB_M, "sidewalk"))
             if index in (1, 2):  # Each road is crossed from one of its two sides.
-                district.footways.append(_way(side, along_m, _WAIT_FROM_KERB_M, -ROAD_M - _WAIT_FROM_KERB_M, "crossing"))
+                district.footways.append(
+                    _way(side, along_m, _WAIT_FROM_KERB_M, -ROAD_M - _WAIT_FROM_KERB_M, "crossing")
+                )
                 walkable.append(rectangle(_at(side, along_m, -ROAD_M / 2), _CROSSING_WIDTH_M, ROAD_M + 0.2))
         if has_crossings:
             stops_m = [_FOOTWAY_FROM_KERB_M, *crossings_m, length_m - _FOOTWAY_FROM_KERB_M]

@@ -42,7 +42,9 @@ class Referee:
     def footprint(self, pose: Pose2) -> shapely.Polygon:
         return rectangle(pose, self._robot.length_m, self._robot.width_m)
 
-    def watch(self, time_s: float, pose: Pose2, speed_mps: float, step_s: float, bodies: list[Body], age_s: float) -> None:
+    def watch(
+        self, time_s: float, pose: Pose2, speed_mps: float, step_s: float, bodies: list[Body], age_s: float
+    ) -> None:
         """One instant. The bodies are as they were `age_s` ago, and have moved on since."""
         self.distance_m += abs(speed_mps) * step_s
         footprint = self.footprint(pose)

@@ -73,5 +73,7 @@ def load_scenario(name_or_path: str) -> Scenario:
         return load_document(path, Scenario, "scenario")
     if name_or_path not in shipped:
         nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(name_or_path, shipped, 1))
-        raise InputError(f"There is no scenario '{name_or_path}'.{nearest} Give a YAML file or one of: {', '.join(shipped)}.")
+        raise InputError(
+            f"There is no scenario '{name_or_path}'.{nearest} Give a YAML file or one of: {', '.join(shipped)}."
+        )
     return load_document(shipped[name_or_path], Scenario, "scenario")

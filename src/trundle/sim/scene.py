@@ -34,7 +34,10 @@ class Solid:
         for ring in (self.outline.exterior, *self.outline.interiors):
             corners = shapely.get_coordinates(ring)
             low, high = (np.column_stack([corners, np.full(len(corners), z)]) for z in (self.bottom_m, self.top_m))
-            walls += [np.stack([low[:-1], low[1:], high[1:]], axis=1), np.stack([low[:-1], high[1:], high[:-1]], axis=1)]
+            walls += [
+                np.stack([low[:-1], low[1:], high[1:]], axis=1),
+                np.stack([low[:-1], high[1:], high[:-1]], axis=1),
+            ]
         return np.vstack(walls)
 
 
@@ -62,7 +65,9 @@ class Scene:
             from embreex.mesh_construction import TriangleMesh
             from embreex.rtcore_scene import EmbreeScene
         except ImportError:
-            raise InputError("The simulator needs embreex, which exists for x86-64 only. Run it on a desktop.") from None
+            raise InputError(
+                "The simulator needs embreex, which exists for x86-64 only. Run it on a desktop."
+            ) from None
         self._embree = EmbreeScene()
         TriangleMesh(self._embree, np.vstack(list(meshes)).astype(np.float32))
 

@@ -32,14 +32,14 @@ from trundle.sim.world import START_NS
 _SPEED_MPS = 1.5
 _SCAN_EVERY_NS = 10**9
 _PEOPLE_PER_KM = 25
-_MAP_MAKING_CODE = ("geometry", "mapping", "maps", "sensors", "sim")
+_MAP_MAKING_CODE = ("geometry/*.py", "map*/*.py", "sim/*district.py", "sim/lidar.py", "sim/scene.py", "sim/survey.py")
 
 
 def district_map(spec: DistrictSpec, district: District, progress: Progress = quiet) -> Path:
     """The map's folder in the user's cache, surveying the district first if it is not there yet."""
     digest = hashlib.sha256(spec.model_dump_json().encode())
-    for package in _MAP_MAKING_CODE:
-        for source in sorted((Path(trundle.__file__).parent / package).glob("*.py")):
+    for pattern in _MAP_MAKING_CODE:
+        for source in sorted(Path(trundle.__file__).parent.glob(pattern)):
             digest.update(source.read_bytes())
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trundle" / "districts"
     folder = cache / digest.hexdigest()[:16]
@@ -77,7 +77,9 @@ def _survey(district: District, seed: int, poses: Trajectory, progress: Progress
         stamp_ns = START_NS + index * _SCAN_EVERY_NS
         heading = tour.direction_at(station_m)
         starts = tour.at(station_m) + np.outer([0.0, _SPEED_MPS * SWEEP_S], heading)
-        sweep: list[Transform] = [ground.settle((x, y, math.atan2(heading[1], heading[0])), height_m) for x, y in starts]
+        sweep: list[Transform] = [
+            ground.settle((x, y, math.atan2(heading[1], heading[0])), height_m) for x, y in starts
+        ]
         height_m = sweep[0][2, 3]
         poses.add(stamp_ns, sweep[0])
         poses.add(stamp_ns + round(SWEEP_S * 1e9), sweep[1])

@@ -39,9 +39,13 @@ class Walker:
         """Walk on, and return the body as it moves during this step."""
         before, along = self._place(self.station_m, self.offset_m)
         station_m, offset_m = self.station_m + self.speed_mps * duration_s, self.offset_m
-        near = [thing for thing in things if thing.distance(shapely.Point(before)) < _NOTICE_M] if self.attentive else []
+        near = (
+            [thing for thing in things if thing.distance(shapely.Point(before)) < _NOTICE_M] if self.attentive else []
+        )
         if near:
-            offset_m += np.clip(self._free_offset(before, along, near) - offset_m, -1.0, 1.0) * _SIDESTEP_MPS * 2 * duration_s
+            offset_m += (
+                np.clip(self._free_offset(before, along, near) - offset_m, -1.0, 1.0) * _SIDESTEP_MPS * 2 * duration_s
+            )
         moves = ((station_m, offset_m), (self.station_m, offset_m), (self.station_m, self.offset_m))
         chosen = next(move for move in moves if not _bumps(before, self._place(*move)[0], near))
         self._held_s = 0.0 if chosen[0] != self.station_m else self._held_s + duration_s
@@ -65,9 +69,13 @@ class Walker:
         """The nearest offset from which the next few steps are clear."""
         offsets_m = np.append(np.linspace(-_BAND_M, _BAND_M, 11), self.offset_m)
         starts = xy + np.outer(offsets_m - self.offset_m, [-along[1], along[0]])
-        steps = shapely.linestrings(np.stack([starts, starts + along * math.copysign(_NOTICE_M, self.speed_mps)], axis=1))
+        steps = shapely.linestrings(
+            np.stack([starts, starts + along * math.copysign(_NOTICE_M, self.speed_mps)], axis=1)
+        )
         gaps_m = np.min([shapely.distance(steps, thing) for thing in near], axis=0)
-        return float(offsets_m[np.argmax(10 * np.minimum(gaps_m, PERSON_RADIUS_M + 0.25) - abs(offsets_m - self.offset_m))])
+        return float(
+            offsets_m[np.argmax(10 * np.minimum(gaps_m, PERSON_RADIUS_M + 0.25) - abs(offsets_m - self.offset_m))]
+        )
 
 
 def _bumps(before: Floats, after: Floats, things: list[shapely.Polygon]) -> bool:

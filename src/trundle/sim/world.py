@@ -29,7 +29,12 @@ class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
         cars, people, lidar, wheels, imu, gnss = np.random.default_rng([scenario.seed, 2]).spawn(6)
         boxes = [
-            Solid("obstacle", rectangle((*box.at, math.radians(box.yaw_deg)), *box.size_m[:2]), 0.0, KERB_M + box.size_m[2])
+            Solid(
+                "obstacle",
+                rectangle((*box.at, math.radians(box.yaw_deg)), *box.size_m[:2]),
+                0.0,
+                KERB_M + box.size_m[2],
+            )
             for box in scenario.obstacles
         ]
         solids = district.solids + boxes + park_cars(district, scenario.parked_share, cars)
@@ -39,7 +44,9 @@ class World:
         self.base = Base(robot, (*scenario.start[:2], math.radians(scenario.start[2])), scenario.actuation_delay_s)
         self.referee.watch(0.0, self.base.pose, 0.0, 0.0, [], 0.0)
         if self.referee.incidents:
-            raise InputError(f"The start {list(scenario.start[:2])} is not on clear sidewalk. Move it; see docs/simulator.md.")
+            raise InputError(
+                f"The start {list(scenario.start[:2])} is not on clear sidewalk. Move it; see docs/simulator.md."
+            )
         self.boxes = [box.outline for box in boxes]
         taken = [*self.boxes, self.referee.footprint(self.base.pose)]
         self._walkers = scatter_walkers(district.promenades, scenario.people, taken, people)

@@ -1,0 +1,7 @@
+# Copy this file and set what differs on your robot. docs/settings.md lists every key with its default.
+robot:
+  # length_m: 0.7
+  # width_m: 0.55
+  # max_accel_mps2: 2.0
+sensors:
+  # lidar_mount: [0.1, 0, 0.9, 0, 0, 0]

@@ -1,0 +1,118 @@
+"""The library's values as ROS messages, and back."""
+
+from array import array
+from typing import Any
+
+import numpy as np
+from builtin_interfaces.msg import Time
+from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Twist, Vector3
+from nav_msgs.msg import Path
+from sensor_msgs.msg import PointCloud2, PointField
+from std_msgs.msg import Header
+from trundle_msgs import msg as interfaces
+
+from trundle.arrays import Floats, Transform
+from trundle.errors import BadMessage
+from trundle.geometry.poses import quaternion_of
+from trundle.localization.estimate import Estimate, State
+from trundle.messages.decoder import decode_pose, stamp_of
+from trundle.perception.surroundings import Surroundings
+from trundle.perception.tracking import Mover
+from trundle.planning.robot import Command
+from trundle_ros.node import MAP_FRAME
+
+_POSITION_FIRST = np.ix_([3, 4, 5, 0, 1, 2], [3, 4, 5, 0, 1, 2])
+
+
+def header(stamp_ns: int, frame: str) -> Any:
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    return Header(stamp=Time(sec=seconds, nanosec=nanoseconds), frame_id=frame)
+
+
+def pose_message(T: Transform) -> Any:
+    (x, y, z), (qx, qy, qz, qw) = T[:3, 3].tolist(), quaternion_of(T).tolist()
+    return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
+
+
+def covariance_message(covariance: Floats) -> Floats:
+    return covariance[_POSITION_FIRST].reshape(-1)
+
+
+def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Transform) -> Any:
+    pose, message = (
+        pose_message(T_parent_child),
+        TransformStamped(header=header(stamp_ns, parent), child_frame_id=child),
+    )
+    message.transform.translation = Vector3(x=pose.position.x, y=pose.position.y, z=pose.position.z)
+    message.transform.rotation = pose.orientation
+    return message
+
+
+def pose_in_map(message: Any, pose: Any, what: str) -> Transform:
+    if message.header.frame_id.lstrip("/") != MAP_FRAME:
+        raise BadMessage(f"{what} is in the frame '{message.header.frame_id}'. Give it in '{MAP_FRAME}'.")
+    return decode_pose(pose.position, pose.orientation, what)
+
+
+def twist_message(command: Command) -> Any:
+    return Twist(linear=Vector3(x=float(command.speed)), angular=Vector3(z=float(command.yaw_rate)))
+
+
+def path_message(stamp_ns: int, frame: str, points: Floats) -> Any:
+    stamp = header(stamp_ns, frame)
+    poses = [PoseStamped(header=stamp, pose=Pose(position=Point(x=x, y=y))) for x, y in points.tolist()]
+    return Path(header=stamp, poses=poses)
+
+
+def cloud_message(stamp_ns: int, frame: str, xy: Floats) -> Any:
+    data = array("B")  # Assigning anything else to `data` takes rclpy a thousand times longer.
+    data.frombytes(np.column_stack([xy, np.zeros(len(xy))]).astype("<f4").tobytes())
+    fields = [PointField(name=axis, offset=4 * k, datatype=PointField.FLOAT32, count=1) for k, axis in enumerate("xyz")]
+    return PointCloud2(
+        header=header(stamp_ns, frame),
+        height=1,
+        width=len(xy),
+        fields=fields,
+        point_step=12,
+        row_step=len(data),
+        data=data,
+    )
+
+
+def cloud_points(message: Any) -> Floats:
+    return np.frombuffer(message.data, "<f4").reshape(-1, 3)[:, :2].astype(float)
+
+
+def estimate_message(estimate: Estimate) -> Any:
+    return interfaces.Localization(
+        header=header(estimate.stamp_ns, MAP_FRAME),
+        state=estimate.state.value,
+        reason=estimate.reason,
+        error_bound_m=float(estimate.error_bound_m),
+        pose_in_map=Pose() if estimate.T_map_base is None else pose_message(estimate.T_map_base),
+        pose_in_odom=pose_message(estimate.T_odom_base),
+    )
+
+
+def estimate_from(message: Any) -> Estimate:
+    in_map, in_odom = (
+        decode_pose(p.position, p.orientation, "a pose") for p in (message.pose_in_map, message.pose_in_odom)
+    )
+    state = State(message.state)
+    return Estimate(stamp_of(message), state, None if state is State.LOST else in_map, in_odom, message.error_bound_m)
+
+
+def surroundings_message(seen: Surroundings, frame: str) -> Any:
+    movers = [
+        interfaces.Mover(id=m.id, kind=m.kind, position=Point(x=m.x, y=m.y), velocity=Vector3(x=m.vx, y=m.vy))
+        for m in seen.movers
+    ]
+    obstacles = cloud_message(seen.stamp_ns, frame, np.empty((0, 2)) if seen.obstacles is None else seen.obstacles)
+    return interfaces.Surroundings(
+        header=header(seen.stamp_ns, frame), blind=seen.obstacles is None, obstacles=obstacles, movers=movers
+    )
+
+
+def surroundings_from(message: Any) -> Surroundings:
+    movers = tuple(Mover(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in message.movers)
+    return Surroundings(stamp_of(message), None if message.blind else cloud_points(message.obstacles), movers=movers)

@@ -1,0 +1,32 @@
+"""Scans in; obstacles and movers out."""
+
+from sensor_msgs.msg import PointCloud2
+from trundle_msgs.msg import Surroundings
+
+from trundle.perception.surroundings import Perception
+from trundle.sensors.measurements import Scan
+from trundle.sensors.odometer import Odometer
+from trundle.warmup import warm_perception
+from trundle_ros import convert
+from trundle_ros.node import StackNode, run
+
+
+class PerceptionNode(StackNode):
+    def __init__(self) -> None:
+        super().__init__("perception")
+        odometer = Odometer()
+        self._perception = Perception(self.settings, odometer)
+        warm_perception()
+        self._surroundings = self.node.create_publisher(Surroundings, "trundle/surroundings", 1)
+        self._obstacles = self.node.create_publisher(PointCloud2, "trundle/obstacles", 1)
+        self.listen(lidar=self._on_scan, odometry=odometer.add)
+
+    def _on_scan(self, scan: Scan) -> None:
+        message = convert.surroundings_message(self._perception.look(scan), self.decoder.odom_frame)
+        self._surroundings.publish(message)
+        if self._obstacles.get_subscription_count():
+            self._obstacles.publish(message.obstacles)
+
+
+def main() -> None:
+    run(PerceptionNode)

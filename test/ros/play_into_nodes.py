@@ -1,0 +1,128 @@
+"""Run in .venv-ros: starts the launch file's nodes, plays a bag into them, and prints what they said as JSON.
+
+It plays in lockstep on simulated time, so the result does not depend on the machine's speed.
+Usage: play_into_nodes.py BAG GOAL_X GOAL_Y [launch_argument:=value ...]
+"""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import rclpy
+from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
+from launch_file import processes
+from nav_msgs.msg import Odometry
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rosbags.highlevel import AnyReader
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import Imu, NavSatFix, PointCloud2
+from tf2_msgs.msg import TFMessage
+from trundle_msgs.msg import Localization
+
+from trundle.messages.decoder import stamp_of
+
+
+def xyz_quaternion(position, q):
+    return [position.x, position.y, position.z, q.x, q.y, q.z, q.w]
+
+
+class Player:
+    def __init__(self, children):
+        self.children = children
+        self.node = node = rclpy.create_node("player")
+        self.executor = SingleThreadedExecutor()
+        self.executor.add_node(node)
+        self.now_ns = 0
+        self.heard = {"poses": [], "tf": [], "cmd_vel": [], "states": [], "planned": []}
+        latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self.publishers = {
+            "/points": node.create_publisher(PointCloud2, "/lidar/cloud", qos_profile_sensor_data),
+            "/odom": node.create_publisher(Odometry, "/odom", 50),
+            "/imu": node.create_publisher(Imu, "/imu", 50),
+            "/fix": node.create_publisher(NavSatFix, "/fix", 50),
+            "/tf_static": node.create_publisher(TFMessage, "/tf_static", latched),
+        }
+        self.clock = node.create_publisher(Clock, "/clock", 10)
+        self.goal = node.create_publisher(PoseStamped, "/goal_pose", 1)
+        self.record(PoseWithCovarianceStamped, "/trundle/pose", "poses", self.pose_row)
+        self.record(TFMessage, "/tf", "tf", self.tf_row)
+        self.record(Twist, "/cmd_vel", "cmd_vel", lambda m: [self.now_ns, m.linear.x, m.angular.z])
+        self.record(Localization, "/trundle/localization", "states", lambda m: m.state)
+        self.record(TwistStamped, "/trundle/cmd_vel_planned", "planned", stamp_of)
+
+    def record(self, kind, topic, key, row):
+        self.node.create_subscription(kind, topic, lambda message: self.heard[key].append(row(message)), 100)
+
+    @staticmethod
+    def pose_row(message):
+        return [stamp_of(message), *xyz_quaternion(message.pose.pose.position, message.pose.pose.orientation)]
+
+    @staticmethod
+    def tf_row(message):
+        edge = message.transforms[-1]
+        pose = xyz_quaternion(edge.transform.translation, edge.transform.rotation)
+        return [stamp_of(edge), edge.header.frame_id, edge.child_frame_id, *pose]
+
+    def spin(self, duration_s, until=lambda: False):
+        deadline = time.monotonic() + duration_s
+        while time.monotonic() < deadline and not until():
+            self.executor.spin_once(timeout_sec=0.005)
+            assert all(child.poll() is None for child in self.children), "a node died"
+        return until()
+
+    def set_time(self, now_ns):
+        self.now_ns, clock = now_ns, Clock()
+        clock.clock.sec, clock.clock.nanosec = divmod(now_ns, 10**9)
+        self.clock.publish(clock)
+
+    def play(self, bag, goal_xy):
+        ready = lambda: self.publishers["/points"].get_subscription_count() == 3 and self.goal.get_subscription_count()  # noqa: E731
+        assert self.spin(400, ready), "the nodes did not come up"
+        self.spin(2.0)
+        goal = PoseStamped()
+        goal.header.frame_id, (goal.pose.position.x, goal.pose.position.y) = "map", goal_xy
+        self.goal.publish(goal)
+        scans = 0
+        with AnyReader([bag]) as reader:
+            for connection, received_ns, raw in reader.messages([c for c in reader.connections if c.topic != "/tf"]):
+                if received_ns > self.now_ns:
+                    self.set_time(received_ns)
+                if connection.topic == "/points":
+                    self.spin(0.03 if scans else 1.0)
+                self.publishers[connection.topic].publish(bytes(raw))
+                if connection.topic == "/points":
+                    scans += 1
+                    done = lambda count=scans: len(self.heard["states"]) == len(self.heard["planned"]) == count  # noqa: E731
+                    assert self.spin(30, done), f"scan {scans} got no answer"
+                    self.spin(0.02)
+        self.heard["end_ns"] = self.now_ns
+        for _ in range(20):  # Time goes on, but the sensors have stopped.
+            self.set_time(self.now_ns + 25_000_000)
+            self.spin(0.05)
+
+
+def main():
+    arguments = dict(word.split(":=") for word in sys.argv[4:]) | {"use_sim_time": "true", "points": "/lidar/cloud"}
+    nodes = processes("trundle_ros", "robot.launch.xml", arguments)
+    os.environ.update(nodes[0][2])
+    children = [subprocess.Popen(command, env=environment, stdout=sys.stderr) for _, command, environment in nodes]
+    try:
+        rclpy.init()
+        player = Player(children)
+        player.play(Path(sys.argv[1]), map(float, sys.argv[2:4]))
+        for child in children:
+            child.send_signal(signal.SIGINT)
+        exits = {name: child.wait(30) for (name, _, _), child in zip(nodes, children, strict=True)}
+        print(json.dumps(player.heard | {"exits": exits}))
+    finally:
+        for child in children:
+            child.kill()
+
+
+if __name__ == "__main__":
+    main()
