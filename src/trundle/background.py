@@ -1,8 +1,14 @@
 """Work that runs beside the loop: for real on the robot, and with a modelled latency in replay and simulation."""
 
+import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing.pool import Pool
 from typing import Any, Generic, Protocol, TypeVar
 
 _Result = TypeVar("_Result")
@@ -11,11 +17,12 @@ _Result = TypeVar("_Result")
 @dataclass(frozen=True)
 class Job(Generic[_Result]):
     future: Future[_Result]
-    due_ns: int | None = None
-    """The message time before which a modelled result is withheld."""
+    """Cancelled if the work had to be killed."""
+    due: Callable[[int], bool] = lambda now_ns: True
+    """Whether a result that is ready may be known at a message time."""
 
     def done(self, now_ns: int) -> bool:
-        return self.future.done() and (self.due_ns is None or now_ns >= self.due_ns)
+        return self.future.done() and self.due(now_ns)
 
 
 class Worker(Protocol):
@@ -25,16 +32,22 @@ class Worker(Protocol):
 
 
 class ModelledWorker:
-    """Gives each result after a fixed latency in message time, so that a run never depends on the machine's load."""
+    """Gives each result after a latency in message time, so that a run never depends on the machine's load."""
 
-    def __init__(self, latency_s: float) -> None:
-        self._latency_ns = round(latency_s * 1e9)
+    def __init__(self, latency_s: float | Callable[[Any], float]) -> None:
+        """The latency is fixed, or follows from the result."""
+        self._latency_s = latency_s
         self._waiting: list[tuple[Callable[[], Any], Future[Any]]] = []
 
     def submit(self, work: Callable[[], _Result], now_ns: int) -> Job[_Result]:
         future: Future[_Result] = Future()
         self._waiting.append((work, future))
-        return Job(future, now_ns + self._latency_ns)
+
+        def due(later_ns: int) -> bool:
+            latency_s = self._latency_s(future.result()) if callable(self._latency_s) else self._latency_s
+            return abs(later_ns - now_ns) >= round(latency_s * 1e9)
+
+        return Job(future, due)
 
     @property
     def has_work(self) -> bool:
@@ -61,3 +74,58 @@ class ThreadWorker:
 
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
+
+
+class ProcessWorker:
+    """For work that holds the GIL or may hang. A job that outlasts the deadline is killed with its process."""
+
+    def __init__(self, deadline_s: float, warm_up: Callable[[], None]) -> None:
+        self._deadline_s, self._warm_up = deadline_s, warm_up
+        self._lock = threading.RLock()
+        self._closed = False
+        self._pool = self._new_pool()
+
+    def submit(self, work: Callable[[], _Result], now_ns: int) -> Job[_Result]:
+        future: Future[_Result] = Future()
+        timer = threading.Timer(self._deadline_s, self._abandon, [future])
+        timer.daemon = True
+        with self._lock:
+            self._pool.apply_async(
+                work,
+                callback=_unless_cancelled(future.set_result),
+                error_callback=_unless_cancelled(future.set_exception),
+            )
+        future.add_done_callback(lambda _: timer.cancel())
+        timer.start()
+        return Job(future)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._pool.terminate()
+
+    def wait_until_warm(self) -> None:
+        self._pool.apply(int)
+
+    def _new_pool(self) -> Pool:
+        return multiprocessing.get_context("spawn").Pool(1, _start_worker, [self._warm_up])
+
+    def _abandon(self, future: Future[Any]) -> None:
+        with self._lock:
+            if not self._closed and future.cancel():
+                self._pool.terminate()
+                self._pool = self._new_pool()
+
+
+def _start_worker(warm_up: Callable[[], None]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us.
+    os.nice(5)
+    warm_up()
+
+
+def _unless_cancelled(settle: Callable[[Any], None]) -> Callable[[Any], None]:
+    def guarded(value: Any) -> None:
+        with suppress(InvalidStateError):
+            settle(value)
+
+    return guarded

@@ -51,6 +51,9 @@ class LocalizationSettings(Document):
     max_error_m: float = Field(
         1.5, ge=0.5, le=5, description="The robot is `lost` once its error bound grows past this."
     )
+    boundary_file: Path | None = Field(
+        None, description="A file from `trundle localizability`, to use in place of the shipped decision boundary."
+    )
     tile_memory_mb: float = Field(256.0, ge=16, description="Cap on the map tiles held in memory; the nearest win.")
 
 

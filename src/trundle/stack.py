@@ -16,7 +16,7 @@ from trundle.planning.mission import Phase
 from trundle.planning.pilot import Pilot
 from trundle.planning.robot import Command, Robot
 from trundle.planning.watchdog import Watchdog
-from trundle.sensors.measurements import Imu, Measurement, Odometry, Scan
+from trundle.sensors.measurements import Measurement, Odometry, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 
@@ -26,6 +26,8 @@ class Latencies:
     """How long background work is taken to last, in message time."""
 
     tiles_s: float = 0.15
+    search_factor: float = 1.0
+    """Times the relocalizer's own count of its work."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,11 @@ class Stack:
         self, store: MapStore, settings: Settings, hint: Transform | None = None, latencies: Latencies | None = None
     ) -> None:
         latencies = latencies or Latencies()
-        self._workers = {"background_tiles": ModelledWorker(latencies.tiles_s)}
+        tiles = ModelledWorker(latencies.tiles_s)
+        search = ModelledWorker(lambda answer: latencies.search_factor * answer.work_s)
+        self._workers = {"background_tiles": tiles, "background_relocalization": search}
         self._odometer = Odometer()
-        self.localizer = Localizer(store, settings, self._workers["background_tiles"], hint)
+        self.localizer = Localizer(store, settings, tiles, search, hint)
         self._perception = Perception(settings, self._odometer)
         self.pilot = Pilot(read_footways(store.folder), store.grid_origin_m, settings, self._odometer)
         self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
@@ -57,9 +61,7 @@ class Stack:
             return self._cycle(measurement)
         if isinstance(measurement, Odometry):
             self._odometer.add(measurement)
-            self.localizer.add_odometry(measurement)
-        elif isinstance(measurement, Imu):
-            self.localizer.add_imu(measurement)
+        self.localizer.add(measurement)
         return None
 
     def _cycle(self, scan: Scan) -> Cycle:

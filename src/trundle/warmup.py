@@ -8,12 +8,19 @@ import numpy as np
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.fusion import Belief
+from trundle.localization.localizability import load_boundary
+from trundle.localization.relocalization import branch_and_bound
+from trundle.localization.relocalization.features import likeness
+from trundle.localization.relocalization.query import Query, View, outline_of
+from trundle.localization.relocalization.score_grid import correlate, score_grid, turned_offsets
+from trundle.localization.relocalization.verification import fit_at
 from trundle.localization.tracker import Tracker
+from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
 from trundle.perception.surroundings import Perception
+from trundle.planning.guard import Guard
 from trundle.planning.navigator import Navigator
 from trundle.planning.robot import Command, Robot
-from trundle.planning.guard import Guard
 from trundle.sensors.deskew import Crop
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.sensors.odometer import Odometer
@@ -23,7 +30,18 @@ from trundle.settings import Settings
 def warm_localization() -> None:
     tracker, belief = Tracker(DeadReckoning(0.03), Crop(50.0)), Belief.at(0, np.eye(4), 1.0, 0.1)
     attempt = tracker.attempt(_scan(), tracker.predict(belief, 1), join_tiles(np.zeros(3), {}))
-    tracker.accept(attempt, belief.fused(np.eye(4), np.eye(6))[0])
+    tracker.accept(attempt.found.score, belief.fused(np.eye(4), np.eye(6)))
+
+
+def warm_relocalization() -> None:
+    scan, submap = _scan(), join_tiles(np.zeros(3), {})
+    query = Query((View(scan.points_lidar.astype(float), np.zeros(3), np.eye(4)),))
+    outline = outline_of(query)
+    grid, offsets = score_grid(lambda _: None, (0, 0), (0, 0), np.zeros(3), None), turned_offsets(outline.sample_m)
+    likeness(outline.upright_m, np.zeros((1, SECTORS), np.uint16))
+    correlate(grid, offsets, np.zeros(2, int), np.ones(2, int), np.arange(1))
+    branch_and_bound.search(grid, offsets, 0.1, 0.9)
+    fit_at((0.0, 0.0, 0.0), outline, query.views, submap, load_boundary(None))
 
 
 def warm_perception() -> None:
@@ -47,6 +65,7 @@ def warm_planning() -> None:
 
 def warm_all() -> None:
     warm_localization()
+    warm_relocalization()
     warm_perception()
     warm_planning()
 

@@ -22,9 +22,9 @@ from rosbags.highlevel import AnyReader
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, NavSatFix, PointCloud2
 from tf2_msgs.msg import TFMessage
-from trundle_msgs.msg import Localization
 
 from trundle.messages.decoder import stamp_of
+from trundle_msgs.msg import Localization
 
 
 def xyz_quaternion(position, q):

@@ -17,18 +17,22 @@ Output = Annotated[Path, typer.Option("-o", "--output", metavar="MAP", help="The
 def build(
     bag: BagArgument,
     output: Output,
-    poses: Annotated[Path, typer.Option(metavar="FILE.tum", help="base_link poses from any SLAM; they set the frame.")],
+    poses: Annotated[
+        Path | None, typer.Option(metavar="FILE.tum", help="base_link poses from any SLAM; they set the frame.")
+    ] = None,
+    onto: Annotated[Path | None, typer.Option(metavar="MAP", help="A map to extend and update, in its frame.")] = None,
     config: Config = None,
 ) -> None:
     """Make a map from a drive."""
     from trundle.bags.reader import Bag
     from trundle.files.tum import read_tum
     from trundle.mapping.from_drive import build_map
+    from trundle.maps.store import MapStore
     from trundle.settings import load_settings
 
     settings = load_settings(config)
-    drive = Bag(bag, settings.sensors)
-    build_map(drive.measurements(progress, "Reading scans"), read_tum(poses), output, settings, progress, [bag])
+    drive = Bag(bag, settings.sensors).measurements(progress)
+    build_map(drive, poses and read_tum(poses), output, settings, progress, [bag], onto and MapStore(onto))
     _describe(output)
 
 
@@ -71,10 +75,10 @@ def info(
     from trundle.maps.store import MapStore
     from trundle.report.map_page import write_map_picture
 
-    _describe(map_folder)
     store = MapStore(map_folder)
     if problems := list(store.problems()):
         raise InputError("\n  ".join([f"{len(problems)} of the map's files are damaged:", *problems[:20]]))
+    _describe(map_folder)
     say(f"{'Checksums':<16} all match")
     if output is not None:
         write_map_picture(store, output)
@@ -112,7 +116,7 @@ def export(
     points = np.vstack(
         [store.points(key) for key in progress(store.tile_checksums, "Reading tiles", len(store.tile_checksums))]
     )
-    with replacing_file(output) as path:
+    with replacing_file(output, [map_folder]) as path:
         write_cloud(path, points)
     say(f"Wrote {len(points):,} points to {output}")
 

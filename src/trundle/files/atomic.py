@@ -45,11 +45,13 @@ def replacing_folder(target: Path, kind: str, inputs: Iterable[Path] = ()) -> It
 
 
 @contextmanager
-def replacing_file(target: Path) -> Iterator[Path]:
+def replacing_file(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a path with the target's name, whose file takes the target's place if the block ends without error."""
     target = target.resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"{target} is not an ordinary file. Give a file name to write to.")
+    if target.exists() and any(target.is_relative_to(path.resolve()) for path in inputs):
+        raise InputError(f"Writing {target} would replace a part of its own input. Give another -o.")
     with _workspace(target) as workspace:
         staged = workspace / target.name
         yield staged

@@ -8,8 +8,8 @@ import numpy as np
 from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import between, exp, log, orthonormalized
 from trundle.geometry.trajectory import Trajectory
-from trundle.sensors.measurements import Imu, Odometry
-from trundle.sensors.odometer import is_jump
+from trundle.sensors.measurements import Imu, Measurement, Odometry, Scan
+from trundle.sensors.odometer import CLOCK_JUMP_NS, is_jump
 
 WHEEL_REACH_S = 0.6
 """How far from a sample wheel odometry is still interpolated or extrapolated."""
@@ -43,18 +43,24 @@ class DeadReckoning:
         self.coasting_twist: Floats | None = None
         """Per second. The tracker sets it from its matches, for when the wheels are silent."""
 
-    def add_odometry(self, odometry: Odometry) -> None:
+    def add(self, measurement: Measurement) -> None:
+        if isinstance(measurement, Odometry):
+            self._add_odometry(measurement)
+        elif isinstance(measurement, Imu):
+            self._add_imu(measurement)
+
+    def _add_odometry(self, odometry: Odometry) -> None:
         if is_jump(self.wheels, odometry):
             self.wheels = Trajectory()
         self.wheels.add(odometry.stamp_ns, odometry.T_odom_base)
 
-    def add_imu(self, imu: Imu) -> None:
+    def _add_imu(self, imu: Imu) -> None:
         last = self._last_imu
-        if last is not None and imu.stamp_ns <= last.stamp_ns:
+        if last is not None and 0 <= last.stamp_ns - imu.stamp_ns < CLOCK_JUMP_NS:
             return
         self._last_imu = imu
         elapsed_s = math.inf if last is None else (imu.stamp_ns - last.stamp_ns) * 1e-9
-        if last is None or elapsed_s > _GYRO_GAP_S:
+        if last is None or not 0 < elapsed_s <= _GYRO_GAP_S:
             self._attitude = Trajectory([(imu.stamp_ns, np.eye(4))])
             self.up_base = imu.acceleration_mps2 if imu.acceleration_mps2.any() else None
             return
@@ -74,6 +80,13 @@ class DeadReckoning:
 
     def T_odom_base(self, stamp_ns: int) -> Transform | None:
         return self.wheels.at(stamp_ns, WHEEL_REACH_S)
+
+    def sweep_twist(self, scan: Scan) -> Floats:
+        """Per second."""
+        first_ns, last_ns = scan.sweep_ns
+        return (
+            np.zeros(6) if first_ns == last_ns else self.motion(first_ns, last_ns).twist / ((last_ns - first_ns) * 1e-9)
+        )
 
     def motion(self, from_ns: int, to_ns: int) -> Motion:
         duration_s = (to_ns - from_ns) * 1e-9

@@ -22,6 +22,7 @@ class Metrics:
     upright_fit: float = 0.0
     worst_fit: float = 0.0
     see_through: float = 0.0
+    breadth: float = 0.0
     support: float = 0.0
     weak_direction_deg: float = 0.0
     odometry_gap_m: float = 0.0
@@ -40,6 +41,8 @@ class Estimate:
     """The same moment in the smooth frame that the robot plans in."""
     error_bound_m: float
     """Horizontal, to hold 99 % of the time; infinite while lost."""
+    has_wheels: bool = True
+    """False if the smooth frame is only our own guess, which the robot must not drive on."""
     covariance: Floats | None = None
     """6 x 6: rotation, then position, in the map's axes."""
     reason: str = ""

@@ -7,7 +7,7 @@ import numpy as np
 
 from trundle.arrays import Floats, Transform
 from trundle.jit import inner_kernel, kernel
-from trundle.localization.matcher import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match
+from trundle.localization.matcher import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, surface_weight
 from trundle.maps.submap import Planes, Submap, find_cell
 from trundle.maps.tile import FLATNESS, MM_PER_M, NORMAL, POINT, UNIT
 
@@ -16,7 +16,7 @@ _SCALE = np.array([1 / _LEVER_M] * 3 + [1.0] * 3)
 _FACING = 0.3
 """A point speaks for a direction only if its surface faces that way this much; less is noise in the normals."""
 _CHANCE_SUPPORT = 1.5
-_RAYS = 160
+_RAYS, _BEARINGS = 160, 24
 _BEHIND_M = 0.7
 _NEAR_M = 3.0
 """Nearer than this, one mapped passer-by would stand in the way of most rays."""
@@ -34,6 +34,8 @@ class Evidence:
     """In the worst horizontal direction, the inliers' share of the points near a surface that faces that way."""
     see_through: float
     """The share of rays that pass through a mapped wall. People and new objects stop rays short; they do not do this."""
+    breadth: float
+    """The share of all bearings in which something upright fits. A narrow view fits many places."""
     support: float
     """How many points' worth of surface holds the weakest horizontal direction."""
     weak_direction_rad: float
@@ -43,11 +45,6 @@ class Evidence:
 
 def weigh(found: Match, points_base: Floats, lidar_base: Floats, submap: Submap) -> Evidence:
     inliers, residual_m, upright_fit, hessian = _inlier_sums(found.rows)
-    # Along each principal direction, count again only the points that truly face it.
-    directions = np.linalg.eigh(hessian * np.outer(_SCALE, _SCALE))[1]
-    supports = _support_along(found.rows, np.ascontiguousarray(directions.T * _SCALE))[0]
-    unscaled = directions / _SCALE[:, None]
-    information = unscaled * np.maximum(supports - _CHANCE_SUPPORT, 0.0) @ unscaled.T / POINT_SIGMA_M**2
     fitting, near = _support_along(found.rows, _COMPASS)
     weakest = int(np.argmin(fitting))
     T_submap_base = found.T_map_base.copy()
@@ -59,14 +56,35 @@ def weigh(found: Match, points_base: Floats, lidar_base: Floats, submap: Submap)
         upright_fit=upright_fit,
         worst_fit=float(np.min((fitting + 1.0) / (near + 2.0))),
         see_through=_see_through(points_base, found.rows, lidar_base, T_submap_base, submap.fine),
+        breadth=_breadth(points_base, found.rows),
         support=float(fitting[weakest]),
         weak_direction_rad=float(_COMPASS_RAD[weakest]),
-        information=information,
+        information=_information(found.rows, hessian),
     )
 
 
 _COMPASS_RAD = np.arange(12) * math.pi / 12
 _COMPASS = np.column_stack([np.zeros((12, 3)), np.cos(_COMPASS_RAD), np.sin(_COMPASS_RAD), np.zeros(12)])
+
+
+def information_of(found: Match) -> Floats:
+    return _information(found.rows, _inlier_sums(found.rows)[3])
+
+
+def _information(rows: Floats, hessian: Floats) -> Floats:
+    """Along each principal direction, count again only the points that truly face it."""
+    directions = np.linalg.eigh(hessian * np.outer(_SCALE, _SCALE))[1]
+    supports = _support_along(rows, np.ascontiguousarray(directions.T * _SCALE))[0]
+    unscaled = directions / _SCALE[:, None]
+    return unscaled * np.maximum(supports - _CHANCE_SUPPORT, 0.0) @ unscaled.T / POINT_SIGMA_M**2
+
+
+def weakest_direction(normals: Floats, flatness: Floats) -> tuple[float, float]:
+    """The support and direction that a perfect match on these surfaces would report."""
+    rows = np.zeros((len(normals), 9))
+    rows[:, 3:6], rows[:, WEIGHT] = normals, surface_weight(flatness)
+    fitting = _support_along(rows, _COMPASS)[0]
+    return float(fitting.min()), float(_COMPASS_RAD[np.argmin(fitting)])
 
 
 @inner_kernel
@@ -92,6 +110,15 @@ def _inlier_sums(rows: Floats) -> tuple[int, float, float, Floats]:
                 for j in range(6):
                     hessian[i, j] += rows[n, WEIGHT] * rows[n, i] * rows[n, j]
     return inliers, math.sqrt(squares_m2 / max(inliers, 1)), (inliers - level) / (len(rows) - level + 1), hessian
+
+
+@kernel
+def _breadth(points: Floats, rows: Floats) -> float:
+    counts = np.zeros(_BEARINGS)
+    for n in range(0, len(rows), len(rows) // 500 + 1):
+        if _is_inlier(rows, n) and not _is_level(rows, n):
+            counts[math.floor(math.atan2(points[n, 1], points[n, 0]) * _BEARINGS / math.tau) % _BEARINGS] += 0.5
+    return np.minimum(counts, 1.0).mean()
 
 
 @kernel

@@ -16,6 +16,8 @@ _CALIBRATION_SIGMAS = np.array([0.03, 0.003, 0.01])
 _CALIBRATION_LIMITS = 4 * _CALIBRATION_SIGMAS
 _SCALE_WALK_PER_M, _CURL_WALK_PER_M, _BIAS_WALK_PER_S = 1e-7, 1e-9, 1e-8
 _GATE = 22.5  # Chi-square with six degrees of freedom, at 99.9 %.
+SIGMAS_FOR_99 = 3.04
+"""A round Gaussian in the plane holds 99 % within this."""
 _IDENTITY = np.eye(9)
 
 
@@ -76,10 +78,10 @@ class Belief:
         covariance[_BIAS, _BIAS] += _BIAS_WALK_PER_S * abs(motion.duration_s)
         return Belief(stamp_ns, T, self.calibration, covariance)
 
-    def fused(self, T_map_base: Transform, information: Floats) -> tuple["Belief", bool]:
+    def fused(self, T_map_base: Transform, information: Floats) -> "Belief":
         """Take in a trusted match. Directions in which it has no information are left to dead reckoning.
 
-        Also says whether the match fell outside the gate. Then it is dead reckoning that failed, by slip or a frozen
+        If the match falls outside the gate, it is dead reckoning that failed, by slip or a frozen
         sensor: the pose follows the match, and the calibration learns nothing from it.
         """
         innovation = pose_error(T_map_base, self.T_map_base)
@@ -96,13 +98,19 @@ class Belief:
         pose = orthonormalized(corrected(self.T_map_base, step[:6]))
         calibration = self.calibration + (0.0 if surprised else step[6:])
         calibration = np.minimum(np.maximum(calibration, -_CALIBRATION_LIMITS), _CALIBRATION_LIMITS)
-        return Belief(self.stamp_ns, pose, calibration, (covariance + covariance.T) / 2), surprised
+        return Belief(self.stamp_ns, pose, calibration, (covariance + covariance.T) / 2)
 
-    def widened(self, sigma_m: float) -> "Belief":
-        covariance = self.covariance.copy()
-        covariance[3, 3] += sigma_m**2
-        covariance[4, 4] += sigma_m**2
+    def pinned(self) -> "Belief":
+        """The same, with the pose taken as exact, so that what follows is measured from here."""
+        covariance = np.zeros((9, 9))
+        covariance[6:, 6:] = self.covariance[6:, 6:]
         return replace(self, covariance=covariance)
+
+    def covariance_within(self, bound_m: float) -> Floats:
+        """The pose's 6 x 6 covariance, widened to agree with a 99 % bound that knows of the map's errors too."""
+        covariance = self.covariance[:6, :6].copy()
+        covariance[3:, 3:] += np.eye(3) * max((bound_m / SIGMAS_FOR_99) ** 2 - self.horizontal_sigma_m**2, 0.0)
+        return covariance
 
 
 def _innovation_weight(covariance: Floats, information: Floats) -> Floats:

@@ -24,7 +24,7 @@ _COARSE_SCALES_M = np.array([3.0, 3.0, 2.0, 2.0, 1.5, 1.0, 0.7])
 _MAX_ITERATIONS = 16
 _SETTLED_M = 0.002
 _LEVER_M = 10.0
-_ANGLE_NOISE_RAD = 0.002
+ANGLE_NOISE_RAD = 0.002
 _LEAST_WEIGHT = 0.1
 
 # The columns of `Match.rows`.
@@ -68,6 +68,10 @@ def pose_error(T_map_base: Transform, T_map_reference: Transform) -> Floats:
     return error
 
 
+def surface_weight(flatness: Floats) -> Floats:
+    return _LEAST_WEIGHT + (1.0 - _LEAST_WEIGHT) * flatness**2
+
+
 def corrected(T_map_base: Transform, error: Floats) -> Transform:
     T = T_map_base.copy()
     _apply(T, error)
@@ -92,7 +96,7 @@ def _align(
     settled_m = _SETTLED_M * (planes.voxel_m / 0.5) ** 2
     for iteration in range(_MAX_ITERATIONS):
         _linearize(points, planes, T, rows)
-        hessian, gradient = _normal_equations(rows, scales_m[min(iteration, len(scales_m) - 1)])
+        hessian, gradient = normal_equations(rows, scales_m[min(iteration, len(scales_m) - 1)])
         for i in range(6):
             for j in range(6):
                 hessian[i, j] += stiffness[i, j] + (1e-6 if i == j else 0.0)
@@ -118,7 +122,7 @@ def _linearize(points: Floats, planes: Planes, T: Transform, rows: Floats) -> No
         x, y, z = ax + T[0, 3], ay + T[1, 3], az + T[2, 3]
         vx, vy, vz = math.floor(x * per_m), math.floor(y * per_m), math.floor(z * per_m)
         cell = find_cell(planes, vx, vy, vz)
-        rows[i, TOLERANCE] = _ANGLE_NOISE_RAD * math.sqrt(ax * ax + ay * ay + az * az)
+        rows[i, TOLERANCE] = ANGLE_NOISE_RAD * math.sqrt(ax * ax + ay * ay + az * az)
         if cell < 0:
             for column in range(WEIGHT + 1):
                 rows[i, column] = 0.0
@@ -136,7 +140,7 @@ def _linearize(points: Floats, planes: Planes, T: Transform, rows: Floats) -> No
 
 
 @kernel
-def _normal_equations(rows: Floats, scale_m: float) -> tuple[Floats, Floats]:
+def normal_equations(rows: Floats, scale_m: float) -> tuple[Floats, Floats]:
     sums = np.zeros((6, 8))
     for n in range(len(rows)):
         if rows[n, WEIGHT] == 0.0:

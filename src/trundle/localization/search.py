@@ -1,6 +1,7 @@
 """Matching from a start that may be too far off for one descent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from trundle.maps.submap import Submap
 
 LOOSE = np.diag([100.0] * 3 + [4.0] * 3)
 """Only enough stiffness to keep a pose from sliding along a direction that nothing constrains."""
+
+Matcher: TypeAlias = Callable[[Floats, Transform, bool], Match]
+"""Takes points, a start and whether to match coarsely."""
 
 _SCOUT_POINTS = 400
 _FINALISTS = 2
@@ -23,12 +27,17 @@ def fan(T_map_base: Transform, yaws_rad: Sequence[float], shifts_m: Sequence[flo
     return [corrected(T_map_base, error) for error in turns + shifts]
 
 
-def best_match(points_base: Floats, submap: Submap, starts: Sequence[Transform], to_beat: Match) -> Match:
-    """Scout from each start with few points on the coarse table, then refine the most promising."""
+def against(submap: Submap) -> Matcher:
+    return lambda points_base, start, coarse: match(points_base, submap, start, LOOSE, coarse)
+
+
+def best_match(points_base: Floats, matcher: Matcher, starts: Sequence[Transform], to_beat: Match) -> Match:
+    """Scout coarsely from each start with few points, then refine the most promising."""
     few = np.ascontiguousarray(points_base[:: max(len(points_base) // _SCOUT_POINTS, 1)])
-    scouts = [match(few, submap, start, LOOSE, coarse=True) for start in starts]
-    scouts = [match(few, submap, scout.T_map_base, LOOSE) for scout in scouts]
-    scouts.sort(key=lambda scout: -scout.score)
-    finalists = [match(points_base, submap, scout.T_map_base, LOOSE) for scout in scouts[:_FINALISTS]]
-    best = max(finalists, key=lambda found: found.score)
+    scouts = sorted(
+        (matcher(few, matcher(few, start, True).T_map_base, False) for start in starts), key=lambda scout: -scout.score
+    )
+    best = max(
+        (matcher(points_base, scout.T_map_base, False) for scout in scouts[:_FINALISTS]), key=lambda found: found.score
+    )
     return best if best.score > to_beat.score + _CLEARLY_BETTER else to_beat

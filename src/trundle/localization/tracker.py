@@ -1,5 +1,6 @@
 """Follows the robot from scan to scan: predict, deskew, match. Whether to believe the match is decided elsewhere."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,8 +12,8 @@ from trundle.geometry.voxels import thin
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.evidence import Evidence, weigh
 from trundle.localization.fusion import Belief
-from trundle.localization.matcher import Match, match
-from trundle.localization.search import LOOSE, best_match, fan
+from trundle.localization.matcher import Match
+from trundle.localization.search import Matcher, against, best_match, fan
 from trundle.maps.submap import Submap
 from trundle.sensors.deskew import Crop, deskew
 from trundle.sensors.measurements import Scan
@@ -36,6 +37,11 @@ class Attempt:
     evidence: Evidence
     twist: Floats
     """Per second, during the sweep."""
+
+
+def beyond_prior_m(found: Match, prior: Belief) -> float:
+    """How much farther a match moved than dead reckoning can have erred."""
+    return max(math.dist(found.T_map_base[:2, 3], prior.T_map_base[:2, 3]) - 3.0 * prior.horizontal_sigma_m, 0.0)
 
 
 def middle_ns(scan: Scan) -> int:
@@ -69,28 +75,28 @@ class Tracker:
             belief = belief.moved(self._reckoning.motion(belief.stamp_ns, to_ns), to_ns)
         return belief
 
-    def sweep_twist(self, scan: Scan) -> Floats:
-        first_ns, last_ns = scan.sweep_ns
-        if first_ns == last_ns:
-            return np.zeros(6)
-        motion = self._reckoning.motion(first_ns, last_ns)
-        return motion.twist / motion.duration_s
-
     def attempt(self, scan: Scan, prior: Belief, submap: Submap, other_starts: Sequence[Transform] = ()) -> Attempt:
-        twist = self.sweep_twist(scan)
-        points = sample_points(scan, twist, self._crop)
-        found = match(points, submap, prior.T_map_base, LOOSE)
-        unsure = prior.horizontal_sigma_m > _SURE_M or prior.yaw_sigma_rad > _SURE_RAD
-        if len(points) and (other_starts or unsure or found.score < self._usual_score - _SCORE_DROP):
-            found = best_match(points, submap, [*self._starts(prior), *other_starts], found)
-        if (measured := self._measured_twist(scan, found, twist)) is not None:
-            twist, points = measured, sample_points(scan, measured, self._crop)
-            found = match(points, submap, found.T_map_base, LOOSE)
+        found, points, twist = self.align(scan, prior, against(submap), other_starts)
         return Attempt(prior, found, weigh(found, points, scan.T_base_lidar[:3, 3].copy(), submap), twist)
 
-    def accept(self, attempt: Attempt, belief: Belief) -> None:
+    def align(
+        self, scan: Scan, prior: Belief, matcher: Matcher, other_starts: Sequence[Transform] = ()
+    ) -> tuple[Match, Floats, Floats]:
+        """The match, the points that it used and the twist that they were deskewed with."""
+        twist = self._reckoning.sweep_twist(scan)
+        points = sample_points(scan, twist, self._crop)
+        found = matcher(points, prior.T_map_base, False)
+        unsure = prior.horizontal_sigma_m > _SURE_M or prior.yaw_sigma_rad > _SURE_RAD
+        if len(points) and (other_starts or unsure or found.score < self._usual_score - _SCORE_DROP):
+            found = best_match(points, matcher, [*self._starts(prior), *other_starts], found)
+        if (measured := self._measured_twist(scan, found, twist)) is not None:
+            twist, points = measured, sample_points(scan, measured, self._crop)
+            found = matcher(points, found.T_map_base, False)
+        return found, points, twist
+
+    def accept(self, score: float, belief: Belief) -> None:
         """Learn from a trusted match how well scans usually fit, and how the robot is moving."""
-        self._usual_score += 0.3 * (attempt.found.score - self._usual_score)
+        self._usual_score += 0.3 * (score - self._usual_score)
         if self._last is not None and belief.stamp_ns > self._last.stamp_ns:
             self._last_step = between(self._last.T_map_base, belief.T_map_base)
             self._reckoning.coasting_twist = log(self._last_step) / ((belief.stamp_ns - self._last.stamp_ns) * 1e-9)

@@ -2,27 +2,34 @@
 
 from pathlib import Path
 
+from trundle.arrays import Floats
 from trundle.files.progress import Progress
 from trundle.files.tum import write_tum
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.trajectory import Trajectory
-from trundle.maps.builder import TileBuilder
-from trundle.maps.manifest import Manifest, write_manifest
-from trundle.maps.store import TRAJECTORY, checksum
+from trundle.mapping.survey_places import survey_places
+from trundle.maps.manifest import Manifest, TileEntry, write_manifest
+from trundle.maps.places import PLACES, write_places
+from trundle.maps.store import TRAJECTORY, MapStore, checksum
 
 
 def finish_map(
-    folder: Path, builder: TileBuilder, origin: GeodeticOrigin | None, survey: Trajectory | None, progress: Progress
+    folder: Path,
+    grid_origin_m: Floats,
+    tiles: tuple[TileEntry, ...],
+    origin: GeodeticOrigin | None,
+    survey: Trajectory | None,
+    progress: Progress,
 ) -> None:
-    tiles = builder.write(lambda keys: progress(keys, "Writing tiles", len(keys)))
-    files = {}
-    if survey is not None:
+    def write() -> None:
+        files = {
+            name: checksum((folder / name).read_bytes()) for name in (TRAJECTORY, PLACES) if (folder / name).exists()
+        }
+        content = {"grid_origin_m": grid_origin_m.tolist(), "geodetic_origin": origin, "tiles": tiles, "files": files}
+        write_manifest(folder, Manifest.model_validate(content))
+
+    if survey:
         write_tum(folder / TRAJECTORY, survey)
-        files[TRAJECTORY] = checksum((folder / TRAJECTORY).read_bytes())
-    manifest = {
-        "grid_origin_m": builder.grid_origin_m.tolist(),
-        "geodetic_origin": origin,
-        "tiles": tiles,
-        "files": files,
-    }
-    write_manifest(folder, Manifest.model_validate(manifest))
+    write()  # Places are worked out from the map as a reader sees it.
+    write_places(folder, grid_origin_m, *survey_places(MapStore(folder), progress))
+    write()

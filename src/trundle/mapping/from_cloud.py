@@ -24,4 +24,4 @@ def import_cloud(cloud: Path, output: Path, origin: GeodeticOrigin | None = None
                     builder.add(points)
         if builder is None:
             raise InputError(f"{cloud} holds no valid points. Export it again.")
-        finish_map(folder, builder, origin, None, progress)
+        finish_map(folder, builder.grid_origin_m, builder.write(progress), origin, None, progress)

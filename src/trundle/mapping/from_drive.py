@@ -1,60 +1,56 @@
-"""A map from a drive."""
+"""A map from a drive, new or laid onto an existing one."""
 
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
-
 from trundle.files.atomic import replacing_folder
 from trundle.files.progress import Progress, quiet
-from trundle.geometry.geodesy import GeodeticOrigin, fit_origin
 from trundle.geometry.poses import transform_points
 from trundle.geometry.trajectory import Trajectory
+from trundle.mapping import given_poses
 from trundle.mapping.finish import finish_map
-from trundle.mapping.given_poses import place_scans
+from trundle.mapping.georeference import FixLog
 from trundle.mapping.keyframes import Keyframes
+from trundle.mapping.passers_by import PassersBy
 from trundle.maps.builder import TileBuilder, grid_origin_for
+from trundle.maps.footways import FOOTWAYS
+from trundle.maps.store import MapStore
 from trundle.sensors.deskew import Crop
-from trundle.sensors.measurements import GnssFix, Measurement
+from trundle.sensors.measurements import Measurement
 from trundle.settings import Settings
-
-_FIX_SPACING_NS = 500_000_000
-_FIX_REACH_S = 1.5
 
 
 def build_map(
     drive: Iterable[Measurement],
-    poses: Trajectory,
+    poses: Trajectory | None,
     output: Path,
     settings: Settings,
     progress: Progress = quiet,
     inputs: Iterable[Path] = (),
+    onto: MapStore | None = None,
 ) -> None:
-    """The map's frame is that of the poses."""
-    crop = Crop.of(settings)
-    fixes: list[GnssFix] = []
+    """With poses, the map's frame is theirs. With `onto`, what the drive sees is added to that map, in its frame,
+    and what the drive sees through is taken out of it.
+    """
+    fixes = FixLog()
     with replacing_folder(output, "map", inputs) as folder, closing(Keyframes(folder)) as keyframes:
-        survey = place_scans(_noting_fixes(drive, fixes), poses, crop, keyframes)
-        builder = TileBuilder(folder, grid_origin_for(survey.poses[0][:3, 3]))
+        if poses is None:
+            from trundle.mapping import slam  # Only this needs GTSAM, which is slow to import.
+
+            survey = slam.place_scans(fixes.tap(drive), settings, keyframes, fixes, onto, progress)
+        else:
+            survey = given_poses.place_scans(fixes.tap(drive), poses, Crop.of(settings), keyframes)
+        builder = TileBuilder(folder, onto.grid_origin_m if onto else grid_origin_for(survey.poses[0][:3, 3]))
         for frame in progress(keyframes.frames, "Placing scans", len(keyframes.frames)):
             builder.add(transform_points(frame.T_map_base, keyframes.points_base(frame)))
-        finish_map(folder, builder, _geodetic_origin(survey, fixes), survey, progress)
-
-
-def _noting_fixes(drive: Iterable[Measurement], fixes: list[GnssFix]) -> Iterator[Measurement]:
-    for measurement in drive:
-        if not isinstance(measurement, GnssFix):
-            yield measurement
-        elif not fixes or abs(measurement.stamp_ns - fixes[-1].stamp_ns) >= _FIX_SPACING_NS:
-            fixes.append(measurement)
-
-
-def _geodetic_origin(survey: Trajectory, fixes: list[GnssFix]) -> GeodeticOrigin | None:
-    antennas, positions = [], []
-    for fix in fixes:
-        inside = survey.stamps_ns[0] <= fix.stamp_ns <= survey.stamps_ns[-1]
-        if inside and (pose := survey.at(fix.stamp_ns, _FIX_REACH_S)) is not None:
-            antennas.append(transform_points(pose, fix.antenna_base))
-            positions.append([fix.latitude_deg, fix.longitude_deg, fix.altitude_m])
-    return fit_origin(np.array(antennas), np.array(positions))
+        origin = (onto and onto.geodetic_origin) or fixes.fit(survey)
+        kept = builder.inherit(onto) if onto else ()
+        tiles = builder.write(progress, PassersBy(keyframes).lasting) + kept
+        if onto:
+            earlier = onto.trajectory()
+            survey = Trajectory(zip(earlier.stamps_ns + survey.stamps_ns, earlier.poses + survey.poses, strict=True))
+            if (onto.folder / FOOTWAYS).exists() and onto.folder.resolve() != output.resolve():
+                shutil.copyfile(onto.folder / FOOTWAYS, folder / FOOTWAYS)
+        finish_map(folder, builder.grid_origin_m, tiles, origin, survey, progress)

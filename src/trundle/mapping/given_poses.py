@@ -4,15 +4,13 @@ import logging
 import math
 from collections.abc import Iterable
 
-import numpy as np
-
 from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.geometry.trajectory import Trajectory
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.mapping.keyframes import Keyframes
 from trundle.sensors.deskew import Crop, deskew
-from trundle.sensors.measurements import Imu, Measurement, Odometry, Scan
+from trundle.sensors.measurements import Measurement, Scan
 
 _log = logging.getLogger(__name__)
 
@@ -26,11 +24,8 @@ def place_scans(drive: Iterable[Measurement], poses: Trajectory, crop: Crop, key
     reckoning = DeadReckoning(0.0)
     placed, stamps_ns = Trajectory(), []
     for measurement in drive:
-        if isinstance(measurement, Odometry):
-            reckoning.add_odometry(measurement)
-        elif isinstance(measurement, Imu):
-            reckoning.add_imu(measurement)
-        elif isinstance(scan := measurement, Scan):
+        reckoning.add(measurement)
+        if isinstance(scan := measurement, Scan):
             stamps_ns.append(scan.stamp_ns)
             reckoning.forget_before(scan.stamp_ns - 10**9)
             inside = poses.stamps_ns[0] - _OVERHANG_NS <= scan.stamp_ns <= poses.stamps_ns[-1] + _OVERHANG_NS
@@ -53,11 +48,7 @@ def place_scans(drive: Iterable[Measurement], poses: Trajectory, crop: Crop, key
 
 def _sweep_twist(scan: Scan, poses: Trajectory, reckoning: DeadReckoning) -> Floats:
     """From the poses where they are dense enough to show the sweep, otherwise from the wheels."""
-    first_ns, last_ns = scan.sweep_ns
-    if first_ns == last_ns:
-        return np.zeros(6)
-    if (twist := poses.twist(first_ns, last_ns, 0.06)) is not None:
+    if (twist := poses.twist(*scan.sweep_ns, 0.06)) is not None:
         return twist
-    reckoning.coasting_twist = poses.twist(first_ns, last_ns, math.inf)
-    motion = reckoning.motion(first_ns, last_ns)
-    return motion.twist / motion.duration_s
+    reckoning.coasting_twist = poses.twist(*scan.sweep_ns, math.inf)
+    return reckoning.sweep_twist(scan)

@@ -1,18 +1,19 @@
 """Points in, tiles out, in memory that does not grow with the input."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from trundle.arrays import Floats
+from trundle.arrays import Bools, Floats
 from trundle.errors import InputError
+from trundle.files.progress import Progress
 from trundle.geometry.voxels import centroids
 from trundle.maps.manifest import TileEntry
-from trundle.maps.store import write_tile
+from trundle.maps.store import MapStore, tile_name, write_tile
 from trundle.maps.tile import HALO_M, HEIGHT_LIMIT_M, POINT_SPACING_M, TILE_M, TileKey, make_tile
 
 MAX_REACH_M = 200_000.0
@@ -52,13 +53,36 @@ class TileBuilder:
         if self._batch_points >= _BATCH_POINTS:
             self._flush()
 
-    def write(self, progress: Callable[[list[TileKey]], Iterable[TileKey]] = iter) -> tuple[TileEntry, ...]:
+    def inherit(self, old: MapStore) -> tuple[TileEntry, ...]:
+        """Add an old map's points to the tiles touched so far. Its other tiles are copied, and returned."""
+        self._flush()
+        touched, copied = set(self._keys), []
+        (self._folder / "tiles").mkdir(exist_ok=True)
+        for key, sha256 in old.tile_checksums.items():
+            points = old.points(key)
+            if key in touched:
+                with self._spill_path(key).open("ab") as file:
+                    file.write(np.column_stack([points - old.corner_m(key), np.ones(len(points))]).tobytes())
+            else:
+                shutil.copyfile(old.folder / tile_name(key), self._folder / tile_name(key))
+                copied.append(TileEntry(x=key[0], y=key[1], points=len(points), sha256=sha256))
+        return tuple(copied)
+
+    def write(self, progress: Progress, keep: Callable[[Floats, Floats], Bools] | None = None) -> tuple[TileEntry, ...]:
+        """`keep` is given a tile's corner and its points, and says which of them stay."""
         self._flush()
         if not self._keys:
             raise InputError("There are no points to make a map from. Check the input, and sensors.max_range_m.")
-        points_of = lru_cache(maxsize=32)(self._merged_points)
+        keys = sorted(self._keys)
+        for key in progress(keys, "Merging tiles", len(keys)):
+            points = self._merged_points(key)
+            corner_m = self.grid_origin_m + np.array([key[0] * TILE_M, key[1] * TILE_M, 0.0])
+            points[slice(None) if keep is None else keep(corner_m, points)].tofile(self._spill_path(key))
+        points_of = lru_cache(maxsize=32)(lambda key: np.fromfile(self._spill_path(key)).reshape(-1, 3))
         entries = []
-        for x, y in progress(sorted(self._keys)):
+        for x, y in progress(keys, "Writing tiles", len(keys)):
+            if not len(points_of((x, y))):
+                continue
             halo = [np.empty((0, 3))]
             for dx, dy in product((-1, 0, 1), repeat=2):
                 if (dx or dy) and (x + dx, y + dy) in self._keys:

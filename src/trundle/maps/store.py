@@ -7,16 +7,17 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trundle.arrays import Floats
+from trundle.arrays import Floats, Ints
 from trundle.errors import BadTile
 from trundle.files.tum import read_tum
 from trundle.geometry.trajectory import Trajectory
 from trundle.maps.manifest import TileEntry, read_manifest
-from trundle.maps.tile import COARSE_M, FINE_M, TILE_M, PlaneTable, Tile, TileKey
+from trundle.maps.tile import COARSE_M, FINE_M, TILE_CELLS, TILE_M, PlaneTable, Tile, TileKey
 
 TRAJECTORY = "trajectory.tum"
 MAX_ARRAYS_MB = 512
@@ -36,6 +37,7 @@ def write_tile(folder: Path, key: TileKey, tile: Tile) -> TileEntry:
     np.savez_compressed(
         path,
         points=tile.points,
+        plan=tile.plan,
         fine_columns=tile.fine.columns,
         fine_cells=tile.fine.cells,
         coarse_columns=tile.coarse.columns,
@@ -54,10 +56,15 @@ class MapStore:
         self.geodetic_origin = manifest.geodetic_origin
         self.point_count = sum(entry.points for entry in manifest.tiles)
         self.tile_checksums = {(entry.x, entry.y): entry.sha256 for entry in manifest.tiles}
+        self.fingerprint = checksum("".join(self.tile_checksums.values()).encode() + self.grid_origin_m.tobytes())
         self.file_checksums: dict[str, str] = {name: sha256 for name, sha256 in manifest.files.items()}
 
     def corner_m(self, key: TileKey) -> Floats:
         return self.grid_origin_m + np.array([key[0] * TILE_M, key[1] * TILE_M, 0.0])
+
+    def key_of(self, xy_map: Floats) -> TileKey:
+        x, y = (xy_map[:2] - self.grid_origin_m[:2]) // TILE_M
+        return int(x), int(y)
 
     def bounds_m(self) -> tuple[Floats, Floats]:
         """The lowest and highest x and y that the tiles cover."""
@@ -81,15 +88,21 @@ class MapStore:
         arrays = self.arrays(tile_name(key), "fine_columns", "fine_cells", "coarse_columns", "coarse_cells")
         fine, coarse = PlaneTable(*arrays[:2]), PlaneTable(*arrays[2:])
         if not (fine.is_sound(FINE_M) and coarse.is_sound(COARSE_M)):
-            raise self._damaged(tile_name(key), "holds malformed tables")
+            raise self.damaged(tile_name(key), "holds malformed tables")
         return fine, coarse
 
     def points(self, key: TileKey) -> Floats:
         """In the map frame."""
         (points,) = self.arrays(tile_name(key), "points")
         if points.dtype != np.float32 or points.shape[1:] != (3,) or not np.isfinite(points).all():
-            raise self._damaged(tile_name(key), "holds malformed points")
+            raise self.damaged(tile_name(key), "holds malformed points")
         return points + self.corner_m(key)
+
+    def plan(self, key: TileKey) -> Ints:
+        (plan,) = self.arrays(tile_name(key), "plan")
+        if plan.dtype != np.uint8 or plan.shape != (TILE_CELLS, TILE_CELLS):
+            raise self.damaged(tile_name(key), "holds a malformed plan")
+        return plan
 
     def trajectory(self) -> Trajectory:
         """The survey drive; empty for an imported map."""
@@ -105,30 +118,30 @@ class MapStore:
             except BadTile as error:
                 yield str(error)
 
-    def arrays(self, name: str, *array_names: str) -> list[NDArray[np.generic]]:
+    def arrays(self, name: str, *array_names: str) -> list[NDArray[Any]]:
         try:
             with np.load(io.BytesIO(self._verified(name)), allow_pickle=False) as archive:
                 if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARRAYS_MB * 2**20:
-                    raise self._damaged(name, f"unpacks to over the limit of {MAX_ARRAYS_MB} MB")
+                    raise self.damaged(name, f"unpacks to over the limit of {MAX_ARRAYS_MB} MB")
                 return [archive[array_name] for array_name in array_names]
         except BadTile:
             raise
         except (ValueError, KeyError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
-            raise self._damaged(name, "is not an archive of the expected arrays") from None
+            raise self.damaged(name, "is not an archive of the expected arrays") from None
 
     def _verified(self, name: str) -> bytes:
         try:
             content = (self.folder / name).read_bytes()
         except OSError as error:
-            raise self._damaged(name, f"cannot be read ({error.strerror})") from None
-        if name in self.file_checksums:
-            expected = self.file_checksums[name]
-        else:
+            raise self.damaged(name, f"cannot be read ({error.strerror})") from None
+        if name.startswith("tiles/"):
             x, y = Path(name).stem.split("_")
             expected = self.tile_checksums[int(x), int(y)]
+        else:
+            expected = self.file_checksums.get(name, "")
         if checksum(content) != expected:
-            raise self._damaged(name, "does not match its checksum")
+            raise self.damaged(name, "does not match its checksum")
         return content
 
-    def _damaged(self, name: str, how: str) -> BadTile:
+    def damaged(self, name: str, how: str) -> BadTile:
         return BadTile(f"{self.folder / name} {how}. Copy the map again, or rebuild it.")

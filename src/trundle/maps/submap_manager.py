@@ -43,7 +43,7 @@ class SubmapManager:
         self._current = _Load(join_tiles(store.grid_origin_m, {}), frozenset(), {})
         self._job: Job[_Load] | None = None
         self._checked_xy = self._loaded_xy = np.full(2, np.inf)
-        self._retry_ns = 0
+        self._asked_ns = 0
 
     @property
     def submap(self) -> Submap:
@@ -65,10 +65,10 @@ class SubmapManager:
 
     def update(self, xy_map: Floats, now_ns: int, ahead_map: Iterable[Floats] = ()) -> None:
         """Take in a finished load and start the next; never waits. `ahead_map` is where the robot is going."""
-        if self._job and (self._job.done(now_ns) or now_ns < self._retry_ns - _RETRY_NS):
-            self._take(self._job.future.result() if self._job.future.done() else self._current)
+        if self._job and self._job.done(now_ns):
+            self._take(self._job.future.result())
             self._job, self._checked_xy = None, np.full(2, np.inf)
-        retry = bool(self._current.problems) and abs(now_ns - self._retry_ns + _RETRY_NS) >= _RETRY_NS
+        retry = bool(self._current.problems) and abs(now_ns - self._asked_ns) >= _RETRY_NS
         if self._job or not (retry or np.hypot(*(xy_map[:2] - self._checked_xy)) > _RECHECK_M):
             return
         self._checked_xy = xy_map[:2].copy()
@@ -76,7 +76,7 @@ class SubmapManager:
         # Under the memory cap the nearest tiles win, and which are nearest changes as the robot moves.
         if retry or missing or np.hypot(*(xy_map[:2] - self._loaded_xy)) > _PREFETCH_M:
             work = partial(_load, self._store, self._wanted(xy_map, ahead_map), self.submap, self._cap_bytes)
-            self._job, self._retry_ns = self._worker.submit(work, now_ns), now_ns + _RETRY_NS
+            self._job, self._asked_ns = self._worker.submit(work, now_ns), now_ns
             self._loaded_xy = xy_map[:2].copy()
 
     def _wanted(self, xy_map: Floats, ahead_map: Iterable[Floats]) -> list[TileKey]:

@@ -10,8 +10,10 @@ from scipy.spatial import KDTree
 from trundle.arrays import Floats, Ints
 from trundle.geometry.normals import fit_planes
 from trundle.geometry.voxels import thin
+from trundle.maps.plan import CELL_M, draw_plan
 
 TILE_M = 32.0
+TILE_CELLS = round(TILE_M / CELL_M)
 POINT_SPACING_M = 0.25
 FINE_M, COARSE_M = 0.5, 2.0
 HALO_M = 2 * COARSE_M
@@ -57,12 +59,24 @@ class Tile:
     points: Floats
     fine: PlaneTable
     coarse: PlaneTable
+    plan: Ints
 
 
 def make_tile(points: Floats, halo: Floats) -> Tile:
     """`halo` holds the neighbouring tiles' points near the border, in this tile's coordinates."""
     tree = KDTree(np.vstack([points, halo]), balanced_tree=False)
-    return Tile(points.astype(np.float32), _plane_table(tree, FINE_M), _plane_table(tree, COARSE_M))
+    fine = _plane_table(tree, FINE_M)
+    return Tile(points.astype(np.float32), fine, _plane_table(tree, COARSE_M), draw_plan(*surfels(fine), TILE_CELLS))
+
+
+def surfels(fine: PlaneTable) -> tuple[Floats, Floats, Floats]:
+    """The point, normal and flatness of each voxel that the surface truly passes through."""
+    columns = np.repeat(np.arange(len(fine.columns) - 1), np.diff(fine.columns))
+    offsets_m = fine.cells[:, POINT : POINT + 3] / MM_PER_M
+    own = (np.abs(offsets_m) <= FINE_M / 2).all(axis=1)
+    voxels = np.column_stack([*np.divmod(columns[own], round(TILE_M / FINE_M)), fine.cells[own, LEVEL]])
+    cells = fine.cells[own] / UNIT
+    return (voxels + 0.5) * FINE_M + offsets_m[own], cells[:, NORMAL : NORMAL + 3], cells[:, FLATNESS]
 
 
 def _plane_table(tree: KDTree, voxel_m: float) -> PlaneTable:

@@ -51,6 +51,15 @@ class Decoder:
             return named.pop()
         return "base_link" if "base_link" in named else self._odometry_child or "base_link"
 
+    def robot_root(self) -> tuple[str, Transform]:
+        """The robot's topmost frame, such as `base_footprint`, which is the one to hang under odom, and T_root_base."""
+        root = (self.base_frame, np.eye(4))
+        for frame, T_frame_base in self._tree.ancestors(self.base_frame).items():
+            if frame == self.odom_frame:
+                break
+            root = (frame, T_frame_base)
+        return root
+
     def add_transforms(self, message: Any) -> Odometry | None:
         """Take in a `TFMessage`. Returns the odometry in it, for robots that publish odometry only as tf."""
         odometry = None

@@ -109,6 +109,8 @@ class Pilot:
         if self._goal is None:
             return None, self.failure
         estimate = self._estimate
+        if estimate is not None and not estimate.has_wheels:
+            return None, "no wheel odometry"
         lost = estimate is None or estimate.state is State.LOST or abs(now_ns - estimate.stamp_ns) > _ESTIMATE_STALE_NS
         if self._pose_map_odom is None or ((lost or self._paused) and not self._on_road):
             if self._trip:

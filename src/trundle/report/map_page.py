@@ -10,9 +10,16 @@ from trundle.files.atomic import replacing_file
 from trundle.geometry.plane import Polyline
 from trundle.maps.footways import read_footways
 from trundle.maps.manifest import FORMAT_VERSION
+from trundle.maps.places import WEAK_SUPPORT, read_places
 from trundle.maps.store import MapStore
 from trundle.maps.tile import TILE_M
 from trundle.report.drawing import COLOURS, as_image, legend, map_figure, render
+
+_GRADES = (
+    ("well localizable", "tracking", 2 * WEAK_SUPPORT, np.inf),
+    ("fair", "degraded", WEAK_SUPPORT, 2 * WEAK_SUPPORT),
+    ("weak in some direction", "lost", 0.0, WEAK_SUPPORT),
+)
 
 
 def map_facts(store: MapStore) -> dict[str, str]:
@@ -35,6 +42,10 @@ def map_facts(store: MapStore) -> dict[str, str]:
             facts["Fit to GNSS"] = (
                 f"median miss {origin.fit_error_m:.2f} m, heading good to {origin.heading_sigma_deg:.1f} degrees"
             )
+    if len(support := read_places(store).support):
+        facts["Localizability"] = (
+            f"{np.sum(support < WEAK_SUPPORT):,} of {len(support):,} places are weak in some direction"
+        )
     if footways:
         length_m = sum(Polyline(way.points).length_m for way in footways)
         facts["Footways"] = (
@@ -48,8 +59,17 @@ def write_map_picture(store: MapStore, output: Path) -> None:
     if output.suffix.lower() not in (".html", ".png"):
         raise InputError(f"Cannot draw a map as '{output.name}'. End the name in .html or .png.")
     figure, axes = map_figure(store, *store.bounds_m())
-    if len(survey := store.trajectory().positions()):
-        axes.plot(*survey[:, :2].T, color=COLOURS["ink"], linewidth=0.6, label="survey drive")
+    places = read_places(store)
+    for label, colour, from_support, to_support in _GRADES:
+        if (chosen := (places.support >= from_support) & (places.support < to_support)).any():
+            axes.plot(
+                *places.positions_m[chosen, :2].T,
+                "o",
+                color=COLOURS[colour],
+                markersize=3.5,
+                markeredgewidth=0,
+                label=label,
+            )
     footways = read_footways(store.folder)
     for label, colour in (("footway", "dwa"), ("crossing", "astar")):
         if lines := [np.asarray(way.points) for way in footways if (way.kind == "crossing") == (label == "crossing")]:

@@ -10,7 +10,8 @@ from trundle.geometry.poses import planar
 from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import Odometry
 
-_KEPT_NS = 2 * 10**9
+CLOCK_JUMP_NS = 2 * 10**9
+"""A stamp that is older than the last by less than this is only late."""
 _VELOCITY_WINDOW_NS = 40_000_000
 _REACH_S = 0.25
 _JUMP_M, _FASTEST_MPS = 1.0, 50.0
@@ -22,7 +23,7 @@ def is_jump(track: Trajectory, odometry: Odometry) -> bool:
         return False
     elapsed_ns = odometry.stamp_ns - track.stamps_ns[-1]
     moved_m = math.dist(odometry.T_odom_base[:3, 3], track.poses[-1][:3, 3])
-    return elapsed_ns < -_KEPT_NS or moved_m > _JUMP_M + _FASTEST_MPS * abs(elapsed_ns) * 1e-9
+    return elapsed_ns < -CLOCK_JUMP_NS or moved_m > _JUMP_M + _FASTEST_MPS * abs(elapsed_ns) * 1e-9
 
 
 class Odometer:
@@ -33,7 +34,7 @@ class Odometer:
         if is_jump(self._track, odometry):
             self._track = Trajectory()
         self._track.add(odometry.stamp_ns, odometry.T_odom_base)
-        self._track.forget_before(odometry.stamp_ns - _KEPT_NS)
+        self._track.forget_before(odometry.stamp_ns - CLOCK_JUMP_NS)
 
     def pose(self, stamp_ns: int) -> Pose2 | None:
         """None if odometry is silent around then."""

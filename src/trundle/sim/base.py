@@ -20,6 +20,9 @@ class Base:
     def command(self, now_ns: int, speed_mps: float, yaw_rate_radps: float) -> None:
         self._on_the_way.append((now_ns + self._delay_ns, speed_mps, yaw_rate_radps))
 
+    def set_down(self, pose: Pose2) -> None:
+        self.pose, self.speed_mps, self.yaw_rate_radps = pose, 0.0, 0.0
+
     def step(self, now_ns: int, duration_s: float) -> tuple[float, float]:
         """Move on from `now_ns`. Returns the distance driven and the angle turned."""
         while self._on_the_way and self._on_the_way[0][0] <= now_ns:

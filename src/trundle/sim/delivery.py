@@ -58,8 +58,9 @@ def simulate(
 
 
 def make_stack(store: MapStore, scenario: Scenario, settings: Settings) -> Stack:
-    x, y, yaw_deg = scenario.start
-    return Stack(store, settings, from_xyz_rpy(x + 0.3, y - 0.2, yaw=math.radians(yaw_deg + 4)))
+    """The robot is switched on with no idea where it is, unless the scenario gives it a hint."""
+    hint = scenario.hint and from_xyz_rpy(scenario.hint[0], scenario.hint[1], yaw=math.radians(scenario.hint[2]))
+    return Stack(store, settings, hint)
 
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:

@@ -38,11 +38,22 @@ class ScriptedWalker(Document):
     starts_within_m: float | None = Field(None, gt=0, description="Waits until the robot is this near.")
 
 
+class Kidnap(Document):
+    """The robot is carried off between two scans. Neither its wheels nor its IMU notice."""
+
+    at_s: float = Field(ge=0)
+    to: tuple[float, float, float] = Field(description="x and y in metres, yaw in degrees.")
+
+
 class Scenario(Document):
     description: str = ""
     district: DistrictSpec = Field(description="A shipped district's name, or its keys.")
     start: tuple[float, float, float] = Field(description="x and y in metres, yaw in degrees.")
     goal: tuple[float, float]
+    hint: tuple[float, float, float] | None = Field(
+        None, description="An initial pose to tell the robot, right or wrong."
+    )
+    kidnaps: tuple[Kidnap, ...] = ()
     people: int = Field(12, ge=0, le=500, description="Walkers scattered over the sidewalks.")
     walkers: tuple[ScriptedWalker, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()

@@ -31,7 +31,6 @@ from trundle.sim.world import START_NS
 
 _SPEED_MPS = 1.5
 _SCAN_EVERY_NS = 10**9
-_PEOPLE_PER_KM = 25
 _MAP_MAKING_CODE = ("geometry/*.py", "map*/*.py", "sim/*district.py", "sim/lidar.py", "sim/scene.py", "sim/survey.py")
 
 
@@ -56,20 +55,23 @@ def map_district(district: District, seed: int, output: Path, progress: Progress
     poses, settings = Trajectory(), Settings()
     with TemporaryDirectory(dir=output.parent, prefix=".survey") as scratch:
         with BagWriter(Path(scratch) / "bag") as writer:
-            for measurement in _survey(district, seed, poses, progress):
+            for measurement in survey_drive(district, seed, poses, progress):
                 writer.write(measurement, measurement.stamp_ns)
         bag = Bag(Path(scratch) / "bag", settings.sensors)
         build_map(bag.measurements(progress, "Reading the survey"), poses, output, settings, progress)
     write_footways(output, district.footways)
 
 
-def _survey(district: District, seed: int, poses: Trajectory, progress: Progress) -> Iterator[Measurement]:
+def survey_drive(
+    district: District, seed: int, poses: Trajectory, progress: Progress = quiet, people_per_km: float = 25.0
+) -> Iterator[Measurement]:
+    """A scan every 1.5 m along every footway. Adds the poses of each scan to `poses` before it is yielded."""
     cars, people, noise, gnss = np.random.default_rng([seed, 3]).spawn(4)  # Deliveries draw from other streams.
     solids = district.solids + park_cars(district, 0.5, cars)
     ground = Scene(district.surfaces)
     lidar = Lidar(LidarSpec(), Scene(district.surfaces + [solid.triangles() for solid in solids]), noise)
     receiver, tour = Receiver(gnss), Polyline(_tour(district.footways))
-    count = round(_PEOPLE_PER_KM * sum(line.length_m for line in district.promenades) / 1000)
+    count = round(people_per_km * sum(line.length_m for line in district.promenades) / 1000)
     walkers = scatter_walkers(district.promenades, count, [], people)
     stations_m = np.arange(0.0, tour.length_m, _SPEED_MPS * _SCAN_EVERY_NS * 1e-9)
     height_m = KERB_M

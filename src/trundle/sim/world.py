@@ -56,6 +56,7 @@ class World:
             self._waiting.append((self._walkers[-1], script))
         self._lidar = Lidar(scenario.lidar, scene, lidar)
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
+        self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
         self.now_ns = START_NS
         self._T_world_base = self._ground.settle(self.base.pose, KERB_M)
         self.truth = Trajectory()
@@ -67,6 +68,10 @@ class World:
 
     def sweep(self) -> Iterator[Measurement]:
         """Run for one turn of the LiDAR, yielding each measurement when it is made and the scan last."""
+        while self._kidnaps and self._kidnaps[0].at_s <= self.time_s:
+            x, y, yaw_deg = self._kidnaps.pop(0).to
+            self.base.set_down((x, y, math.radians(yaw_deg)))
+            self._T_world_base = self._ground.settle(self.base.pose, KERB_M)
         stamp_ns, poses, bodies = self.now_ns, [self._T_world_base], self._move_others()
         self.truth.add(stamp_ns, self._T_world_base)
         if stamp_ns == START_NS:

@@ -9,7 +9,6 @@ from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformSta
 from nav_msgs.msg import Path
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
-from trundle_msgs import msg as interfaces
 
 from trundle.arrays import Floats, Transform
 from trundle.errors import BadMessage
@@ -19,6 +18,7 @@ from trundle.messages.decoder import decode_pose, stamp_of
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.tracking import Mover
 from trundle.planning.robot import Command
+from trundle_msgs import msg as interfaces
 from trundle_ros.node import MAP_FRAME
 
 _POSITION_FIRST = np.ix_([3, 4, 5, 0, 1, 2], [3, 4, 5, 0, 1, 2])
@@ -34,8 +34,9 @@ def pose_message(T: Transform) -> Any:
     return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
 
 
-def covariance_message(covariance: Floats) -> Floats:
-    return covariance[_POSITION_FIRST].reshape(-1)
+def fill_pose(message: Any, T: Transform, covariance: Floats) -> None:
+    """For a `PoseWithCovariance`."""
+    message.pose, message.covariance = pose_message(T), covariance[_POSITION_FIRST].reshape(-1)
 
 
 def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Transform) -> Any:
@@ -89,6 +90,7 @@ def estimate_message(estimate: Estimate) -> Any:
         state=estimate.state.value,
         reason=estimate.reason,
         error_bound_m=float(estimate.error_bound_m),
+        has_wheels=estimate.has_wheels,
         pose_in_map=Pose() if estimate.T_map_base is None else pose_message(estimate.T_map_base),
         pose_in_odom=pose_message(estimate.T_odom_base),
     )
@@ -99,7 +101,14 @@ def estimate_from(message: Any) -> Estimate:
         decode_pose(p.position, p.orientation, "a pose") for p in (message.pose_in_map, message.pose_in_odom)
     )
     state = State(message.state)
-    return Estimate(stamp_of(message), state, None if state is State.LOST else in_map, in_odom, message.error_bound_m)
+    return Estimate(
+        stamp_of(message),
+        state,
+        None if state is State.LOST else in_map,
+        in_odom,
+        message.error_bound_m,
+        message.has_wheels,
+    )
 
 
 def surroundings_message(seen: Surroundings, frame: str) -> Any:

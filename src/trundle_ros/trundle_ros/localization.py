@@ -1,57 +1,108 @@
 """Sensors in; `map -> odom`, the pose and the localization state out."""
 
 import math
+from collections import deque
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
+from nav_msgs import msg as nav_msgs
 from tf2_msgs.msg import TFMessage
-from trundle_msgs.msg import Localization
 
-from trundle.background import ThreadWorker
+from trundle.arrays import Transform
+from trundle.background import ProcessWorker, ThreadWorker
 from trundle.files.text import parse_numbers
 from trundle.geometry.poses import from_xyz_rpy, inverse
 from trundle.localization.localizer import Localizer
 from trundle.maps.store import MapStore
-from trundle.sensors.measurements import Scan
-from trundle.warmup import warm_localization
+from trundle.sensors.measurements import Odometry, Scan
+from trundle.warmup import warm_localization, warm_relocalization
+from trundle_msgs.msg import Localization
 from trundle_ros import convert
 from trundle_ros.node import MAP_FRAME, StackNode, run
+
+_SEARCH_DEADLINE_S, _SEARCH_S_PER_TILE = 120.0, 0.03
+_OTHERS_SILENT_NS = 10**9
 
 
 class LocalizationNode(StackNode):
     def __init__(self) -> None:
         super().__init__("localization")
-        hint = None
+        hint, store = None, MapStore(self.map_folder())
         if (text := self.text_parameter("initial_pose")) not in ("", "none"):
             x, y, z, yaw_deg = parse_numbers(text, "initial_pose", "x,y,z,yaw_deg")
             hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
         self._tiles = ThreadWorker()
-        self._localizer = Localizer(MapStore(self.map_folder()), self.settings, self._tiles, hint)
+        self._search = ProcessWorker(
+            _SEARCH_DEADLINE_S + _SEARCH_S_PER_TILE * len(store.tile_checksums), warm_relocalization
+        )
+        self._localizer = Localizer(store, self.settings, self._tiles, self._search, hint)
         warm_localization()
+        self._search.wait_until_warm()
         self._tf = self.node.create_publisher(TFMessage, "/tf", 100)
         self._pose = self.node.create_publisher(PoseWithCovarianceStamped, "trundle/pose", 10)
+        self._smooth = self.node.create_publisher(nav_msgs.Odometry, "trundle/odometry", 10)
         self._state = self.node.create_publisher(Localization, "trundle/localization", 10)
+        self._own_edges_ns: deque[int] = deque(maxlen=200)
+        self._others_edge_ns: int | None = None
+        self._reported = ""
         self.subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose)
-        self.listen(lidar=self._on_scan, odometry=self._localizer.add_odometry, imu=self._localizer.add_imu)
+        self.subscribe(nav_msgs.Path, "trundle/coming", self._on_coming, 1)
+        self.listen(lidar=self._on_scan, odometry=self._on_odometry, imu=self._localizer.add, gnss=self._localizer.add)
 
     def close(self) -> None:
         self._tiles.close()
+        self._search.close()
+
+    def is_from_others(self, edge: Odometry) -> bool:
+        if edge.stamp_ns in self._own_edges_ns:
+            self._own_edges_ns.remove(edge.stamp_ns)
+            return False
+        self._others_edge_ns = edge.stamp_ns
+        return True
 
     def _on_initial_pose(self, message: Any) -> None:
         self._localizer.suggest(convert.pose_in_map(message, message.pose.pose, "the initial pose"))
 
+    def _on_coming(self, message: Any) -> None:
+        self._localizer.ahead_map = [np.array([each.pose.position.x, each.pose.position.y]) for each in message.poses]
+
+    def _on_odometry(self, odometry: Odometry) -> None:
+        self._localizer.add(odometry)
+        belief = self._localizer.belief_at(odometry.stamp_ns)
+        self._send_transforms(odometry.stamp_ns, belief and belief.T_map_base, odometry.T_odom_base)
+        if belief is not None and self._smooth.get_subscription_count():
+            message = nav_msgs.Odometry(
+                header=convert.header(odometry.stamp_ns, MAP_FRAME), child_frame_id=self.decoder.base_frame
+            )
+            convert.fill_pose(message.pose, belief.T_map_base, belief.covariance[:6, :6])
+            self._smooth.publish(message)
+
     def _on_scan(self, scan: Scan) -> None:
         estimate = self._localizer.add_scan(scan)
         self._state.publish(convert.estimate_message(estimate))
-        if estimate.T_map_base is None or estimate.covariance is None:
-            return
-        T_map_odom = estimate.T_map_base @ inverse(estimate.T_odom_base)
-        edge = convert.transform_message(scan.stamp_ns, MAP_FRAME, self.decoder.odom_frame, T_map_odom)
-        self._tf.publish(TFMessage(transforms=[edge]))
-        pose = PoseWithCovarianceStamped(header=convert.header(scan.stamp_ns, MAP_FRAME))
-        pose.pose.pose = convert.pose_message(estimate.T_map_base)
-        pose.pose.covariance = convert.covariance_message(estimate.covariance)
-        self._pose.publish(pose)
+        if not estimate.has_wheels:
+            self._send_transforms(scan.stamp_ns, estimate.T_map_base, estimate.T_odom_base)
+        if estimate.T_map_base is not None and estimate.covariance is not None:
+            pose = PoseWithCovarianceStamped(header=convert.header(scan.stamp_ns, MAP_FRAME))
+            convert.fill_pose(pose.pose, estimate.T_map_base, estimate.covariance)
+            self._pose.publish(pose)
+        if (report := f"{estimate.state.value}: {estimate.reason}".rstrip(": ")) != self._reported:
+            self._reported = report
+            self.node.get_logger().info(f"Localization {report}")
+
+    def _send_transforms(self, stamp_ns: int, T_map_base: Transform | None, T_odom_base: Transform) -> None:
+        """`map -> odom` unless lost, and `odom -> base` unless another node sends it. We listen before we speak."""
+        odom, edges = self.decoder.odom_frame, []
+        self._others_edge_ns = stamp_ns if self._others_edge_ns is None else self._others_edge_ns
+        if abs(stamp_ns - self._others_edge_ns) > _OTHERS_SILENT_NS:
+            self._own_edges_ns.append(stamp_ns)
+            root, T_root_base = self.decoder.robot_root()
+            edges.append(convert.transform_message(stamp_ns, odom, root, T_odom_base @ inverse(T_root_base)))
+        if T_map_base is not None:
+            edges.append(convert.transform_message(stamp_ns, MAP_FRAME, odom, T_map_base @ inverse(T_odom_base)))
+        if edges:
+            self._tf.publish(TFMessage(transforms=edges))
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import rclpy
 from nav_msgs.msg import Odometry
+from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -18,6 +19,7 @@ from tf2_msgs.msg import TFMessage
 
 from trundle.errors import InputError
 from trundle.messages.decoder import Decoder
+from trundle.sensors import measurements
 from trundle.settings import load_settings
 
 LATCHED = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -78,10 +80,14 @@ class StackNode:
                 name = self.subscribe(kind, topic, _chained(decode, handlers[sensor]), _best_effort(depth))
                 if sensor in ("lidar", "odometry"):
                     self._heard[name] = False
-        self.node.create_timer(_SILENCE_S, self._report_silence)
+        self.node.create_timer(_SILENCE_S, self._report_silence, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
     def close(self) -> None:
         """Called once, while ROS is still up."""
+
+    def is_from_others(self, edge: measurements.Odometry) -> bool:
+        """Whether an `odom -> base` transform is not the echo of one that this node sent."""
+        return True
 
     def _decode_odometry(self, message: Any) -> Any:
         self._has_odometry_topic = True
@@ -89,7 +95,9 @@ class StackNode:
 
     def _on_tf(self, message: Any, handler: Callable[[Any], object]) -> None:
         odometry = self.decoder.add_transforms(message)
-        if odometry is not None and not self._has_odometry_topic and self.settings.sensors.odometry_topic != "none":
+        if odometry is None or not self.is_from_others(odometry):
+            return
+        if not self._has_odometry_topic and self.settings.sensors.odometry_topic != "none":
             handler(odometry)
 
     def _report_silence(self) -> None:

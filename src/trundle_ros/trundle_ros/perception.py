@@ -1,12 +1,12 @@
 """Scans in; obstacles and movers out."""
 
 from sensor_msgs.msg import PointCloud2
-from trundle_msgs.msg import Surroundings
 
 from trundle.perception.surroundings import Perception
 from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_perception
+from trundle_msgs.msg import Surroundings
 from trundle_ros import convert
 from trundle_ros.node import StackNode, run
 

@@ -2,16 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from geometry_msgs.msg import PoseStamped, TwistStamped
 from nav_msgs.msg import Path
 from std_msgs.msg import String
-from trundle_msgs.msg import Localization, Surroundings
 
 from trundle.maps.footways import read_footways
 from trundle.maps.store import MapStore
 from trundle.planning.pilot import Pilot
 from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_planning
+from trundle_msgs.msg import Localization, Surroundings
 from trundle_ros import convert
 from trundle_ros.node import LATCHED, MAP_FRAME, StackNode, run
 
@@ -24,6 +25,7 @@ class PlanningNode(StackNode):
         warm_planning()
         self._command = self.node.create_publisher(TwistStamped, "trundle/cmd_vel_planned", 1)
         self._path = self.node.create_publisher(Path, "trundle/path", 1)
+        self._coming = self.node.create_publisher(Path, "trundle/coming", 1)
         self._route = self.node.create_publisher(Path, "trundle/route", LATCHED)
         self._mission = self.node.create_publisher(String, "trundle/mission", LATCHED)
         self._last_status, self._last_route = "", self._pilot.route_map
@@ -40,6 +42,7 @@ class PlanningNode(StackNode):
         command = pilot.step(seen.stamp_ns, seen)
         stamp = convert.header(seen.stamp_ns, self.decoder.base_frame)
         self._command.publish(TwistStamped(header=stamp, twist=convert.twist_message(command)))
+        self._coming.publish(convert.path_message(seen.stamp_ns, MAP_FRAME, np.array(pilot.coming_map())))
         if self._path.get_subscription_count():
             self._path.publish(convert.path_message(seen.stamp_ns, message.header.frame_id, pilot.behavior.path[::3]))
         if pilot.route_map is not self._last_route and len(pilot.route_map):

@@ -1,0 +1,1 @@
+"""Fitting the localizability boundary to drives whose poses are known."""

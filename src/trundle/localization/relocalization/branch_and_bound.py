@@ -1,0 +1,95 @@
+"""Every pose whose score is near the best, without scoring them all.
+
+A node is a square of positions at one yaw. Its bound is the score on a grid whose cells hold the maximum over a
+square of that size, which no pose in the node can beat.
+"""
+
+import numpy as np
+
+from trundle.arrays import Floats, Ints
+from trundle.jit import inner_kernel, kernel
+from trundle.localization.relocalization.score_grid import FULL_SCORE, ScoreGrid
+
+_TOP_LEVEL = 3
+_MAX_LEAVES = 20_000
+
+
+def search(grid: ScoreGrid, offsets: Ints, least: float, rival_share: float) -> tuple[Floats, int]:
+    """Candidates that score above `least` and above `rival_share` of the best, and the number of look-ups made."""
+    width, full = grid.scores.shape[1], FULL_SCORE * offsets.shape[1]
+    flat = (offsets[..., 0] * width + offsets[..., 1]).astype(np.int32)
+    leaves, lookups = _search(
+        _pyramid(grid.scores), _pyramid(grid.allowed.astype(np.uint8)), width, flat, least * full, rival_share
+    )
+    cells = np.column_stack(np.divmod(leaves[:, 0], width)) + grid.corner
+    return np.column_stack([cells, leaves[:, 1], leaves[:, 2] / full]), lookups
+
+
+def _pyramid(values: Ints) -> Ints:
+    """Level k holds, at each cell, the maximum over the 2**k square that starts there."""
+    levels = np.empty((_TOP_LEVEL + 1, *values.shape), np.uint8)
+    levels[0] = values
+    for level in range(1, _TOP_LEVEL + 1):
+        step, wide = 1 << (level - 1), levels[level - 1].copy()
+        wide[:-step] = np.maximum(wide[:-step], wide[step:])
+        levels[level] = wide
+        levels[level, :, :-step] = np.maximum(wide[:, :-step], wide[:, step:])
+    return levels.reshape(_TOP_LEVEL + 1, -1)
+
+
+@inner_kernel
+def _bound(scores: Ints, cell: int, offsets: Ints) -> int:
+    total = 0
+    for n in range(len(offsets)):
+        total += scores[np.uint32(cell + offsets[n])]
+    return total
+
+
+@kernel
+def _search(
+    scores: Ints, allowed: Ints, width: int, offsets: Ints, least: float, rival_share: float
+) -> tuple[Ints, int]:
+    size = 1 << _TOP_LEVEL
+    squares = [i * width + j for i in range(0, scores.shape[1] // width, size) for j in range(0, width, size)]
+    tops = np.array([cell for cell in squares if allowed[_TOP_LEVEL, cell]], np.int64)
+    bounds = np.empty(len(offsets) * len(tops), np.int64)
+    for yaw in range(len(offsets)):
+        for k in range(len(tops)):
+            bounds[yaw * len(tops) + k] = _bound(scores[_TOP_LEVEL], tops[k], offsets[yaw])
+    leaves, count, scored = np.empty((_MAX_LEAVES, 3), np.int64), 0, len(bounds)
+    stack = np.empty((4 * _TOP_LEVEL + 1, 3), np.int64)  # Cell, level and bound.
+    for top in np.argsort(-bounds):
+        if bounds[top] <= least:
+            break
+        yaw, depth = top // len(tops), 1
+        stack[0, 0], stack[0, 1], stack[0, 2] = tops[top % len(tops)], _TOP_LEVEL, bounds[top]
+        while depth:
+            depth -= 1
+            cell, level, bound = stack[depth, 0], stack[depth, 1], stack[depth, 2]
+            if bound <= least:
+                continue
+            if level == 0:
+                least = max(least, rival_share * bound)
+                leaves[count, 0], leaves[count, 1], leaves[count, 2] = cell, yaw, bound
+                count += 1
+                if count == _MAX_LEAVES:  # The scan fits almost anywhere: keep the better half.
+                    least = max(least, np.sort(leaves[:, 2])[_MAX_LEAVES // 2])
+                    count = _keep_above(leaves, count, least)
+                continue
+            step = 1 << (level - 1)
+            for child in (cell, cell + step, cell + step * width, cell + step * width + step):
+                if allowed[level - 1, child]:
+                    stack[depth, 0], stack[depth, 1] = child, level - 1
+                    stack[depth, 2] = _bound(scores[level - 1], child, offsets[yaw])
+                    depth, scored = depth + 1, scored + 1
+    return leaves[: _keep_above(leaves, count, least)], scored * offsets.shape[1]
+
+
+@inner_kernel
+def _keep_above(leaves: Ints, count: int, least: float) -> int:
+    kept = 0
+    for n in range(count):
+        if leaves[n, 2] > least:
+            leaves[kept, 0], leaves[kept, 1], leaves[kept, 2] = leaves[n, 0], leaves[n, 1], leaves[n, 2]
+            kept += 1
+    return kept

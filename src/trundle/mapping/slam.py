@@ -1,0 +1,147 @@
+"""Placing a drive's scans with no poses given: LiDAR odometry, then a pose graph."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from trundle.arrays import Floats, Transform
+from trundle.background import ModelledWorker
+from trundle.errors import InputError, JobFailed
+from trundle.files.progress import Progress
+from trundle.geometry.geodesy import GeodeticOrigin
+from trundle.geometry.poses import between, exp, from_xyz_rpy, inverse, transform_points, yaw_of
+from trundle.geometry.trajectory import Trajectory
+from trundle.localization.dead_reckoning import DeadReckoning
+from trundle.localization.estimate import State
+from trundle.localization.levelling import up_from_scan
+from trundle.localization.localizer import Localizer
+from trundle.mapping.georeference import FixLog
+from trundle.mapping.keyframes import Keyframes
+from trundle.mapping.lidar_odometry import LidarOdometry
+from trundle.mapping.loops import close_loops
+from trundle.mapping.pose_graph import PoseGraph
+from trundle.maps.store import MapStore
+from trundle.sensors.deskew import Crop, deskew
+from trundle.sensors.measurements import Measurement, Scan
+from trundle.settings import Settings
+
+_UP_EVERY_M, _FIX_EVERY_M = 15.0, 4.0
+_GNSS_SIGMA_M, _LEAST_GNSS_SIGMA_M = 1.5, 0.2
+_USABLE_HEADING_DEG = 20.0
+
+
+@dataclass
+class _Drive:
+    """What the one pass over the bag leaves, by keyframe index."""
+
+    scans: list[tuple[int, int, Transform]] = field(default_factory=list)
+    """Each scan's stamp, its keyframe and its pose from there."""
+    covariances: list[Floats] = field(default_factory=list)
+    ups: dict[int, Floats] = field(default_factory=dict)
+    anchors: dict[int, Transform] = field(default_factory=dict)
+
+
+def place_scans(
+    drive: Iterable[Measurement],
+    settings: Settings,
+    keyframes: Keyframes,
+    fixes: FixLog,
+    onto: MapStore | None,
+    progress: Progress,
+) -> Trajectory:
+    """Fills the keyframes and returns the pose of every scan.
+
+    The frame is that of `onto`. Without it, the origin is the first pose and z is up; with GNSS, x points east.
+    """
+    followed = _follow(drive, settings, keyframes, onto)
+    graph = PoseGraph([frame.T_map_base for frame in keyframes.frames])
+    for index in range(1, len(graph.poses)):
+        graph.add_step(index, followed.covariances[index])
+    held = _anchor(graph, followed.anchors, onto) if onto else _add_gnss(graph, keyframes, fixes)
+    for index, up in followed.ups.items() if onto is None else ():
+        graph.add_up(index, up)
+    graph.hold_first()
+    graph.optimize()
+    if close_loops(keyframes, graph, held and onto is None, progress):
+        graph.optimize()
+    first = graph.poses[followed.scans[0][1]] @ followed.scans[0][2]
+    T_map_graph = np.eye(4) if onto else inverse(from_xyz_rpy(*first[:3, 3], yaw=0.0 if held else yaw_of(first)))
+    for frame, pose in zip(keyframes.frames, graph.poses, strict=True):
+        frame.T_map_base = T_map_graph @ pose
+    return Trajectory(
+        (stamp_ns, keyframes.frames[index].T_map_base @ offset) for stamp_ns, index, offset in followed.scans
+    )
+
+
+def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyframes, onto: MapStore | None) -> _Drive:
+    crop, reckoning, worker = (
+        Crop.of(settings),
+        DeadReckoning(settings.localization.odometry_error_m),
+        ModelledWorker(0.0),
+    )
+    odometry, localizer = LidarOdometry(reckoning, crop), onto and Localizer(onto, settings, worker, worker)
+    followed, covariance, up_at = _Drive(), np.zeros((6, 6)), np.full(3, np.inf)
+    for measurement in drive:
+        reckoning.add(measurement)
+        if not isinstance(measurement, Scan):
+            if localizer:
+                localizer.add(measurement)
+            continue
+        scan = measurement
+        estimate = localizer.add_scan(scan) if localizer else None
+        worker.run_waiting()
+        step = odometry.place(scan)
+        covariance = covariance + step.covariance
+        T_middle_stamp = exp(step.twist * ((scan.stamp_ns - step.stamp_ns) * 1e-9))
+        if keyframes.wants(step.stamp_ns, step.T_odom_base):
+            index, points = len(keyframes.frames), deskew(scan, step.twist, crop, step.stamp_ns)
+            keyframes.add(step.stamp_ns, step.T_odom_base, points, scan.T_base_lidar[:3, 3])
+            followed.covariances.append(covariance)
+            covariance = np.zeros((6, 6))
+            if math.dist(up_at, step.T_odom_base[:3, 3]) > _UP_EVERY_M and len(points) > 100:
+                up_at = step.T_odom_base[:3, 3]
+                followed.ups[index] = (
+                    up_from_scan(points[:: len(points) // 6000 + 1]) if reckoning.up_base is None else reckoning.up_base
+                )
+            if estimate and estimate.state is State.TRACKING and estimate.T_map_base is not None:
+                followed.anchors[index] = estimate.T_map_base @ inverse(T_middle_stamp)
+        offset = between(keyframes.frames[-1].T_map_base, step.T_odom_base) @ T_middle_stamp
+        followed.scans.append((scan.stamp_ns, len(keyframes.frames) - 1, offset))
+    if not followed.scans:
+        raise InputError("The bag holds no scans. Record the LiDAR's point cloud.")
+    return followed
+
+
+def _anchor(graph: PoseGraph, anchors: dict[int, Transform], onto: MapStore) -> bool:
+    if not anchors:
+        raise JobFailed(f"The drive was never found in {onto.folder}. Start or end it in the mapped area.")
+    indices = np.array(list(anchors))
+    nearest = indices[np.searchsorted(indices, np.arange(len(graph.poses))).clip(max=len(indices) - 1)]
+    graph.poses = [anchors[k] @ between(graph.poses[k], pose) for k, pose in zip(nearest, graph.poses, strict=True)]
+    for index, pose in anchors.items():
+        graph.add_anchor(index, pose)
+    return True
+
+
+def _add_gnss(graph: PoseGraph, keyframes: Keyframes, fixes: FixLog) -> bool:
+    """Turns the graph to east, north and up. False if the fixes cannot give a heading."""
+    stamps_ns = [frame.stamp_ns for frame in keyframes.frames]
+    fitted = fixes.fit(Trajectory(zip(stamps_ns, graph.poses, strict=True)))
+    if fitted is None or fitted.heading_sigma_deg > _USABLE_HEADING_DEG:
+        return False
+    east_north = GeodeticOrigin(latitude_deg=fitted.latitude_deg, longitude_deg=fitted.longitude_deg)
+    graph.poses = [from_xyz_rpy(yaw=math.radians(fitted.heading_deg)) @ pose for pose in graph.poses]
+    last_m = np.full(3, np.inf)
+    for fix, pose in fixes.along(Trajectory(zip(stamps_ns, graph.poses, strict=True))):
+        if math.dist(last_m, pose[:3, 3]) < _FIX_EVERY_M:  # Fixes from one spot share one error.
+            continue
+        index, last_m = min(int(np.searchsorted(stamps_ns, fix.stamp_ns)), len(stamps_ns) - 1), pose[:3, 3]
+        height_m, sigma_m = fix.altitude_m - fitted.altitude_m, max(fix.sigma_m or _GNSS_SIGMA_M, _LEAST_GNSS_SIGMA_M)
+        antenna_m = np.append(
+            east_north.to_map(np.array([fix.latitude_deg, fix.longitude_deg])), np.nan_to_num(height_m)
+        )
+        position_m = antenna_m + graph.poses[index][:3, 3] - transform_points(pose, fix.antenna_base)
+        graph.add_position(index, position_m, sigma_m * np.array([1.0, 1.0, 4.0 if math.isfinite(height_m) else 1e4]))
+    return True

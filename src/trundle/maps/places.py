@@ -1,0 +1,53 @@
+"""Places where a robot may stand, each with a descriptor and a forecast of how well it can be localized there."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trundle.arrays import Floats
+from trundle.maps.store import MapStore
+
+PLACES = "places.npz"
+SECTORS, RINGS, RING_M = 64, 16, 3.0
+WEAK_SUPPORT = 6.0
+"""With less support than this, position along some direction rests mostly on odometry."""
+
+
+@dataclass(frozen=True, eq=False)
+class Places:
+    positions_m: Floats
+    """(N, 3) in the map frame, on the ground."""
+    support: Floats
+    """How many points' worth of surface would hold a scan there in its weakest horizontal direction."""
+    weak_direction_rad: Floats
+
+
+def describe(offsets_m: Floats) -> NDArray[np.uint16]:
+    """Upright things at (N, 2) offsets from a place, as one word per bearing with one bit per ring of range."""
+    rings = (np.hypot(*offsets_m.T) / RING_M).astype(int)
+    sectors = np.floor(np.arctan2(offsets_m[:, 1], offsets_m[:, 0]) * SECTORS / math.tau).astype(int) % SECTORS
+    descriptor = np.zeros(SECTORS, np.uint16)
+    np.bitwise_or.at(descriptor, sectors[rings < RINGS], (1 << rings[rings < RINGS]).astype(np.uint16))
+    return descriptor
+
+
+def write_places(folder: Path, grid_origin_m: Floats, places: Places, descriptors: NDArray[np.uint16]) -> None:
+    rows = np.column_stack([places.positions_m - grid_origin_m, places.support, places.weak_direction_rad])
+    np.savez_compressed(folder / PLACES, places=rows.astype(np.float32), descriptors=descriptors)
+
+
+def read_places(store: MapStore) -> Places:
+    (rows,) = store.arrays(PLACES, "places")
+    if rows.dtype != np.float32 or rows.shape[1:] != (5,) or not np.isfinite(rows).all():
+        raise store.damaged(PLACES, "holds malformed places")
+    return Places(rows[:, :3] + store.grid_origin_m, rows[:, 3], rows[:, 4])
+
+
+def read_descriptors(store: MapStore, count: int) -> NDArray[np.uint16]:
+    (descriptors,) = store.arrays(PLACES, "descriptors")
+    if descriptors.dtype != np.uint16 or descriptors.shape != (count, SECTORS):
+        raise store.damaged(PLACES, "holds malformed descriptors")
+    return descriptors

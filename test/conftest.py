@@ -1,0 +1,28 @@
+import os
+import tempfile
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+
+from support import DATA, worlds
+
+
+def pytest_configure(config):
+    """Maps are made in a cache of this run's own, which the workers inherit and share."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        cache = tempfile.TemporaryDirectory(prefix="trundle-test-")
+        config.add_cleanup(cache.cleanup)
+        os.environ["XDG_CACHE_HOME"] = cache.name
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("the real data in ../shared/data is absent")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def town():
+    return worlds.town()
