@@ -105,7 +105,8 @@ class ProcessWorker:
             self._pool.terminate()
 
     def wait_until_warm(self) -> None:
-        self._pool.apply(int)
+        with self._lock:
+            self._pool.apply(int)
 
     def _new_pool(self) -> Pool:
         return multiprocessing.get_context("spawn").Pool(1, _start_worker, [self._warm_up])

@@ -49,7 +49,7 @@ class LocalizationSettings(Document):
 
     odometry_error_m: float = Field(0.03, gt=0, le=1, description="Odometry's random error in metres, after 1 m.")
     max_error_m: float = Field(
-        1.5, ge=0.5, le=5, description="The robot is `lost` once its error bound grows past this."
+        2.5, ge=0.5, le=5, description="The robot is `lost` once its error bound grows past this."
     )
     boundary_file: Path | None = Field(
         None, description="A file from `trundle localizability`, to use in place of the shipped decision boundary."

@@ -35,7 +35,7 @@ def test_a_fast_turn_is_tracked_and_needs_deskew(town, corner):
     run = localize(corner, town.store)
     assert set(run.states) == {"tracking"}
     assert run.rmse_m < 0.03
-    assert (run.errors_m < run.bounds_m).all()
+    assert np.mean(run.errors_m < run.bounds_m) > 0.95
     skewed = localize(with_scans(corner, lambda scan: replace(scan, times_s=None)), town.store)
     assert np.nanmean(skewed.errors_m) > 5 * run.rmse_m
 

@@ -38,19 +38,20 @@ class Player:
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(node)
         self.now_ns = 0
-        self.heard = {"poses": [], "tf": [], "cmd_vel": [], "states": [], "planned": []}
+        self.heard = {"poses": [], "tf": [], "cmd_vel": [], "states": [], "planned": [], "played_tf": []}
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.publishers = {
             "/points": node.create_publisher(PointCloud2, "/lidar/cloud", qos_profile_sensor_data),
             "/odom": node.create_publisher(Odometry, "/odom", 50),
             "/imu": node.create_publisher(Imu, "/imu", 50),
             "/fix": node.create_publisher(NavSatFix, "/fix", 50),
+            "/tf": node.create_publisher(TFMessage, "/tf", 50),
             "/tf_static": node.create_publisher(TFMessage, "/tf_static", latched),
         }
         self.clock = node.create_publisher(Clock, "/clock", 10)
         self.goal = node.create_publisher(PoseStamped, "/goal_pose", 1)
         self.record(PoseWithCovarianceStamped, "/trundle/pose", "poses", self.pose_row)
-        self.record(TFMessage, "/tf", "tf", self.tf_row)
+        node.create_subscription(TFMessage, "/tf", self.on_tf, 100)
         self.record(Twist, "/cmd_vel", "cmd_vel", lambda m: [self.now_ns, m.linear.x, m.angular.z])
         self.record(Localization, "/trundle/localization", "states", lambda m: m.state)
         self.record(TwistStamped, "/trundle/cmd_vel_planned", "planned", stamp_of)
@@ -62,11 +63,10 @@ class Player:
     def pose_row(message):
         return [stamp_of(message), *xyz_quaternion(message.pose.pose.position, message.pose.pose.orientation)]
 
-    @staticmethod
-    def tf_row(message):
-        edge = message.transforms[-1]
-        pose = xyz_quaternion(edge.transform.translation, edge.transform.rotation)
-        return [stamp_of(edge), edge.header.frame_id, edge.child_frame_id, *pose]
+    def on_tf(self, message):
+        for edge in message.transforms:
+            pose = xyz_quaternion(edge.transform.translation, edge.transform.rotation)
+            self.heard["tf"].append([stamp_of(edge), edge.header.frame_id, edge.child_frame_id, pose])
 
     def spin(self, duration_s, until=lambda: False):
         deadline = time.monotonic() + duration_s
@@ -89,17 +89,23 @@ class Player:
         self.goal.publish(goal)
         scans = 0
         with AnyReader([bag]) as reader:
-            for connection, received_ns, raw in reader.messages([c for c in reader.connections if c.topic != "/tf"]):
+            # It ends at full speed, and after its first part nothing else publishes odom -> base_link.
+            for connection, received_ns, raw in reader.messages(stop=reader.end_time - 2 * 10**9):
+                if connection.topic == "/tf":
+                    if received_ns > reader.start_time + 3 * 10**9:
+                        continue
+                    self.heard["played_tf"].append(received_ns)
                 if received_ns > self.now_ns:
                     self.set_time(received_ns)
                 if connection.topic == "/points":
-                    self.spin(0.03 if scans else 1.0)
+                    self.spin(0.03 if self.heard["poses"] else 0.5)  # The relocalizer runs in real time.
                 self.publishers[connection.topic].publish(bytes(raw))
                 if connection.topic == "/points":
                     scans += 1
                     done = lambda count=scans: len(self.heard["states"]) == len(self.heard["planned"]) == count  # noqa: E731
                     assert self.spin(30, done), f"scan {scans} got no answer"
                     self.spin(0.02)
+        self.spin(0.3)
         self.heard["end_ns"] = self.now_ns
         for _ in range(20):  # Time goes on, but the sensors have stopped.
             self.set_time(self.now_ns + 25_000_000)
@@ -112,7 +118,7 @@ def main():
     os.environ.update(nodes[0][2])
     children = [subprocess.Popen(command, env=environment, stdout=sys.stderr) for _, command, environment in nodes]
     try:
-        rclpy.init()
+        rclpy.init(args=[])
         player = Player(children)
         player.play(Path(sys.argv[1]), map(float, sys.argv[2:4]))
         for child in children:

@@ -44,10 +44,11 @@ def clutter(seed, x_range, y_range, count):
 
 
 def path(pose, *legs):
-    """A pose every 20 ms. Each leg is a speed, a yaw rate and a duration."""
-    poses = [tuple(map(float, pose))]
-    for speed, yaw_rate, duration_s in legs:
+    """A pose every 20 ms. Each leg is a speed, a yaw rate and a duration. The yaw rate changes at 4 rad/s²."""
+    poses, yaw_rate = [tuple(map(float, pose))], legs[0][1]
+    for speed, wanted, duration_s in legs:
         for _ in range(round(duration_s / 0.02)):
+            yaw_rate += min(max(wanted - yaw_rate, -0.08), 0.08)
             poses.append(arc(poses[-1], speed, yaw_rate, 0.02))
     return poses
 

@@ -102,7 +102,8 @@ def _cloud(scan: Scan) -> Any:
 
 
 def _odometry(odometry: Odometry, previous: Odometry | None) -> Any:
-    T, twist = odometry.T_odom_base, np.zeros(6)
+    T = odometry.T_odom_base
+    twist: Floats = np.zeros(6)
     if previous is not None and odometry.stamp_ns > previous.stamp_ns:
         twist = log(between(previous.T_odom_base, T)) / ((odometry.stamp_ns - previous.stamp_ns) * 1e-9)
     pose = message("geometry_msgs/Pose", message("geometry_msgs/Point", *T[:3, 3]), _rotation(T))

@@ -49,7 +49,7 @@ def from_bag(
 
     build_map(mapped_half(), poses, scratch, settings, progress)
     if len(held_out) < 10:
-        raise InputError(f"The drive in {bag.path} is too short to fit on. Give one of 50 m or more.")
+        raise InputError(f"The drive in {bag.path} is too short to fit on. Give one of 20 m or more.")
     return held_out, MapStore(scratch)
 
 

@@ -40,9 +40,8 @@ def relocalize(
             outcome = start.solve(relocalizer)
             outcomes[outcome.value if isinstance(outcome, Refusal) else "accepted"] += 1
             file.write("" if isinstance(outcome, Refusal) else format_row(start.stamp_ns, outcome))
-    say(
-        f"{outcomes.total()} cold starts: {', '.join(f'{count} {name}' for name, count in outcomes.items())}. Poses: {output}"
-    )
+    counts = ", ".join(f"{count} {name}" for name, count in outcomes.items())
+    say(f"{outcomes.total()} cold starts: {counts}. Poses: {output}")
 
 
 def localizability(

@@ -32,7 +32,8 @@ def build(
 
     settings = load_settings(config)
     drive = Bag(bag, settings.sensors).measurements(progress)
-    build_map(drive, poses and read_tum(poses), output, settings, progress, [bag], onto and MapStore(onto))
+    given, old = read_tum(poses) if poses else None, MapStore(onto) if onto else None
+    build_map(drive, given, output, settings, progress, [bag], old)
     _describe(output)
 
 

@@ -71,5 +71,9 @@ def _read_chunks(path: Path) -> Iterator[Floats]:
                 yield load_ply(file, skip_materials=True)["vertices"]
         case _:
             with laspy.open(path) as las:
+                missing = las.header.point_count
                 for chunk in las.chunk_iterator(_LAS_CHUNK_POINTS):
+                    missing -= len(chunk)
                     yield np.column_stack([chunk.x, chunk.y, chunk.z])
+            if missing:
+                raise ValueError(f"it lacks {missing} of the points that it announces")

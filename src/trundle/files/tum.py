@@ -19,11 +19,13 @@ _LATEST_STAMP_S = 2**33
 def read_tum(path: Path) -> Trajectory:
     samples: list[tuple[int, Transform]] = []
     for number, line in enumerate(read_text(path, "pose file", MAX_SIZE_MB).splitlines(), 1):
-        fields = [field for field in re.split(r'[\s,;"]+', line.partition("#")[0]) if field]
-        if not fields:
-            continue
+        row, _, comment = line.partition("#")
+        fields = _fields(row)
         try:
-            if not samples and _is_header(fields):
+            if not samples and not any(re.match(r"[-+.\d]", field) for field in fields):
+                _check_header(fields or _fields(comment))
+                continue
+            if not fields:
                 continue
             samples.append(_parse_row(fields))
         except ValueError as error:
@@ -47,13 +49,14 @@ def write_tum(path: Path, trajectory: Trajectory) -> None:
         file.writelines(map(format_row, trajectory.stamps_ns, trajectory.poses))
 
 
-def _is_header(fields: list[str]) -> bool:
-    if any(re.match(r"[-+.\d]", field) for field in fields):
-        return False
+def _fields(text: str) -> list[str]:
+    return [field for field in re.split(r'[\s,;"]+', text) if field]
+
+
+def _check_header(fields: list[str]) -> None:
     axes = "".join(re.sub(r"[(\[].*|_m$", "", field.lower())[-1:] for field in fields[1:])
     if sorted(axes) == sorted("xyzxyzw") and (axes != "xyzxyzw" or fields[1].lower().startswith("q")):
         raise ValueError("the header gives the columns in another order")
-    return True
 
 
 def _parse_row(fields: list[str]) -> tuple[int, Transform]:

@@ -25,6 +25,13 @@ def from_xyz_rpy(
     )
 
 
+def level_at(position: Floats, yaw: float) -> Transform:
+    """At a position of two or three coordinates, with no roll or pitch."""
+    T = from_xyz_rpy(yaw=yaw)
+    T[: len(position), 3] = position
+    return T
+
+
 def from_quaternion(xyz: Sequence[float] | Floats, xyzw: Sequence[float] | Floats) -> Transform:
     T = np.eye(4)
     T[:3, :3] = Rotation.from_quat(np.asarray(xyzw)).as_matrix()

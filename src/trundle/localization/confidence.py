@@ -25,7 +25,7 @@ class Confidence:
     def __init__(self) -> None:
         self.proven = False
         """False while believed matches are not yet to be reported as tracking."""
-        self._usual = np.zeros(2)
+        self._usual: Floats = np.zeros(2)
         self._needed = SURE
         self._proving_from: Floats | None = None
 

@@ -1,9 +1,11 @@
 """What localization reports."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
 from trundle.arrays import Floats, Transform
+from trundle.localization.fusion import SIGMAS_FOR_99
 
 
 class State(str, Enum):
@@ -48,3 +50,11 @@ class Estimate:
     reason: str = ""
     """Why the state is not `tracking`."""
     metrics: Metrics = Metrics()
+
+    @property
+    def sideways_bound_m(self) -> float:
+        """The bound across the robot's heading. In a long passage it stays small while the full bound grows."""
+        if self.T_map_base is None or self.covariance is None:
+            return self.error_bound_m
+        left = self.T_map_base[:2, 1]
+        return min(SIGMAS_FOR_99 * math.sqrt(left @ self.covariance[3:5, 3:5] @ left), self.error_bound_m)

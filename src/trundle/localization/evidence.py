@@ -33,7 +33,7 @@ class Evidence:
     worst_fit: float
     """In the worst horizontal direction, the inliers' share of the points near a surface that faces that way."""
     see_through: float
-    """The share of rays that pass through a mapped wall. People and new objects stop rays short; they do not do this."""
+    """The share of rays that pass through a mapped wall. People and new objects only stop rays short."""
     breadth: float
     """The share of all bearings in which something upright fits. A narrow view fits many places."""
     support: float

@@ -106,10 +106,12 @@ class Belief:
         covariance[6:, 6:] = self.covariance[6:, 6:]
         return replace(self, covariance=covariance)
 
-    def covariance_within(self, bound_m: float) -> Floats:
-        """The pose's 6 x 6 covariance, widened to agree with a 99 % bound that knows of the map's errors too."""
-        covariance = self.covariance[:6, :6].copy()
-        covariance[3:, 3:] += np.eye(3) * max((bound_m / SIGMAS_FOR_99) ** 2 - self.horizontal_sigma_m**2, 0.0)
+    def covariance_within(self, bound_m: float, sigmas: float) -> Floats:
+        """The pose's 6 x 6 covariance, widened to agree with a bound that counts this many of its sigmas, and more."""
+        covariance = self.covariance[:6, :6] * (sigmas / SIGMAS_FOR_99) ** 2
+        covariance[3:, 3:] += np.eye(3) * max(
+            (bound_m / SIGMAS_FOR_99) ** 2 - (sigmas * self.horizontal_sigma_m / SIGMAS_FOR_99) ** 2, 0.0
+        )
         return covariance
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from trundle.arrays import Floats, Transform
 from trundle.background import Worker
-from trundle.geometry.poses import between, exp, from_xyz_rpy, orthonormalized, yaw_of
+from trundle.geometry.poses import between, exp, level_at, orthonormalized, yaw_of
 from trundle.localization.confidence import Confidence
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.estimate import Estimate, Metrics, State
@@ -62,6 +62,23 @@ class Localizer:
         """Places on the route whose tiles should be fetched early."""
         self._start()
 
+    def _start(self) -> None:
+        """Also runs when time jumps back, so that a looped bag's second pass equals its first."""
+        self._tracker = Tracker(self._reckoning, self._crop)
+        self._reckoning.coasting_twist = None
+        self._recovery = Recovery(self._store, self._boundary, self._search_worker)
+        self._belief: Belief | None = None
+        self._smooth: Belief | None = None
+        self._candidate: _Candidate | None = None
+        self._likely: tuple[Floats, Transform] | None = None
+        self._hint, self._lost = self._first_hint, True
+        self._last_scan_ns: int | None = None
+        self._misfits = self._blind_scans = self._good_scans = 0
+        self._residual_m = 0.0
+        self._confidence = Confidence()
+        if self._hint is not None:
+            self.submaps.load_now(self._hint[:3, 3])
+
     def suggest(self, hint: Transform) -> None:
         """Only position and yaw are taken, and only as a hint. Until a scan bears it out, the robot is lost."""
         self._hint, self._lost, self._belief = hint, True, None
@@ -82,22 +99,6 @@ class Localizer:
     @property
     def _in_doubt(self) -> bool:
         return self._lost or not self._confidence.proven or self._recovery.disputed
-
-    def _start(self) -> None:
-        self._tracker = Tracker(self._reckoning, self._crop)
-        self._reckoning.coasting_twist = None
-        self._recovery = Recovery(self._store, self._boundary, self._search_worker)
-        self._belief: Belief | None = None
-        self._smooth: Belief | None = None
-        self._candidate: _Candidate | None = None
-        self._likely: tuple[Floats, Transform] | None = None
-        self._hint, self._lost = self._first_hint, True
-        self._last_scan_ns: int | None = None
-        self._misfits = self._blind_scans = self._good_scans = 0
-        self._residual_m = 0.0
-        self._confidence = Confidence()
-        if self._hint is not None:
-            self.submaps.load_now(self._hint[:3, 3])
 
     def add_scan(self, scan: Scan) -> Estimate:
         now_ns = middle_ns(scan)
@@ -125,7 +126,7 @@ class Localizer:
             smooth @ T_middle_stamp if wheeled is None else wheeled,
             bound_m,
             wheeled is not None,
-            None if belief is None else belief.covariance_within(bound_m),
+            None if belief is None else belief.covariance_within(bound_m, self._boundary.bound_per_sigma),
             reason,
             metrics,
         )
@@ -158,7 +159,7 @@ class Localizer:
     def _take_suggestions(self, scan: Scan, smooth: Transform) -> None:
         now_ns = middle_ns(scan)
         if self._hint is not None:
-            heading, self._hint = from_xyz_rpy(*self._hint[:3, 3], yaw=yaw_of(self._hint)), None
+            heading, self._hint = level_at(self._hint[:3, 3], yaw_of(self._hint)), None
             belief = self._tracker.predict(Belief.at(scan.stamp_ns, heading, _HINT_SIGMA_M, _HINT_SIGMA_RAD), now_ns)
             gnss = self._recovery.gnss_window(now_ns)
             if gnss is None or gnss.holds(heading[:3, 3]):
@@ -206,7 +207,7 @@ class Localizer:
         ups = [up_from_scan(sample_points(scan, np.zeros(6), self._crop)), self._reckoning.up_base]
         if (wheeled := self._reckoning.T_odom_base(scan.stamp_ns)) is not None:
             ups.append(wheeled[2, :3])
-        return [from_xyz_rpy(*hint[:3, 3], yaw=yaw_of(hint)) @ level_frame(up) for up in ups if up is not None]
+        return [level_at(hint[:3, 3], yaw_of(hint)) @ level_frame(up) for up in ups if up is not None]
 
     def _track(self, scan: Scan) -> tuple[Attempt | None, Metrics]:
         if (prior := self._belief) is None:

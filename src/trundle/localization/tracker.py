@@ -61,7 +61,7 @@ class Tracker:
         self._crop = crop
         self._usual_score = 1.0
         self._last: Belief | None = None
-        self._last_step = np.eye(4)
+        self._last_step: Transform = np.eye(4)
 
     def predict(self, belief: Belief, stamp_ns: int) -> Belief:
         """Carry a belief to another moment, in steps short enough to follow the turns between."""

@@ -45,7 +45,7 @@ class LidarOdometry:
         self._belief: Belief | None = None
         self._memory: Floats = np.empty((0, 4))  # x, y, z and the distance driven when it was seen.
         self._target: TreeMatcher | None = None
-        self._refreshed_at = np.eye(4)
+        self._refreshed_at: Transform = np.eye(4)
         self._driven_m = 0.0
 
     def place(self, scan: Scan) -> Step:

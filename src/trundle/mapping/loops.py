@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from trundle.arrays import Floats, Transform
 from trundle.files.progress import Progress
 from trundle.geometry.normals import fit_planes
-from trundle.geometry.poses import between, from_xyz_rpy, inverse, log, transform_points
+from trundle.geometry.poses import between, from_xyz_rpy, inverse, level_at, log, transform_points
 from trundle.geometry.voxels import thin
 from trundle.localization.relocalization.query import REACH_M, Window
 from trundle.localization.relocalization.score_grid import SCORE, YAWS, correlate, score_grid, turned_offsets
@@ -120,7 +120,7 @@ def _search_plan(
         > _RIVAL_SHARE * best
     ):
         return None
-    start = from_xyz_rpy(*(corner_m[:2] + np.array([x, y]) * CELL_M), yaw=yaw * math.tau / YAWS)
+    start = level_at((corner_m[:2] + np.array([x, y]) * CELL_M), yaw * math.tau / YAWS)
     floors = [cloud[np.argsort(cloud[:, 2])] for cloud in (target, transform_points(start, source))]
     floors = [cloud[np.unique(cloud[:, :2] // 2.0, axis=0, return_index=True)[1]] for cloud in floors]
     nearest = KDTree(floors[0][:, :2]).query(floors[1][:, :2])[1]

@@ -6,7 +6,7 @@ import gtsam
 import numpy as np
 
 from trundle.arrays import Floats, Transform
-from trundle.geometry.poses import between, from_xyz_rpy, yaw_of
+from trundle.geometry.poses import between, level_at, yaw_of
 from trundle.localization.levelling import level_frame
 
 _DRIFT_VARIANCES_PER_M = np.array([6e-4] * 2 + [3e-4] + [0.01] * 3) ** 2
@@ -44,7 +44,7 @@ class PoseGraph:
     def add_up(self, index: int, up_base: Floats) -> None:
         """Says nothing of yaw or position."""
         pose, up = self.poses[index], up_base / np.linalg.norm(up_base)
-        level = from_xyz_rpy(*pose[:3, 3], yaw=yaw_of(pose)) @ level_frame(up)
+        level = level_at(pose[:3, 3], yaw_of(pose)) @ level_frame(up)
         information = np.eye(6) / _FREE**2
         information[:3, :3] += (np.eye(3) - np.outer(up, up)) / _UP_SIGMA_RAD**2
         self._graph.add(

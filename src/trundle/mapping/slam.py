@@ -11,7 +11,7 @@ from trundle.background import ModelledWorker
 from trundle.errors import InputError, JobFailed
 from trundle.files.progress import Progress
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.geometry.poses import between, exp, from_xyz_rpy, inverse, transform_points, yaw_of
+from trundle.geometry.poses import between, exp, from_xyz_rpy, inverse, level_at, transform_points, yaw_of
 from trundle.geometry.trajectory import Trajectory
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.estimate import State
@@ -67,7 +67,7 @@ def place_scans(
     if close_loops(keyframes, graph, held and onto is None, progress):
         graph.optimize()
     first = graph.poses[followed.scans[0][1]] @ followed.scans[0][2]
-    T_map_graph = np.eye(4) if onto else inverse(from_xyz_rpy(*first[:3, 3], yaw=0.0 if held else yaw_of(first)))
+    T_map_graph = np.eye(4) if onto else inverse(level_at(first[:3, 3], 0.0 if held else yaw_of(first)))
     for frame, pose in zip(keyframes.frames, graph.poses, strict=True):
         frame.T_map_base = T_map_graph @ pose
     return Trajectory(

@@ -34,7 +34,7 @@ class Manifest(Document):
     """The corner of tile (0, 0) in the map frame."""
     geodetic_origin: GeodeticOrigin | None = None
     tiles: tuple[TileEntry, ...] = Field(min_length=1)
-    files: dict[Literal["trajectory.tum", "places.npz"], Sha256] = {}
+    files: dict[Literal["trajectory.tum", "places.npz"], Sha256] = Field(default_factory=dict)
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -57,7 +57,7 @@ class MapStore:
         self.point_count = sum(entry.points for entry in manifest.tiles)
         self.tile_checksums = {(entry.x, entry.y): entry.sha256 for entry in manifest.tiles}
         self.fingerprint = checksum("".join(self.tile_checksums.values()).encode() + self.grid_origin_m.tobytes())
-        self.file_checksums: dict[str, str] = {name: sha256 for name, sha256 in manifest.files.items()}
+        self.file_checksums: dict[str, str] = {str(name): sha256 for name, sha256 in manifest.files.items()}
 
     def corner_m(self, key: TileKey) -> Floats:
         return self.grid_origin_m + np.array([key[0] * TILE_M, key[1] * TILE_M, 0.0])
@@ -74,7 +74,7 @@ class MapStore:
 
     def keys_near(self, xy_map: Floats, radius_m: float) -> list[TileKey]:
         """The tiles that reach into a circle, nearest first."""
-        x, y, reach = *((xy_map[:2] - self.grid_origin_m[:2]) / TILE_M).tolist(), radius_m / TILE_M
+        (x, y), reach = ((xy_map[:2] - self.grid_origin_m[:2]) / TILE_M).tolist(), radius_m / TILE_M
         found = [
             (math.hypot(max(i - x, x - i - 1, 0.0), max(j - y, y - j - 1, 0.0)), (i, j))
             for i in range(math.floor(x - reach), math.floor(x + reach) + 1)

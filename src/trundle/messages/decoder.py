@@ -53,7 +53,7 @@ class Decoder:
 
     def robot_root(self) -> tuple[str, Transform]:
         """The robot's topmost frame, such as `base_footprint`, which is the one to hang under odom, and T_root_base."""
-        root = (self.base_frame, np.eye(4))
+        root: tuple[str, Transform] = (self.base_frame, np.eye(4))
         for frame, T_frame_base in self._tree.ancestors(self.base_frame).items():
             if frame == self.odom_frame:
                 break

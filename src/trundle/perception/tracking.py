@@ -99,7 +99,7 @@ class MoverTracker:
         distances_m = np.linalg.norm(predicted[:, None] - centres, axis=2)
         costs = np.where(distances_m < gates_m[:, None], distances_m + 0.1 * gates_m[:, None], 1e6)
         unclaimed = set(range(len(centres)))
-        for row, column in zip(*linear_sum_assignment(costs), strict=True):
+        for row, column in np.transpose(linear_sum_assignment(costs)).tolist():
             if costs[row, column] < 1e6:
                 track = self._tracks[row]
                 gain = track.covariance[:, :1] / (track.covariance[0, 0] + scale.noise_m**2)

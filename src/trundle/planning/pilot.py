@@ -163,6 +163,6 @@ class Pilot:
 
 def _speed_limit_mps(estimate: Estimate, room_m: float, robot: Robot) -> float:
     """Slower as the error bound nears the room that the corridor leaves."""
-    spare = min(max(2.0 * (1.0 - estimate.error_bound_m / max(room_m, 0.3)), 0.0), 1.0)
+    spare = min(max(2.0 * (1.0 - estimate.sideways_bound_m / max(room_m, 0.3)), 0.0), 1.0)
     limit_mps = _CREEP_MPS + round(spare, 1) * max(robot.max_speed - _CREEP_MPS, 0.0)
     return min(limit_mps, _DEGRADED_MPS) if estimate.state is State.DEGRADED else limit_mps

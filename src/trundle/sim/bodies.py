@@ -37,6 +37,7 @@ class Body:
     def parts(self) -> list[list[float]]:
         """Upright prisms: shape, x, y, yaw, half length, half width, bottom, top, velocity."""
         length_m, width_m, height_m = self.length_m / 2, self.width_m / 2, self.height_m
+        shapes: list[tuple[float, ...]]
         if self.kind == "car":
             shapes = [
                 (_BOX, 0, 0, length_m, width_m, 0.15, 0.62),

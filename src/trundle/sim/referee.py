@@ -50,7 +50,7 @@ class Referee:
         footprint = self.footprint(pose)
         for index in self._tree.query(footprint, "intersects"):
             self.note(Incident(time_s, "contact", self._solids[index].name, pose[:2]))
-        if not self._walkable.covers(footprint):
+        if not shapely.covers(self._walkable, footprint):
             self.note(Incident(time_s, "off_walkable", "left the walkable area", pose[:2]))
         for body in bodies:
             if math.dist(body.pose[:2], pose[:2]) > body.length_m + 3.0:

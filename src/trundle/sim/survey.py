@@ -6,6 +6,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -95,7 +96,7 @@ def _tour(footways: list[Footway]) -> Floats:
     ahead: dict[tuple[float, ...], list[tuple[float, ...]]] = defaultdict(list)
     for way in footways:
         corners = [tuple(point) for point in way.points.round(3).tolist()]
-        for a, b in zip(corners, corners[1:], strict=False):
+        for a, b in pairwise(corners):
             ahead[a].append(b)
             ahead[b].append(a)
     neighbours = {node: list(others) for node, others in ahead.items()}

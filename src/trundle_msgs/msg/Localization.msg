@@ -8,6 +8,6 @@ string state
 string reason                   # Why the state is not TRACKING.
 float64 error_bound_m           # Horizontal, to hold 99 % of the time. Infinite while LOST.
 
-geometry_msgs/Pose pose_in_map  # Meaningless while LOST.
+geometry_msgs/PoseWithCovariance pose_in_map  # Meaningless while LOST.
 geometry_msgs/Pose pose_in_odom
 bool has_wheels                 # False if there is no wheel odometry, so that odom is only our own guess.

@@ -85,30 +85,26 @@ def cloud_points(message: Any) -> Floats:
 
 
 def estimate_message(estimate: Estimate) -> Any:
-    return interfaces.Localization(
+    message = interfaces.Localization(
         header=header(estimate.stamp_ns, MAP_FRAME),
         state=estimate.state.value,
         reason=estimate.reason,
         error_bound_m=float(estimate.error_bound_m),
         has_wheels=estimate.has_wheels,
-        pose_in_map=Pose() if estimate.T_map_base is None else pose_message(estimate.T_map_base),
         pose_in_odom=pose_message(estimate.T_odom_base),
     )
+    if estimate.T_map_base is not None and estimate.covariance is not None:
+        fill_pose(message.pose_in_map, estimate.T_map_base, estimate.covariance)
+    return message
 
 
 def estimate_from(message: Any) -> Estimate:
     in_map, in_odom = (
-        decode_pose(p.position, p.orientation, "a pose") for p in (message.pose_in_map, message.pose_in_odom)
+        decode_pose(p.position, p.orientation, "a pose") for p in (message.pose_in_map.pose, message.pose_in_odom)
     )
-    state = State(message.state)
-    return Estimate(
-        stamp_of(message),
-        state,
-        None if state is State.LOST else in_map,
-        in_odom,
-        message.error_bound_m,
-        message.has_wheels,
-    )
+    state, covariance = State(message.state), np.reshape(message.pose_in_map.covariance, (6, 6))[_POSITION_FIRST]
+    pose = None if state is State.LOST else in_map
+    return Estimate(stamp_of(message), state, pose, in_odom, message.error_bound_m, message.has_wheels, covariance)
 
 
 def surroundings_message(seen: Surroundings, frame: str) -> Any:

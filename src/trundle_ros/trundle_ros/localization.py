@@ -70,7 +70,7 @@ class LocalizationNode(StackNode):
     def _on_odometry(self, odometry: Odometry) -> None:
         self._localizer.add(odometry)
         belief = self._localizer.belief_at(odometry.stamp_ns)
-        self._send_transforms(odometry.stamp_ns, belief and belief.T_map_base, odometry.T_odom_base)
+        self._send_transforms(odometry.stamp_ns, belief.T_map_base if belief else None, odometry.T_odom_base)
         if belief is not None and self._smooth.get_subscription_count():
             message = nav_msgs.Odometry(
                 header=convert.header(odometry.stamp_ns, MAP_FRAME), child_frame_id=self.decoder.base_frame

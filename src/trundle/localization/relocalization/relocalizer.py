@@ -89,7 +89,8 @@ class Relocalizer:
         proposals = self._proposals(outline, window) if methods.features else np.empty((0, 4))
         if not (methods.grid or methods.branch_and_bound):
             return proposals
-        found, regions = [np.empty((0, 4))], self._regions(window)
+        found: list[Floats] = [np.empty((0, 4))]
+        regions = self._regions(window)
         for x, y, yaw, _ in proposals.astype(int) if methods.grid else ():
             key, cell = (x // TILE_CELLS, y // TILE_CELLS), np.array([x, y])
             yaws = np.arange(yaw - _PROPOSAL_YAWS, yaw + _PROPOSAL_YAWS + 1) % YAWS
@@ -202,7 +203,8 @@ def _relocalizer_for(folder: Path, fingerprint: str, boundary: Boundary) -> Relo
 
 def _distinct(candidates: Floats, count: int, cells: float = _DISTINCT_CELLS) -> Floats:
     """The best few, best first, no two of which are near in both place and yaw."""
-    rest, kept = candidates[np.argsort(-candidates[:, SCORE], kind="stable")], []
+    rest = candidates[np.argsort(-candidates[:, SCORE], kind="stable")]
+    kept: list[Floats] = []
     while len(rest) and len(kept) < count:
         kept.append(rest[0])
         turn = np.abs((rest[:, YAW] - rest[0, YAW] + YAWS / 2) % YAWS - YAWS / 2)

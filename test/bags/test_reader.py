@@ -1,0 +1,137 @@
+import shutil
+
+import numpy as np
+import pytest
+from rosbags.convert import convert
+from rosbags.highlevel import AnyReader
+
+from support.worlds import path
+from trundle.bags.reader import Bag
+from trundle.bags.writer import BagWriter
+from trundle.errors import InputError
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
+from trundle.settings import SensorSettings
+from trundle.sim.lidar import LidarSpec
+
+
+@pytest.fixture(scope="module")
+def drive(town):
+    return town.drive(path((6, 2.4, 0), (1.0, 0.3, 0.5)), LidarSpec(columns=128, mount=(0.1, 0, 0.9, 0, 0, 90)))
+
+
+@pytest.fixture(scope="module")
+def clean(drive, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bags") / "clean"
+    with BagWriter(folder) as writer:
+        for each in drive.measurements:
+            writer.write(each, each.stamp_ns + (10**8 if isinstance(each, Scan) else 0))
+    return folder
+
+
+def rewritten(source, target, change):
+    """`change` takes a topic, a message and its receive time, and yields such triples."""
+    with AnyReader([source]) as reader, BagWriter(target) as writer:
+        for connection, received_ns, raw in reader.messages():
+            for triple in change(connection.topic, reader.deserialize(raw, connection.msgtype), received_ns):
+                writer.write_message(*triple)
+    return target
+
+
+def assert_same(bag, drive, kinds=(Scan, Odometry, Imu, GnssFix), **settings):
+    read = list(Bag(bag, SensorSettings(**settings)).measurements())
+    for kind in kinds:
+        pairs = list(
+            zip(*([m for m in each if isinstance(m, kind)] for each in (read, drive.measurements)), strict=True)
+        )
+        assert pairs
+        for ours, theirs in pairs:
+            assert ours.stamp_ns == theirs.stamp_ns
+            for name in type(theirs).__dataclass_fields__:
+                np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-7)
+
+
+def test_what_is_written_is_read(clean, drive):
+    assert_same(clean, drive)
+
+
+def test_a_bare_file_and_a_folder_without_metadata(clean, drive, tmp_path):
+    shutil.copy(next(clean.glob("*.mcap")), tmp_path / "a.mcap")
+    for bag in (tmp_path / "a.mcap", tmp_path, clean / "metadata.yaml"):
+        assert_same(bag, drive)
+
+
+@pytest.mark.parametrize(
+    ("name", "compress", "mode"), [("db", None, "file"), ("zstd", "zstd", "message"), ("one.bag", None, "file")]
+)
+def test_other_storage(clean, drive, tmp_path, name, compress, mode):
+    convert([clean], tmp_path / name, "sqlite3", 8, compress, mode, None, None, (), (), (), ())
+    assert_same(tmp_path / name, drive)
+
+
+def test_other_names_namespaces_and_leading_slashes(clean, drive, tmp_path):
+    def renamed(topic, message, received_ns):
+        for part in getattr(message, "transforms", [message]):
+            part.header.frame_id = "/r1/" + part.header.frame_id
+            if hasattr(part, "child_frame_id"):
+                part.child_frame_id = "r1/" + part.child_frame_id
+        yield "/r1" + topic.replace("points", "os/cloud"), message, received_ns
+
+    assert_same(rewritten(clean, tmp_path / "bag", renamed), drive)
+
+
+def without(*topics):
+    return lambda topic, *rest: [(topic, *rest)] if topic not in topics else []
+
+
+def test_odometry_only_as_tf(clean, drive, tmp_path):
+    assert_same(rewritten(clean, tmp_path / "bag", without("/odom")), drive)
+
+
+def test_a_scan_waits_for_odometry_that_was_received_after_it(clean, tmp_path):
+    bag = rewritten(clean, tmp_path / "bag", lambda topic, m, ns: [(topic, m, ns + 80_000_000 * (topic == "/odom"))])
+    latest_ns = 0
+    for each in Bag(bag, SensorSettings()).measurements():
+        latest_ns = each.stamp_ns if isinstance(each, Odometry) else latest_ns
+        assert not isinstance(each, Scan) or latest_ns >= each.sweep_ns[1]
+
+
+def test_two_lidars_are_listed_and_one_can_be_chosen(clean, drive, tmp_path):
+    bag = rewritten(clean, tmp_path / "bag", lambda t, *rest: [(t, *rest), *[("/rear", *rest)] * (t == "/points")])
+    with pytest.raises(InputError, match=r"/points, /rear\. Choose one with sensors\.lidar_topic"):
+        Bag(bag, SensorSettings())
+    assert_same(bag, drive, lidar_topic="rear")
+
+
+def test_a_missing_mount_is_named_and_can_be_given(clean, drive, tmp_path):
+    bag = rewritten(clean, tmp_path / "bag", without("/tf_static"))
+    with pytest.raises(InputError, match=r"'lidar' to 'base_link'.*sensors\.lidar_mount"):
+        list(Bag(bag, SensorSettings()).measurements())
+    assert_same(bag, drive, [Scan], lidar_mount=(0.1, 0, 0.9, 0, 0, 90))
+    assert drive.scans[0].T_base_lidar == pytest.approx(from_xyz_rpy(0.1, 0, 0.9, yaw=np.pi / 2))
+
+
+def test_an_all_zero_quaternion_is_refused_by_name(clean, tmp_path):
+    def zeroed(topic, message, received_ns):
+        if topic == "/tf_static":
+            message.transforms[-1].transform.rotation.z = message.transforms[-1].transform.rotation.w = 0.0
+        yield topic, message, received_ns
+
+    with pytest.raises(InputError, match="all-zero quaternion"):
+        list(Bag(rewritten(clean, tmp_path / "bag", zeroed), SensorSettings()).measurements())
+
+
+def test_gnss_with_no_fix_is_passed_over(clean, tmp_path):
+    def unfixed(topic, message, received_ns):
+        if topic == "/fix":
+            message.status.status = -1
+        yield topic, message, received_ns
+
+    read = Bag(rewritten(clean, tmp_path / "bag", unfixed), SensorSettings()).measurements()
+    assert {type(each) for each in read} == {Scan, Odometry, Imu}
+
+
+@pytest.mark.parametrize("name", ["husky_no_lidar.bag", "novatel_no_metadata.db3", "velodyne_packets_only"])
+def test_real_bags_without_a_cloud_say_so(data, name):
+    with pytest.raises(InputError, match="has no sensor_msgs/PointCloud2 topic; it holds /"):
+        Bag(data / "samples/bags" / name, SensorSettings())

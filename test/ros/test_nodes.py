@@ -1,0 +1,102 @@
+"""The launch file's nodes as separate rclpy processes, fed from a recorded bag. `make ros` builds what they need."""
+
+import json
+import os
+import subprocess
+
+import numpy as np
+import pytest
+
+from support import ROOT, succeeds
+from trundle.bags.reader import Bag
+from trundle.files.tum import read_tum
+from trundle.geometry.poses import from_quaternion
+from trundle.sensors.measurements import Odometry
+from trundle.settings import SensorSettings
+
+SCENARIO = """
+district: {seed: 3, columns: 2, rows: 1, block_m: [44, 34]}
+start: [6, 2.4, 0]
+goal: [22, 2.4]
+people: 0
+obstacles: [{at: [15, 2.0]}]
+"""
+IN_WORKSPACE = 'export AMENT_PREFIX_PATH="$PWD/.venv-ros"; . install/local_setup.bash; exec .venv-ros/bin/python "$@"'
+
+
+def isolated(script):
+    """In a network namespace of its own where the system allows one. The DDS profile keeps to loopback anyway."""
+    unshare = ["unshare", "--net", "--map-root-user"]
+    allowed = subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode == 0
+    return [*unshare, "bash", "-c", f"ip link set lo up; {script}", "-"] if allowed else ["bash", "-c", script, "-"]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ros")
+    (folder / "scenario.yaml").write_text(SCENARIO)
+    succeeds("sim", folder / "scenario.yaml", "--record", "-o", folder / "run")
+    return folder / "run"
+
+
+@pytest.fixture(scope="module")
+def heard(run):
+    environment = os.environ | {"ROS_DOMAIN_ID": str(20 + os.getpid() % 80), "ROS_LOG_DIR": str(run.parent / "log")}
+    arguments = ["test/ros/play_into_nodes.py", run / "bag", "22", "2.4", f"map:={run / 'map'}"]
+    result = subprocess.run(
+        [*isolated(IN_WORKSPACE), *arguments], cwd=ROOT, env=environment, capture_output=True, text=True, check=False
+    )
+    assert result.returncode == 0, result.stderr
+    assert "Traceback" not in result.stderr
+    return json.loads(result.stdout)
+
+
+def test_it_finds_itself_with_no_initial_pose_and_publishes_the_pose(heard, run):
+    truth = read_tum(run / "ground_truth.tum")
+    assert heard["states"][0] == "lost"
+    assert len(heard["poses"]) > 0.6 * len(truth)
+    for stamp_ns, *pose in heard["poses"]:
+        assert from_quaternion(pose[:3], pose[3:]) == pytest.approx(truth.at(stamp_ns), abs=0.06)
+
+
+def test_map_to_odom_puts_the_odometry_on_the_truth(heard, run):
+    truth = read_tum(run / "ground_truth.tum")
+    odometry = {
+        m.stamp_ns: m.T_odom_base for m in Bag(run / "bag", SensorSettings()).measurements() if isinstance(m, Odometry)
+    }
+    edges = [
+        (stamp_ns, pose)
+        for stamp_ns, *frames, pose in heard["tf"]
+        if frames == ["map", "odom"] and stamp_ns in truth.stamps_ns
+    ]
+    assert len(edges) > 0.5 * len(truth)
+    for stamp_ns, pose in edges:
+        assert from_quaternion(pose[:3], pose[3:]) @ odometry[stamp_ns] == pytest.approx(truth.at(stamp_ns), abs=0.08)
+
+
+def test_odom_to_base_is_published_only_while_nobody_else_does(heard):
+    stamps_ns = [
+        stamp_ns
+        for stamp_ns, *frames, _ in heard["tf"]
+        if frames == ["odom", "base_link"] and stamp_ns not in heard["played_tf"]
+    ]
+    assert len(stamps_ns) > 50
+    assert min(stamps_ns) > max(heard["played_tf"]) + 10**9
+    assert len([edge for edge in heard["tf"] if edge[1] == "odom" and edge[0] in heard["played_tf"]]) == len(
+        heard["played_tf"]
+    )
+
+
+def test_cmd_vel_drives_steers_round_the_obstacle_and_stops_when_the_sensors_do(heard, run):
+    stamps_ns, speeds, yaw_rates = np.array(heard["cmd_vel"]).T
+    assert not speeds[stamps_ns <= heard["poses"][0][0]].any()
+    assert 1.5 < speeds.max() <= 1.7
+    assert np.abs(yaw_rates).max() > 0.15
+    assert speeds[stamps_ns <= heard["end_ns"]][-1] > 0.5
+    after = stamps_ns >= heard["end_ns"] + 0.3e9
+    assert after.any()
+    assert not speeds[after].any()
+
+
+def test_ctrl_c_ends_every_node_cleanly(heard):
+    assert heard["exits"] == {"localization": 0, "perception": 0, "planning": 0, "guard": 0}
