@@ -6,7 +6,20 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-NAMES = ("tracking", "cold_start", "trust", "mapping", "scale")
+NAMES = (
+    "tracking",
+    "cold_start",
+    "trust",
+    "mapping",
+    "scale",
+    "grids",
+    "sampling",
+    "barn",
+    "crowds",
+    "prediction",
+    "crossings",
+    "routes",
+)
 
 
 def main():

@@ -13,7 +13,7 @@ from trundle.sensors.measurements import GnssFix, Odometry, Scan
 from trundle.settings import Settings
 from trundle.sim.delivery import drive, make_stack
 from trundle.sim.district import DistrictSpec
-from trundle.sim.grid_district import generate_district
+from trundle.sim.generate import generate_district
 from trundle.sim.scenario import Scenario
 from trundle.sim.survey import district_map
 from trundle.sim.world import World

@@ -34,5 +34,6 @@ def replay(
             stack.pilot.go_to(goal)
         for measurement in bag.measurements(progress, "Replaying scans"):
             if cycle := stack.feed(measurement):
+                stack.pilot.permit_crossing(cycle.surroundings.stamp_ns + 10**9)
                 recorder.add(cycle, stack.pilot)
         return recorder.finish(f"Replay of {bag.path.resolve().name}", store, reference)

@@ -48,6 +48,9 @@ class LocalizationSettings(Document):
     """Tracking the robot in the map."""
 
     odometry_error_m: float = Field(0.03, gt=0, le=1, description="Odometry's random error in metres, after 1 m.")
+    map_error_m: float = Field(
+        0.03, ge=0, le=0.1, description="Standard deviation of the survey's own poses, which no match can show."
+    )
     max_error_m: float = Field(
         2.5, ge=0.5, le=5, description="The robot is `lost` once its error bound grows past this."
     )
@@ -61,6 +64,12 @@ class PlanningSettings(Document):
     """Getting to the goal."""
 
     goal_tolerance_m: float = Field(0.2, ge=0.05, le=2, description="How near the goal counts as there.")
+    wait_for_permission: bool = Field(
+        True, description="Cross a road only when an operator or a signal allows it, as well as the traffic."
+    )
+    road_speed_kmh: float = Field(
+        50.0, ge=5, le=60, description="The fastest traffic at crossings; sets how far the robot must see."
+    )
     keep_to: Literal["right", "left", "middle"] = Field("right", description="The side of a wide footway to drive on.")
 
 
@@ -72,5 +81,9 @@ class Settings(Document):
 
 
 def load_settings(path: Path | None) -> Settings:
-    """The defaults, with whatever the file changes."""
-    return Settings() if path is None else load_document(path, Settings, "settings file")
+    """The defaults, with whatever the file changes. A path in it is taken from the file's own folder."""
+    settings = Settings() if path is None else load_document(path, Settings, "settings file")
+    if path is None or (boundary := settings.localization.boundary_file) is None:
+        return settings
+    beside = {"boundary_file": (path.parent / boundary.expanduser()).resolve()}
+    return settings.model_copy(update={"localization": settings.localization.model_copy(update=beside)})

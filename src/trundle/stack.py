@@ -9,7 +9,6 @@ from trundle.arrays import Transform
 from trundle.background import ModelledWorker
 from trundle.localization.estimate import Estimate
 from trundle.localization.localizer import Localizer
-from trundle.maps.footways import read_footways
 from trundle.maps.store import MapStore
 from trundle.perception.surroundings import Perception, Surroundings
 from trundle.planning.mission import Phase
@@ -52,7 +51,7 @@ class Stack:
         self._odometer = Odometer()
         self.localizer = Localizer(store, settings, tiles, search, hint)
         self._perception = Perception(settings, self._odometer)
-        self.pilot = Pilot(read_footways(store.folder), store.grid_origin_m, settings, self._odometer)
+        self.pilot = Pilot(store, settings, self._odometer)
         self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
 
     def feed(self, measurement: Measurement) -> Cycle | None:

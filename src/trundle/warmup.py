@@ -17,6 +17,7 @@ from trundle.localization.relocalization.verification import fit_at
 from trundle.localization.tracker import Tracker
 from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
+from trundle.maps.tile import TILE_CELLS
 from trundle.perception.surroundings import Perception
 from trundle.planning.guard import Guard
 from trundle.planning.navigator import Navigator
@@ -37,7 +38,10 @@ def warm_relocalization() -> None:
     scan, submap = _scan(), join_tiles(np.zeros(3), {})
     query = Query((View(scan.points_lidar.astype(float), np.zeros(3), np.eye(4)),))
     outline = outline_of(query)
-    grid, offsets = score_grid(lambda _: None, (0, 0), (0, 0), np.zeros(3), None), turned_offsets(outline.sample_m)
+    grid, offsets = (
+        score_grid(lambda _: np.ones((TILE_CELLS, TILE_CELLS), np.uint8), (0, 0), (0, 0), np.zeros(3), None),
+        turned_offsets(outline.sample_m),
+    )
     likeness(outline.upright_m, np.zeros((1, SECTORS), np.uint16))
     correlate(grid, offsets, np.zeros(2, int), np.ones(2, int), np.arange(1))
     branch_and_bound.search(grid, offsets, 0.1, 0.9)
@@ -59,8 +63,9 @@ def warm_planning() -> None:
     navigator = Navigator(Robot(0.7, 0.55, 1.5, 2.0, 2.0, 4.0))
     navigator.go_to((5.0, 0.0))
     wall = np.column_stack([np.full(20, 2.0), np.linspace(-0.5, 0.5, 20)])
-    for step in range(5):
-        navigator.step(0.1 * step, (0.0, 0.0, 0.0), (0.0, 0.0), wall, [(1, 3.0 - 0.1 * step, 1.0)])
+    for step in range(8):  # A wall calls for A*, and then walkers for informed sampling.
+        people = [(k, 4.0 - 0.1 * step, side) for k, side in enumerate((-1.0, 1.0)) if step > 3]
+        navigator.step(0.1 * step, (0.0, 0.0, 0.0), (0.0, 0.0), wall, people)
 
 
 def warm_all() -> None:

@@ -22,7 +22,7 @@ from trundle.maps.store import MapStore
 from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
 from trundle.sim.district import DistrictSpec, park_cars
-from trundle.sim.grid_district import generate_district
+from trundle.sim.generate import generate_district
 from trundle.sim.lidar import Lidar, LidarSpec
 from trundle.sim.scene import Scene, Solid, flat
 from trundle.sim.sensors import InertialUnit, Receiver, Wheels

@@ -20,7 +20,7 @@ from trundle.sensors.deskew import Crop
 from trundle.sensors.measurements import Measurement, Scan
 from trundle.settings import Settings
 from trundle.sim.district import DistrictSpec
-from trundle.sim.grid_district import generate_district
+from trundle.sim.generate import generate_district
 from trundle.sim.survey import district_map, survey_drive
 
 SAMPLES = 120

@@ -5,13 +5,14 @@ import signal
 import sys
 from typing import NoReturn
 
-from trundle.cli import localization, maps, runs
+from trundle.cli import localization, maps, routes, runs
 from trundle.cli.console import fail, make_app, show_warnings
 from trundle.errors import InputError, JobFailed
 
 app = make_app("An autonomy stack for sidewalk delivery robots. Start with `trundle demo`.")
-for _command in (runs.demo, runs.sim, runs.replay, localization.relocalize, localization.localizability):
+for _command in (runs.demo, runs.sim, runs.replay, routes.route, localization.relocalize, localization.localizability):
     app.command()(_command)
+maps.app.command()(routes.footways)
 app.add_typer(maps.app, name="map")
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from trundle.cli.console import BagArgument, Config, MapOption, progress, say
-from trundle.errors import JobFailed
+from trundle.errors import InputError, JobFailed
 from trundle.files.text import parse_numbers
 
 Run = Annotated[Path, typer.Option("-o", "--output", metavar="RUN", help="The folder to write.")]
@@ -16,33 +16,47 @@ Record = Annotated[bool, typer.Option("--record", help="Also write RUN/bag, a RO
 
 def demo(output: Run = Path("runs/demo"), record: Record = False, config: Config = None) -> None:
     """Drive one delivery in the shipped district."""
-    sim("demo", output, None, record, config)
+    sim(output, "demo", record=record, config=config)
 
 
 def sim(
-    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a YAML file.")],
     output: Run,
-    seed: Annotated[int | None, typer.Option(min=0, help="Decides people, parked cars and noise.")] = None,
+    scenario: Annotated[
+        str | None, typer.Argument(metavar="[SCENARIO]", help="A shipped scenario's name, or a YAML file.")
+    ] = None,
+    random: Annotated[
+        int | None, typer.Option(min=1, metavar="COUNT", help="Generated deliveries, in parallel and resumable.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Decides people, parked cars and noise.")] = None,
     record: Record = False,
     config: Config = None,
 ) -> None:
     """Drive a delivery in the embedded simulator."""
     from trundle.settings import load_settings
+    from trundle.sim.campaign import run_campaign
     from trundle.sim.delivery import simulate
-    from trundle.sim.scenario import load_scenario
+    from trundle.sim.scenario import load_scenario, shipped_scenarios
 
-    chosen = load_scenario(scenario)
-    chosen = chosen if seed is None else chosen.model_copy(update={"seed": seed})
-    summary = simulate(Path(scenario).stem, chosen, load_settings(config), output, record, progress)
-    say(
-        f"{'Delivered' if summary['delivered'] else 'Not delivered'}: {summary['distance_m']:.0f} m in "
-        f"{summary['duration_s']:.0f} s, {summary['collisions']} contacts."
-    )
+    if scenario is not None and random is None:
+        chosen = load_scenario(scenario)
+        chosen = chosen if seed is None else chosen.model_copy(update={"seed": seed})
+        summary = simulate(Path(scenario).stem, chosen, load_settings(config), output, record, progress)
+        outcome = "Delivered" if summary["delivered"] else "Not delivered"
+    elif scenario is None and random is not None and not record:
+        summary = run_campaign(random, seed or 0, load_settings(config), output, progress)
+        outcome = f"{summary['delivered']} of {random} delivered"
+    else:
+        raise InputError(
+            f"Give a YAML file or a scenario ({', '.join(shipped_scenarios())}), or else --random COUNT, which cannot --record."
+        )
+    say(f"{outcome}: {summary['distance_m']:.0f} m in {summary['duration_s']:.0f} s, {summary['collisions']} contacts.")
     _describe(summary, output)
-    if not summary["delivered"]:
+    if summary["delivered"] < summary["deliveries"]:
         raise JobFailed(f"The delivery failed: {summary['failure']}")
-    if summary["collisions"] or summary["left_walkable"]:
-        raise JobFailed("The robot touched something or left the walkable area; the report says where.")
+    if summary["collisions"] or summary["left_walkable"] or summary["hard_brakings"]:
+        raise JobFailed(
+            "The robot touched something, left the walkable area or made a driver brake hard; see the report."
+        )
 
 
 def replay(

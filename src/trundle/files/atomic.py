@@ -44,6 +44,11 @@ def replacing_folder(target: Path, kind: str, inputs: Iterable[Path] = ()) -> It
         _flush(target.parent)
 
 
+def check_replaceable(target: Path, kind: str) -> None:
+    """For a job that should refuse before hours of work, not after."""
+    _entries_made_by_trundle(target, kind)
+
+
 @contextmanager
 def replacing_file(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a path with the target's name, whose file takes the target's place if the block ends without error."""

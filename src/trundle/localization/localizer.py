@@ -11,7 +11,7 @@ from trundle.geometry.poses import between, exp, level_at, orthonormalized, yaw_
 from trundle.localization.confidence import Confidence
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.estimate import Estimate, Metrics, State
-from trundle.localization.fusion import Belief
+from trundle.localization.fusion import SIGMAS_FOR_99, Belief
 from trundle.localization.levelling import level_frame, up_from_scan
 from trundle.localization.localizability import FEWEST_INLIERS, LEAST_SUPPORT, SURE, load_boundary, metrics_of
 from trundle.localization.recovery import Found, Recovery
@@ -248,11 +248,9 @@ class Localizer:
     def _judge(self, metrics: Metrics) -> tuple[State, str, float]:
         """The state, the reason for it and the error bound."""
         limit_m, problems = self._settings.max_error_m, self.submaps.problems
-        bound_m = (
-            math.inf
-            if self._belief is None
-            else self._boundary.error_bound_m(self._belief.horizontal_sigma_m, self._residual_m)
-        )
+        sigma_m = math.inf if self._belief is None else self._belief.horizontal_sigma_m
+        bound_m = self._boundary.error_bound_m(sigma_m, self._residual_m)
+        bound_m = math.hypot(bound_m, SIGMAS_FOR_99 * self._settings.map_error_m)
         if not self._lost and (
             self._misfits >= _MISFITS_BEFORE_LOST or self._blind_scans >= _BLIND_SCANS_BEFORE_LOST or bound_m > limit_m
         ):

@@ -1,17 +1,27 @@
 """From a raw scan to what planning needs, in the odom frame."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import ndimage
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_world
-from trundle.geometry.voxels import voxel_groups
+from trundle.geometry.voxels import thin, voxel_groups
 from trundle.perception.blind_zone import BlindZoneMemory
-from trundle.perception.terrain import GROUND_M, LOWEST_SLOPE, SECTORS, TALL_M, Terrain, survey_terrain
-from trundle.perception.tracking import ON_FOOT, Mover, MoverTracker
+from trundle.perception.terrain import (
+    FARTHEST_M,
+    FREE_M,
+    GROUND_M,
+    LOWEST_SLOPE,
+    SECTORS,
+    TALL_M,
+    Terrain,
+    sector_of,
+    survey_terrain,
+)
+from trundle.perception.tracking import ON_FOOT, ON_WHEELS, FreeSpace, Mover, MoverTracker
 from trundle.sensors.deskew import Crop, deskew
 from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
@@ -22,6 +32,7 @@ _SPACING_M = 0.04
 _FEWEST_POINTS = 50
 _TOP_CELL_M = 0.25
 _SIGHT_SECTORS = 15
+_CAR_MPS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,10 +44,21 @@ class Surroundings:
     sight_m: tuple[float, float] = (0.0, 0.0)
     """How far the way is accounted for, ahead and behind. Behind is NaN if the LiDAR does not look there."""
     movers: tuple[Mover, ...] = ()
+    tall: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    """(N, 2): whatever blocks the view, out to the LiDAR's range."""
+    lidar_pose: Pose2 = (0.0, 0.0, 0.0)
+    range_m: Floats = field(default_factory=lambda: np.zeros(SECTORS))
+    """By sector: how far the LiDAR would see something tall; 0 where it gives no returns."""
+
+    def view_m(self, bearing_rad: float) -> float:
+        """That range, over a fan about a bearing in the odom frame."""
+        turned_rad = bearing_rad - self.lidar_pose[2] + np.radians([-10.0, 0.0, 10.0])
+        return float(self.range_m[sector_of(np.column_stack([np.cos(turned_rad), np.sin(turned_rad)]))].min())
 
     def people(self) -> Floats:
         """(M, 3) id, x, y of all that shares the sidewalk."""
-        return np.array([(m.id, m.x, m.y) for m in self.movers if m.kind != "car"], float).reshape(-1, 3)
+        near = [m for m in self.movers if math.dist((m.x, m.y), self.lidar_pose[:2]) < ON_FOOT.reach_m - 1.0]
+        return np.array([(m.id, m.x, m.y) for m in near if m.kind != "car"], float).reshape(-1, 3)
 
 
 class Perception:
@@ -45,7 +67,7 @@ class Perception:
         self._crop = Crop.of(settings)
         self._odometer = odometer
         self._memory = BlindZoneMemory(settings.robot)
-        self._tracker = MoverTracker(ON_FOOT) if tracks_movers else None
+        self._trackers = (MoverTracker(ON_FOOT, 1), MoverTracker(ON_WHEELS, 2)) if tracks_movers else None
         self._last_ns: int | None = None
 
     def look(self, scan: Scan) -> Surroundings:
@@ -62,9 +84,8 @@ class Perception:
         elapsed_s = 0.0 if self._last_ns is None else min(abs(end_ns - self._last_ns) * 1e-9, 0.3)
         self._last_ns = end_ns
         remembered = self._memory.update(pose, terrain, fresh, elapsed_s)
-        return Surroundings(
-            end_ns, np.vstack([fresh[:, :2], remembered]), self._sight_m(terrain), self._movers(end_ns, pose, terrain)
-        )
+        seen = Surroundings(end_ns, np.vstack([fresh[:, :2], remembered]), self._sight_m(terrain))
+        return seen if self._trackers is None else self._with_movers(seen, pose, terrain, *self._trackers)
 
     def _obstacles_with_tops(self, terrain: Terrain) -> Floats:
         """Each with the height of the tallest thing close by, so that a foot is not remembered as a kerb."""
@@ -89,8 +110,30 @@ class Perception:
             return ahead_m, math.nan
         return ahead_m, float(seen_m[fan].min() - terrain.lidar_base[0])
 
-    def _movers(self, stamp_ns: int, pose: Pose2, terrain: Terrain) -> tuple[Mover, ...]:
-        if self._tracker is None:
-            return ()
-        tall = terrain.raised[(terrain.raised[:, 2] > TALL_M) & (terrain.raised[:, 2] < 2.0), :2]
-        return tuple(self._tracker.update(stamp_ns * 1e-9, pose, terrain, tall))
+    def _with_movers(
+        self, seen: Surroundings, pose: Pose2, terrain: Terrain, near: MoverTracker, far: MoverTracker
+    ) -> Surroundings:
+        raised, (lidar_x, lidar_y) = terrain.raised, to_world(pose, terrain.lidar_base[:2])
+        tall = thin(raised[(raised[:, 2] > TALL_M) & (raised[:, 2] < 2.0), :2], 0.05)
+        has_returns = ndimage.maximum_filter1d(terrain.sectors[:, FARTHEST_M], 3, mode="wrap") > 0
+        free_m = np.where(
+            terrain.sectors[:, FARTHEST_M] > 0, np.minimum(terrain.sectors[:, FREE_M], self._crop.max_range_m), 0.0
+        )
+        free = FreeSpace((lidar_x, lidar_y, pose[2]), ndimage.minimum_filter1d(free_m, 3, mode="wrap"))
+        t, sparse = seen.stamp_ns * 1e-9, thin(tall, 0.2)
+        on_foot, on_wheels = near.update(t, pose, free, tall), far.update(t, pose, free, sparse)
+        # Close by, the finer tracker knows people and bicycles better, and the coarser one knows cars.
+        coarse = [
+            m
+            for m in on_wheels
+            if math.dist((m.x, m.y), pose[:2]) > ON_FOOT.reach_m - 1.0
+            or (m.kind == "car" and math.hypot(m.vx, m.vy) > _CAR_MPS)
+        ]
+        fine = [m for m in on_foot if not any(math.dist((m.x, m.y), (other.x, other.y)) < 2.0 for other in coarse)]
+        return replace(
+            seen,
+            movers=(*fine, *coarse),
+            tall=to_world(pose, sparse),
+            lidar_pose=free.lidar_pose,
+            range_m=has_returns * self._crop.max_range_m,
+        )

@@ -1,21 +1,37 @@
-"""Finds what moves: clusters of tall returns, followed from scan to scan."""
+"""Finds what moves: clusters of tall returns, followed from scan to scan by a bank of Kalman filters."""
 
 import math
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
-from trundle.arrays import Bools, Floats
+from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.plane import Pose2, to_body, to_world
-from trundle.perception.terrain import FARTHEST_M, FREE_M, SECTORS, Terrain, sector_of
+from trundle.perception.terrain import sector_of
 
 _LOOK_BACK_S = 0.6
 _UNSEEN_S = 0.6
-_FREE_MARGIN_M = 0.25
 _MAX_CLUSTERS = 200
+_PROOFS = 2
+_NO_MATCH = 1e6
+
+_TRACK = np.dtype(
+    [
+        ("id", int),
+        ("state", float, (2, 2)),  # Position, then velocity.
+        ("covariance", float, (2, 2)),  # The same for both axes.
+        ("length_m", float),
+        ("seen_s", float),
+        ("sightings", int),
+        ("stood_at", float, 2),  # A point that was on it a moment ago,
+        ("stood_s", float),  # and when.
+        ("proofs", int),
+    ]
+)
 
 
 @dataclass(frozen=True)
@@ -42,18 +58,19 @@ class Scale:
 
 
 ON_FOOT = Scale(cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0)
+ON_WHEELS = Scale(cell_m=0.5, reach_m=80.0, longest_m=14.0, fastest_mps=18.0, noise_m=0.5, acceleration_mps2=4.0)
 
 
-@dataclass(eq=False)
-class _Track:
-    id: int
-    state: Floats
-    """[[x, y], [vx, vy]]."""
-    covariance: Floats
-    """2 x 2, the same for both axes."""
-    length_m: float
-    sightings: deque[tuple[float, Floats]] = field(default_factory=deque)
-    moved: int = 0
+@dataclass(frozen=True, eq=False)
+class FreeSpace:
+    """How far rays went, by sector, from a LiDAR at a pose in the odom frame."""
+
+    lidar_pose: Pose2
+    free_m: Floats
+
+    def holds(self, points_odom: Floats, margin_m: float) -> Bools:
+        offsets = to_body(self.lidar_pose, points_odom)
+        return np.hypot(*offsets.T) < self.free_m[sector_of(offsets)] - margin_m
 
 
 class MoverTracker:
@@ -62,80 +79,86 @@ class MoverTracker:
     Without that, the shifting edges of shadows on walls would be taken for people.
     """
 
-    def __init__(self, scale: Scale, first_id: int = 1) -> None:
+    def __init__(self, scale: Scale, first_id: int) -> None:
+        """Ids go up in twos, so that two trackers never share one."""
         self._scale = scale
-        self._tracks: list[_Track] = []
-        self._views: deque[tuple[float, Pose2, Floats]] = deque()
+        self._tracks = np.zeros(0, _TRACK)
+        self._views: deque[tuple[float, FreeSpace]] = deque()
         self._next_id = first_id
 
-    def update(self, t: float, pose: Pose2, terrain: Terrain, tall_base: Floats) -> list[Mover]:
+    def update(self, t: float, pose: Pose2, free: FreeSpace, tall_base: Floats) -> list[Mover]:
         elapsed_s = t - self._views[-1][0] if self._views else 0.0
         if not 0.0 <= elapsed_s <= _UNSEEN_S:
-            self._tracks, self._views = [], deque()
-        lidar_x, lidar_y = to_world(pose, terrain.lidar_base[:2])
-        free_m = np.minimum(terrain.sectors[:, FREE_M], terrain.sectors[:, FARTHEST_M])
-        self._views.append((t, (lidar_x, lidar_y, pose[2]), ndimage.minimum_filter1d(free_m, 3, mode="wrap")))
+            self._tracks, self._views = self._tracks[:0], deque()
+        self._views.append((t, free))
         while self._views[0][0] < t - _LOOK_BACK_S - 1e-3:
             self._views.popleft()
         centres, samples, lengths_m = _clusters(tall_base, self._scale)
-        self._associate(t, elapsed_s, to_world(pose, centres), to_world(pose, samples), lengths_m)
-        seen = [track for track in self._tracks if track.sightings[-1][0] == t and track.moved < 2]
-        if seen:
-            arrived = _was_free(self._views[0], np.array([track.sightings[-1][1] for track in seen]))
-            left = _was_free(self._views[-1], np.array([track.sightings[0][1] for track in seen]))
-            for track, shown in zip(seen, arrived | left, strict=True):
-                moving = len(track.sightings) > 2 and math.hypot(*track.state[1]) > 0.4
-                track.moved = track.moved + 1 if shown and moving else 0
-        return [_mover(track) for track in self._tracks if track.moved >= 2]
+        centres, samples = to_world(pose, centres), to_world(pose, samples)
+        self._predict(elapsed_s)
+        rows, columns = self._associate(centres)
+        self._correct(t, rows, centres[columns], samples[columns], lengths_m[columns])
+        unclaimed = np.setdiff1d(np.arange(len(centres)), columns)
+        alive = t - self._tracks["seen_s"] < np.where(self._tracks["proofs"] >= _PROOFS, _UNSEEN_S, 0.15)
+        self._tracks = np.concatenate(
+            [self._tracks[alive], self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed])]
+        )
+        return [_mover(track) for track in self._tracks[self._tracks["proofs"] >= _PROOFS]]
 
-    def _associate(self, t: float, elapsed_s: float, centres: Floats, samples: Floats, lengths_m: Floats) -> None:
-        scale = self._scale
-        step, push = np.array([[1.0, elapsed_s], [0.0, 1.0]]), np.array([elapsed_s**2 / 2, elapsed_s])
-        noise = np.outer(push, push) * scale.acceleration_mps2**2
-        for track in self._tracks:
-            track.state, track.covariance = step @ track.state, step @ track.covariance @ step.T + noise
-        predicted = np.array([track.state[0] for track in self._tracks]).reshape(-1, 2)
-        gates_m = np.array([3.0 * math.sqrt(track.covariance[0, 0] + 2 * scale.noise_m**2) for track in self._tracks])
-        distances_m = np.linalg.norm(predicted[:, None] - centres, axis=2)
-        costs = np.where(distances_m < gates_m[:, None], distances_m + 0.1 * gates_m[:, None], 1e6)
-        unclaimed = set(range(len(centres)))
-        for row, column in np.transpose(linear_sum_assignment(costs)).tolist():
-            if costs[row, column] < 1e6:
-                track = self._tracks[row]
-                gain = track.covariance[:, :1] / (track.covariance[0, 0] + scale.noise_m**2)
-                track.state = track.state + gain * (centres[column] - track.state[0])
-                track.covariance = track.covariance - gain * track.covariance[0]
-                track.length_m += 0.3 * (lengths_m[column] - track.length_m)
-                track.sightings.append((t, samples[column]))
-                while track.sightings[0][0] < t - _LOOK_BACK_S - 1e-3:
-                    track.sightings.popleft()
-                unclaimed.remove(column)
-        self._tracks = [
-            track for track in self._tracks if t - track.sightings[-1][0] < (_UNSEEN_S if track.moved else 0.15)
-        ]
-        for column in sorted(unclaimed):
-            covariance = np.diag([scale.noise_m, scale.fastest_mps / 3]) ** 2
-            state = np.array([centres[column], [0.0, 0.0]])
-            self._tracks.append(
-                _Track(self._next_id, state, covariance, lengths_m[column], deque([(t, samples[column])]))
-            )
-            self._next_id += 1
+    def _predict(self, elapsed_s: float) -> None:
+        tracks, step, push = (
+            self._tracks,
+            np.array([[1.0, elapsed_s], [0.0, 1.0]]),
+            np.array([elapsed_s**2 / 2, elapsed_s]),
+        )
+        tracks["state"] = step @ tracks["state"]
+        tracks["covariance"] = (
+            step @ tracks["covariance"] @ step.T + np.outer(push, push) * self._scale.acceleration_mps2**2
+        )
+
+    def _associate(self, centres: Floats) -> tuple[Ints, Ints]:
+        gates_m = 3.0 * np.sqrt(self._tracks["covariance"][:, :1, 0] + 2 * self._scale.noise_m**2)
+        offsets = self._tracks["state"][:, :1] - centres
+        distances_m = np.hypot(offsets[..., 0], offsets[..., 1])
+        costs = np.where(distances_m < gates_m, distances_m + 0.1 * gates_m, _NO_MATCH)
+        rows, columns = linear_sum_assignment(costs)
+        matched = costs[rows, columns] < _NO_MATCH
+        return rows[matched], columns[matched]
+
+    def _correct(self, t: float, rows: Ints, centres: Floats, samples: Floats, lengths_m: Floats) -> None:
+        tracks, scale = self._tracks[rows], self._scale
+        gains = tracks["covariance"][:, :, :1] / (tracks["covariance"][:, :1, :1] + scale.noise_m**2)
+        tracks["state"] += gains * (centres[:, None] - tracks["state"][:, :1])
+        tracks["covariance"] -= gains * tracks["covariance"][:, :1]
+        tracks["length_m"] += 0.3 * (lengths_m - tracks["length_m"])
+        tracks["seen_s"], tracks["sightings"] = t, tracks["sightings"] + 1
+        margin_m = 1.25 * scale.cell_m
+        shown = self._views[0][1].holds(samples, margin_m) | self._views[-1][1].holds(tracks["stood_at"], margin_m)
+        moving = shown & (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > 2 * scale.cell_m)
+        tracks["proofs"] = np.where(moving | (tracks["proofs"] >= _PROOFS), tracks["proofs"] + 1, 0)
+        old = t - tracks["stood_s"] > 1.5 * _LOOK_BACK_S
+        tracks["stood_at"][old], tracks["stood_s"][old] = samples[old], t
+        self._tracks[rows] = tracks
+
+    def _born(self, t: float, centres: Floats, samples: Floats, lengths_m: Floats) -> NDArray[np.void]:
+        born = np.zeros(len(centres), _TRACK)
+        born["id"] = (self._next_id + 2 * np.arange(len(born))) % 2**32
+        born["state"][:, 0], born["stood_at"], born["length_m"] = centres, samples, lengths_m
+        born["covariance"] = np.diag([self._scale.noise_m, self._scale.fastest_mps / 3]) ** 2
+        born["seen_s"], born["stood_s"], born["sightings"] = t, t, 1
+        self._next_id += 2 * len(born)
+        return born
 
 
-def _mover(track: _Track) -> Mover:
-    speed_mps = math.hypot(*track.state[1])
-    kind = "car" if track.length_m > 2.4 or speed_mps > 9.0 else "bicycle" if speed_mps > 3.2 else "person"
-    return Mover(track.id, kind, *track.state.reshape(-1).tolist())
-
-
-def _was_free(view: tuple[float, Pose2, Floats], points_odom: Floats) -> Bools:
-    offsets = to_body(view[1], points_odom)
-    return np.hypot(*offsets.T) < view[2][sector_of(offsets) % SECTORS] - _FREE_MARGIN_M
+def _mover(track: np.void) -> Mover:
+    speed_mps = math.hypot(*track["state"][1])
+    kind = "car" if track["length_m"] > 2.6 or speed_mps > 7.5 else "bicycle" if speed_mps > 2.8 else "person"
+    return Mover(int(track["id"]), kind, *track["state"].reshape(-1).tolist())
 
 
 def _clusters(points: Floats, scale: Scale) -> tuple[Floats, Floats, Floats]:
     """For each cluster that is short enough, nearest first: its centre, a point truly on it, and its length."""
-    points = points[np.abs(points).max(axis=1, initial=0.0) < scale.reach_m]
+    points = points[np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < scale.reach_m]
     side = math.ceil(2 * scale.reach_m / scale.cell_m) + 1
     cells = tuple(((points + scale.reach_m) / scale.cell_m).astype(int).T)
     occupied = np.zeros((side, side), bool)
@@ -145,8 +168,7 @@ def _clusters(points: Floats, scale: Scale) -> tuple[Floats, Floats, Floats]:
     sizes = np.bincount(labels, minlength=count)
     centres = np.column_stack([np.bincount(labels, points[:, axis], count) / sizes for axis in (0, 1)])
     offsets_m = np.hypot(*(points - centres[labels]).T)
-    order = np.lexsort((offsets_m, labels))
-    ends = np.cumsum(sizes)
+    order, ends = np.argsort(labels * 1e3 + offsets_m), np.cumsum(sizes)
     samples, lengths_m = points[order[ends - sizes]], 2 * offsets_m[order[ends - 1]]
     kept = np.flatnonzero((lengths_m < scale.longest_m) & (sizes >= 2))
     kept = kept[np.argsort(np.hypot(*centres[kept].T))[:_MAX_CLUSTERS]]

@@ -20,3 +20,4 @@ class Course:
     stops: bool = True
     """False if the goal is only a point on the way."""
     speed_limit_mps: float = math.inf
+    tolerance_m: float = 0.1

@@ -15,6 +15,8 @@ from trundle.planning.stopping import PERSON_RADIUS_M
 
 _CONTACT_S, _PERSONAL_SPACE_S = 12.0, 0.6
 _PERSONAL_SPACE_M = 0.8
+_BLUR_SHARE = 0.3
+_SPLITTING_S, _SPLITTING_M = 3.0, 0.6
 
 
 def progress(rollouts: Floats) -> Floats:
@@ -42,14 +44,14 @@ def effort(rollouts: Floats, start: State, limits: Limits) -> Floats:
 
 
 @kernel
-def people(rollouts: Floats, paths: Floats, lead_s: float, limits: Limits) -> Floats:
+def people(rollouts: Floats, paths: Floats, spreads_m: Floats, lead_s: float, limits: Limits) -> Floats:
     """Each step meets each person where they are expected at that time. Later forecasts are vaguer and count less."""
     costs = np.zeros(len(rollouts))
     reach_m = math.hypot(limits.half_length_m, limits.half_width_m) + PERSON_RADIUS_M + 1.5 * _PERSONAL_SPACE_M
     for step in range(STEPS):
         ahead_s = lead_s + (step + 1) * STEP_S
         index = min(round(ahead_s / crowd.STEP_S), crowd.STEPS - 1)
-        blur_m, weight = 0.05 + 0.08 * ahead_s, STEP_S * math.exp(-ahead_s / 2.0)
+        weight = STEP_S * math.exp(-ahead_s / 2.0)
         for k in range(len(rollouts)):
             cos, sin = math.cos(rollouts[k, step, YAW]), math.sin(rollouts[k, step, YAW])
             for n in range(len(paths)):
@@ -60,7 +62,24 @@ def people(rollouts: Floats, paths: Floats, lead_s: float, limits: Limits) -> Fl
                 closing_mps = max(
                     rollouts[k, step, V] * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0
                 )
-                contact = 1.0 / (1.0 + math.exp((gap_m - 0.05) / (0.6 * blur_m))) + max(-gap_m, 0.0)
+                contact = 1.0 / (1.0 + math.exp((gap_m - 0.05) / (0.03 + _BLUR_SHARE * spreads_m[n, index]))) + max(
+                    -gap_m, 0.0
+                )
                 intrusion = max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
                 costs[k] += weight * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion) * (1.0 + 0.5 * closing_mps)
+    return costs
+
+
+@kernel
+def splitting(rollouts: Floats, bonds: Floats, lead_s: float) -> Floats:
+    """Passing between people who are together."""
+    costs = np.zeros(len(rollouts))
+    for step in range(0, STEPS, 2):
+        index = min(round((lead_s + (step + 1) * STEP_S) / crowd.STEP_S), crowd.STEPS - 1)
+        for k in range(len(rollouts)):
+            for n in range(len(bonds)):
+                squared_m2 = (bonds[n, index, 0] - rollouts[k, step, X]) ** 2 + (
+                    bonds[n, index, 1] - rollouts[k, step, Y]
+                ) ** 2
+                costs[k] += 2 * STEP_S * _SPLITTING_S * max(1.0 - squared_m2 / _SPLITTING_M**2, 0.0)
     return costs

@@ -1,19 +1,36 @@
-"""People as the planners need them: how fast each is going, and where each will be."""
+"""People as the planners need them: how fast each is going, where each will be, and who walks with whom."""
 
+import math
 from collections import deque
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from trundle.arrays import Bools, Floats
+from trundle.planning.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor
 
 STEP_S = 0.1
 STEPS = 61
-_HISTORY_S, _VELOCITY_WINDOW_S = 3.0, 0.45
+_HISTORY_S, _VELOCITY_WINDOW_S = OBSERVED * SAMPLE_S, 0.25
 _UNSEEN_S = 0.5
-_FASTEST_MPS = 8.0
+_FASTEST_MPS = 10.0
 _STANDING_MPS, _STANDING_S = 0.25, 1.0
-_BODY_M = 0.45
+_BODY_M = 0.5
+_MOST_PEOPLE = 80
+_GROUP_M, _GROUP_SLIP_MPS = (0.9, 1.8), 0.3
+_FRESH_S = 0.6
+"""For this long ahead, the latest velocity says more than the predictor's coarser samples."""
+
+_Track: TypeAlias = deque[tuple[float, float, float]]
+_AHEAD_S = STEP_S * np.arange(STEPS)
+# Interpolates the present and the predictor's samples to every step, and goes straight on after the last.
+_KNOTS = np.minimum(_AHEAD_S // SAMPLE_S, PREDICTED - 1).astype(int)
+_SHARES = _AHEAD_S / SAMPLE_S - _KNOTS
+_RESAMPLE = (
+    np.eye(PREDICTED + 1)[_KNOTS] * (1 - _SHARES[:, None]) + np.eye(PREDICTED + 1)[_KNOTS + 1] * _SHARES[:, None]
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,23 +39,30 @@ class Forecast:
     """(M, 4): x, y and velocity now."""
     paths: Floats
     """(M, STEPS, 2): positions every STEP_S from now."""
+    spreads_m: Floats
+    """(M, STEPS): how far each of those is likely to miss."""
     standing: Bools
+    bonds: Floats
+    """(K, STEPS, 2): the midpoints between people who are together, where the robot should not pass."""
 
     def on_walkers(self, hits: Floats) -> Bools:
         """Which hits are on people who are moving."""
-        walkers = self.states[~self.standing, :2]
-        return (((hits[:, None] - walkers) ** 2).sum(axis=2) < _BODY_M**2).any(axis=1)
+        if self.standing.all() or not len(hits):
+            return np.zeros(len(hits), bool)
+        return np.isfinite(KDTree(self.states[~self.standing, :2]).query(hits, distance_upper_bound=_BODY_M)[0])
 
 
 class Crowd:
-    def __init__(self) -> None:
-        self._tracks: dict[float, deque[tuple[float, float, float]]] = {}
+    def __init__(self, predictor: Predictor | None) -> None:
+        """With no predictor, everyone is taken to keep their velocity."""
+        self._predictor = predictor
+        self._tracks: dict[float, _Track] = {}
 
-    def update(self, t: float, people: Floats) -> Forecast:
+    def update(self, t: float, people: Floats, robot_xy: tuple[float, float]) -> Forecast:
         """`people` is (M, 3): id, x, y. Someone who is not reported is expected to walk on for a moment."""
-        for identity, x, y in people.tolist():
+        for identity, x, y in people[np.argsort(np.hypot(*(people[:, 1:] - robot_xy).T))[:_MOST_PEOPLE]].tolist():
             track = self._tracks.setdefault(identity, deque())
-            if track and np.hypot(x - track[-1][1], y - track[-1][2]) > 0.5 + _FASTEST_MPS * (t - track[-1][0]):
+            if track and math.dist((x, y), track[-1][1:]) > 0.5 + _FASTEST_MPS * (t - track[-1][0]):
                 track.clear()  # The id has passed to someone else.
             if track and track[-1][0] >= t:
                 track.pop()
@@ -46,22 +70,36 @@ class Crowd:
             while track[0][0] < t - _HISTORY_S:
                 track.popleft()
         self._tracks = {key: track for key, track in self._tracks.items() if 0 <= t - track[-1][0] <= _UNSEEN_S}
-        states, standing = np.zeros((len(self._tracks), 4)), np.zeros(len(self._tracks), bool)
+        count = len(self._tracks)
+        states, pasts, known = np.zeros((count, 4)), np.zeros((count, OBSERVED, 2)), np.zeros(count, bool)
         for row, track in enumerate(self._tracks.values()):
-            last_s, x, y = track[-1]
-            vx, vy = _velocity(track, _VELOCITY_WINDOW_S)
-            states[row] = x + vx * (t - last_s), y + vy * (t - last_s), vx, vy
-            if last_s - track[0][0] >= _STANDING_S:
-                standing[row] = max(np.hypot(vx, vy), np.hypot(*_velocity(track, _STANDING_S))) < _STANDING_MPS
-        paths = states[:, None, :2] + states[:, None, 2:] * (STEP_S * np.arange(STEPS))[:, None]
-        return Forecast(states, paths, standing)
+            states[row], pasts[row] = _state_and_past(np.array(track), t)
+            known[row] = track[-1][0] - track[0][0] >= _STANDING_S
+        drift_mps = (pasts[:, -1] - pasts[:, -3]) / (2 * SAMPLE_S)
+        standing = known & (np.maximum(np.hypot(*states[:, 2:].T), np.hypot(*drift_mps.T)) < _STANDING_MPS)
+        paths = states[:, None, :2] + states[:, None, 2:] * _AHEAD_S[:, None]
+        spreads_m = np.tile(0.15 * _AHEAD_S, (count, 1))
+        if self._predictor is not None and count:
+            futures, misses_m = self._predictor.predict(pasts)
+            learnt = np.minimum(_AHEAD_S / (2 * _FRESH_S), 1.0)[:, None]
+            paths += learnt * (_RESAMPLE @ np.concatenate([pasts[:, -1:], futures], axis=1) - paths)
+            spreads_m = np.column_stack([np.zeros(count), misses_m]) @ _RESAMPLE.T
+        return Forecast(states, paths, spreads_m, standing, _bonds(paths[known], drift_mps[known]))
 
 
-def _velocity(track: deque[tuple[float, float, float]], window_s: float) -> tuple[float, float]:
-    last = first = track[-1]
-    for sample in reversed(track):
-        if first is not last and sample[0] < last[0] - window_s:
-            break
-        first = sample
-    elapsed_s = last[0] - first[0]
-    return ((last[1] - first[1]) / elapsed_s, (last[2] - first[2]) / elapsed_s) if elapsed_s else (0.0, 0.0)
+def _state_and_past(samples: Floats, t: float) -> tuple[Floats, Floats]:
+    """Before and after its samples, a track goes on at its velocity."""
+    times_s, last = samples[:, 0], samples[-1]
+    first = samples[max(min(int(np.searchsorted(times_s, last[0] - _VELOCITY_WINDOW_S)), len(samples) - 2), 0)]
+    velocity = (last[1:] - first[1:]) / max(last[0] - first[0], 1e-6)
+    wanted_s = t + SAMPLE_S * np.arange(1 - OBSERVED, 1)
+    past = np.column_stack([np.interp(wanted_s, times_s, samples[:, axis]) for axis in (1, 2)])
+    past += (wanted_s - np.minimum(np.maximum(wanted_s, times_s[0]), last[0]))[:, None] * velocity
+    return np.concatenate([past[-1], velocity]), past
+
+
+def _bonds(paths: Floats, velocities_mps: Floats) -> Floats:
+    apart_m = np.linalg.norm(paths[:, None, 0] - paths[:, 0], axis=2)
+    together = np.linalg.norm(velocities_mps[:, None] - velocities_mps, axis=2) < _GROUP_SLIP_MPS
+    first, second = np.nonzero(np.triu(together & (apart_m > _GROUP_M[0]) & (apart_m < _GROUP_M[1])))
+    return (paths[first] + paths[second]) / 2

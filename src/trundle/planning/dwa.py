@@ -17,7 +17,7 @@ from trundle.planning.stopping import Hazards, hazards_for, intrusion_m
 
 _LOYALTY_S = 0.02
 _PEOPLE_REACH_S = 3.0
-_manoeuvres = lru_cache(maxsize=16)(manoeuvres)
+_manoeuvres = lru_cache(maxsize=128)(manoeuvres)
 
 
 class Dwa:
@@ -39,7 +39,8 @@ class Dwa:
     ) -> Command:
         """Follow an evenly sampled path, which ends in a stop or runs on. `hits` is all that must not be touched."""
         reach_m = 2.0 + _PEOPLE_REACH_S * (limits.speed_mps + np.hypot(*forecast.states[:, 2:].T))
-        paths = forecast.paths[np.hypot(*(forecast.states[:, :2] - outlook.state[:2]).T) < reach_m]
+        near = np.hypot(*(forecast.states[:, :2] - outlook.state[:2]).T) < reach_m
+        paths = forecast.paths[near]
         moves = _manoeuvres(limits, reverse_mps, bool(len(paths)))
         if self._last_move is not None and abs(self._last_move[0]) <= limits.speed_mps:
             moves = np.vstack([moves, np.minimum(self._last_move, [np.inf] * 4 + [limits.speed_mps, np.inf])])
@@ -49,7 +50,8 @@ class Dwa:
             + critics.dead_end(rollouts)
             + critics.squeeze(rollouts, limits)
             + critics.effort(rollouts, outlook.state, limits)
-            + critics.people(rollouts, paths, outlook.lead_s, limits)
+            + critics.people(rollouts, paths, forecast.spreads_m[near], outlook.lead_s, limits)
+            + critics.splitting(rollouts, forecast.bonds, outlook.lead_s)
         )
         costs[-1] -= _LOYALTY_S if self._last_move is not None else 0.0
         commands = np.ascontiguousarray(rollouts[:, 0, V : W + 1])
@@ -63,6 +65,13 @@ class Dwa:
         if self._last_move[DURATION_S] <= 0:
             self._last_move = None
         return Command(float(commands[best, 0]), float(commands[best, 1]))
+
+    def checked(
+        self, outlook: Outlook, limits: Limits, wanted: Command, hits: Floats, forecast: Forecast
+    ) -> Command | None:
+        """A command from elsewhere, if the robot can stop after it."""
+        hazards = hazards_for(outlook, limits, hits, forecast.states, (abs(wanted.speed), abs(wanted.yaw_rate)))
+        return wanted if intrusion_m(hazards, limits, wanted.speed, wanted.yaw_rate, 0.0) == 0.0 else None
 
 
 @kernel

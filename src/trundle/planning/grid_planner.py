@@ -5,10 +5,9 @@ import math
 import numpy as np
 
 from trundle.arrays import Floats, Ints
-from trundle.errors import NoPath
 from trundle.geometry.plane import Polyline
 from trundle.jit import inner_kernel, kernel
-from trundle.planning.astar import cheapest_path
+from trundle.planning.astar import MAX_COST, cheapest_path
 from trundle.planning.clearance import COMFORT_M, Clearance, footprint_gap_m, nearest_to, point_clearance_m
 from trundle.planning.robot import Limits
 
@@ -18,10 +17,10 @@ _ESCAPE_COST = 10.0
 _GOAL_SLACK_M = 1.5
 
 
-def plan_on_grid(field: Clearance, limits: Limits, start: Floats, goal: Floats, shunned: Floats) -> Floats:
-    """A smooth path to the goal, or to the nearest place to it where the robot fits. Raises `NoPath`.
+def plan_on_grid(field: Clearance, limits: Limits, start: Floats, goal: Floats, shunned: Floats) -> tuple[Floats, bool]:
+    """A smooth path, and whether it gets to the goal or to the nearest place to it where the robot fits.
 
-    `shunned` holds places where the robot got stuck; they cost more.
+    If not, it gets as near as it can. `shunned` holds places where the robot got stuck; they cost more.
     """
     origin = np.array([field.x0_m, field.y0_m])
     entries, costs = _grid(field, limits, start, shunned)
@@ -31,21 +30,20 @@ def plan_on_grid(field: Clearance, limits: Limits, start: Floats, goal: Floats, 
     path = np.vstack([start, origin + (cells[1:] + 0.5) * field.cell_m])
     if math.dist(path[-1], goal) < field.cell_m:
         path = np.vstack([path[: max(len(path) - 1, 1)], goal])
-    return relaxed(field, limits, Polyline(_shortcut(path, costs, origin, field.cell_m)).resampled(SPACING_M))
+    straightened = Polyline(_shortcut(path, costs, origin, field.cell_m))
+    return relaxed(field, limits, straightened.resampled(SPACING_M)), bool((cells[-1] == end).all())
 
 
 def _nearest_open(entries: Ints, cell: Ints, start: Ints, reach: int) -> Ints:
     corner = np.maximum(cell - reach, 0)
     cells = corner + np.argwhere(entries[corner[0] : cell[0] + reach + 1, corner[1] : cell[1] + reach + 1])
-    if not len(cells):
-        raise NoPath("The goal is inside an obstacle.")
-    return cells[np.argmin(np.hypot(*(cells - cell).T) + 0.05 * np.hypot(*(cells - start).T))]
+    return cells[np.argmin(np.hypot(*(cells - cell).T) + 0.05 * np.hypot(*(cells - start).T))] if len(cells) else cell
 
 
 @inner_kernel
 def squeeze_cost(limits: Limits, clearance_m: float) -> float:
     """Per metre: 1 in the open, and more as the sides come near obstacles."""
-    tightness = max(1.0 - (clearance_m - limits.half_width_m - limits.margin_m) / COMFORT_M, 0.0)
+    tightness = min(max(1.0 - (clearance_m - limits.half_width_m - limits.margin_m) / COMFORT_M, 0.0), 2.0)
     return 1.0 + _SQUEEZE_COST * tightness**3
 
 
@@ -85,7 +83,9 @@ def _grid(field: Clearance, limits: Limits, start: Floats, shunned: Floats) -> t
         ci, cj = int((shunned[n, 0] - field.x0_m) / field.cell_m), int((shunned[n, 1] - field.y0_m) / field.cell_m)
         for i in range(max(ci - reach, 0), min(ci + reach + 1, len(costs))):
             for j in range(max(cj - reach, 0), min(cj + reach + 1, len(costs))):
-                costs[i, j] += _ESCAPE_COST * max(1.0 - math.hypot(i - ci, j - cj) / reach, 0.0)
+                costs[i, j] = min(
+                    costs[i, j] + _ESCAPE_COST * max(1.0 - math.hypot(i - ci, j - cj) / reach, 0.0), MAX_COST
+                )
     return entries, costs
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Polyline
+from trundle.maps.footways import CROSSING
 from trundle.planning.route import Mission
 
 _COMMITTED_M = 0.7
@@ -33,7 +34,7 @@ class MissionPlanner:
         self.ends_m = np.cumsum([Polyline(mission.points).length_m for mission in missions])
         self.index = 0
         self.station_m = 0.0
-        self.phase = Phase.WAITING if missions[0].kind == "crossing" else Phase.DRIVING
+        self.phase = Phase.WAITING if missions[0].kind == CROSSING else Phase.DRIVING
 
     @property
     def start_m(self) -> float:
@@ -64,9 +65,7 @@ class MissionPlanner:
 
     def stopped(self) -> None:
         """The robot stands at `stop_m`."""
-        if self.phase is Phase.WAITING:
-            return
-        if self.stop_m >= self.ends_m[-1] and self.missions[-1].kind != "crossing":
+        if self.stop_m >= self.ends_m[-1] and self.missions[-1].kind != CROSSING:
             self.phase = Phase.DELIVERED
         elif self.index + 1 < len(self.missions):
             self._next()
@@ -81,4 +80,4 @@ class MissionPlanner:
 
     def _next(self) -> None:
         self.index += 1
-        self.phase = Phase.WAITING if self.missions[self.index].kind == "crossing" else Phase.DRIVING
+        self.phase = Phase.WAITING if self.missions[self.index].kind == CROSSING else Phase.DRIVING

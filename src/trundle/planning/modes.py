@@ -1,30 +1,38 @@
 """The behavior state machine: the situation in, the mode out. It picks the cheapest planner that can cope."""
 
+import math
 from dataclasses import dataclass
 from enum import Enum
 
 _CALM_S = 1.0
 _BACK_OUT_S = 1.5
+_YIELD_S = 12.0
 _STALLS_BEFORE_HELP = 6
 _RETRY_S = 5.0
-_BLOCKED_S = 10.0
+_BLOCKED_S = 8.0
 
 
 class Mode(str, Enum):
     DWA = "dwa"
     ASTAR = "astar"
+    INFORMED = "informed"
+    YIELD = "yield"
     BACK_OUT = "back_out"
     STUCK = "stuck"
 
 
 @dataclass(frozen=True)
 class Situation:
-    clear: bool
+    clear: bool = True
     """The line ahead is free of lasting obstacles."""
-    stalled: bool
-    """No progress, or back and forth, for a while."""
-    no_path_s: float
-    """How long the searches have been finding no way through."""
+    crowded: bool = False
+    """People are expected on it, farther ahead than DWA looks."""
+    oncoming: bool = False
+    """Someone is coming through a narrow place ahead."""
+    stall: str = ""
+    """`no progress` or `oscillation`, at the moment that either is noticed."""
+    no_path_s: float = 0.0
+    """How long the robot has stood before something that the searches find no way round."""
 
 
 @dataclass(frozen=True)
@@ -39,32 +47,38 @@ class ModeMachine:
         self.mode, self.cause = Mode.DWA, ""
         self.stalls = 0
         """Since the last real progress."""
-        self._since_s = self._needed_s = -float("inf")
+        self._since_s = self._cluttered_s = self._crowded_s = self._oncoming_s = self._yielded_s = -math.inf
 
-    def update(self, t: float, situation: Situation) -> Switch | None:
-        self.stalls += situation.stalled
-        if not situation.clear or self.stalls:
-            self._needed_s = t
-        mode, cause = self._next(t, situation)
+    def update(self, t: float, now: Situation) -> Switch | None:
+        self.stalls += bool(now.stall)
+        self._cluttered_s = t if not now.clear or self.stalls else self._cluttered_s
+        self._crowded_s = t if now.crowded else self._crowded_s
+        self._oncoming_s = t if now.oncoming else self._oncoming_s
+        mode, cause = self._next(t, now)
         if mode is self.mode:
             return None
+        self._yielded_s = t if self.mode is Mode.YIELD else self._yielded_s
         self.mode, self.cause, self._since_s = mode, cause, t
         return Switch(t, mode, cause)
 
     def _next(self, t: float, now: Situation) -> tuple[Mode, str]:
+        stay, elapsed_s = (self.mode, ""), t - self._since_s
         if self.mode is Mode.STUCK:
-            waited = t - self._since_s > _RETRY_S
-            return (Mode.ASTAR, "trying again") if waited and not now.no_path_s else (Mode.STUCK, "")
+            return (Mode.ASTAR, "trying again") if elapsed_s > _RETRY_S and not now.no_path_s else stay
         if now.no_path_s > _BLOCKED_S:
             return Mode.STUCK, "way_blocked"
         if self.mode is Mode.BACK_OUT:
-            return (Mode.ASTAR, "backed out") if t - self._since_s > _BACK_OUT_S else (Mode.BACK_OUT, "")
-        if now.stalled and self.stalls >= _STALLS_BEFORE_HELP:
+            return (Mode.ASTAR, "backed out") if elapsed_s > _BACK_OUT_S else stay
+        if self.mode is Mode.YIELD:
+            return (Mode.ASTAR, "gave way") if t - self._oncoming_s > _CALM_S or elapsed_s > _YIELD_S else stay
+        if now.stall and self.stalls >= _STALLS_BEFORE_HELP:
             return Mode.STUCK, "no_progress"
-        if now.stalled:
-            return (
-                (Mode.ASTAR, "no progress") if self.mode is Mode.DWA else (Mode.BACK_OUT, "no progress with a search")
-            )
-        if not now.clear:
+        if now.stall:
+            return Mode.BACK_OUT if self.mode is Mode.ASTAR else Mode.ASTAR, now.stall
+        if now.oncoming and t - self._yielded_s > 2 * _CALM_S:
+            return Mode.YIELD, "someone in a narrow place"
+        if t - self._crowded_s < _CALM_S and not (self.stalls or now.no_path_s):
+            return Mode.INFORMED, "people ahead"
+        if t - self._cluttered_s < _CALM_S:
             return Mode.ASTAR, "obstacle on the way"
-        return (Mode.DWA, "clear ahead") if t - self._needed_s > _CALM_S else (self.mode, "")
+        return Mode.DWA, "clear ahead"

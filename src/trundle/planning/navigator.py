@@ -11,15 +11,19 @@ from trundle.errors import InputError
 from trundle.planning.behavior import BehaviorPlanner
 from trundle.planning.course import Course
 from trundle.planning.guard import Guard
-from trundle.planning.modes import Switch
+from trundle.planning.modes import Mode, Switch
 from trundle.planning.robot import Command, Robot
 
 
 class Navigator:
     """Call `go_to`, then `step` about ten times a second."""
 
-    def __init__(self, robot: Robot, goal_tolerance: float = 0.1) -> None:
-        self._planner = BehaviorPlanner(robot, goal_tolerance)
+    def __init__(self, robot: Robot, goal_tolerance: float = 0.1, only: str | None = None) -> None:
+        """`only` holds it to one planner, `dwa`, `astar` or `informed`, for comparisons."""
+        if only not in (None, "dwa", "astar", "informed"):
+            raise InputError(f"`only` is {only!r}; give 'dwa', 'astar' or 'informed'.")
+        self._tolerance_m = goal_tolerance
+        self._planner = BehaviorPlanner(robot, only=Mode(only) if only else None)
         self._guard = Guard(robot)
         self._course: Course | None = None
 
@@ -30,7 +34,7 @@ class Navigator:
             raise InputError(f"The goal is {goal}; give finite numbers.")
         if self._course is None or math.dist(target, self._course.goal) > 0.5:
             self._planner.begin()
-        self._course = Course(target)
+        self._course = Course(target, tolerance_m=self._tolerance_m)
 
     @property
     def arrived(self) -> bool:

@@ -7,14 +7,19 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.errors import NoRoute
-from trundle.geometry.plane import Pose2, frame_between, to_world
+from trundle.geometry.plane import Polyline, Pose2, frame_between, to_body, to_world
 from trundle.geometry.poses import planar
 from trundle.localization.estimate import Estimate, State
-from trundle.maps.footways import Footway
+from trundle.maps.footways import CROSSING, read_network
+from trundle.maps.places import read_places
+from trundle.maps.store import MapStore
 from trundle.perception.surroundings import Surroundings
+from trundle.planning import caution
 from trundle.planning.behavior import BehaviorPlanner
 from trundle.planning.course import Course
+from trundle.planning.crossing import CrossingGate
 from trundle.planning.mission import MissionPlanner, Phase
+from trundle.planning.modes import Mode, Switch
 from trundle.planning.robot import Command, Robot
 from trundle.planning.route import RoutePlanner
 from trundle.planning.submission import SubMissionPlanner
@@ -22,11 +27,13 @@ from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 
 _ESTIMATE_STALE_NS = 500_000_000
-_ROUTE_REACH_M = 4.0
-_DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
+_ROUTE_REACH_M, _OFF_ROUTE_M = 4.0, 5.0
 _BLIND_CROSSING_M = 25.0
 """How far a lost robot may go on odometry to get off the road."""
 _STILL_MPS = 0.05
+_PEEK_MPS, _PEEK_TOLERANCE_M = 0.4, 0.06
+_BLOCKED_FOR_S, _KERB_PATIENCE_S = 600.0, 120.0
+_SIDES = {"left": 1.0, "middle": 0.0, "right": -1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,32 +43,44 @@ class _Trip:
 
 
 class Pilot:
-    def __init__(self, footways: list[Footway], grid_origin_m: Floats, settings: Settings, odometer: Odometer) -> None:
-        self._settings = settings.planning
-        self._robot = Robot.of(settings.robot)
-        self._routes = RoutePlanner(footways) if footways else None
-        self._grid_origin_m = grid_origin_m
-        self._odometer = odometer
-        self.behavior = BehaviorPlanner(self._robot, settings.planning.goal_tolerance_m)
+    def __init__(self, store: MapStore, settings: Settings, odometer: Odometer) -> None:
+        self._settings, self._robot = settings.planning, Robot.of(settings.robot)
+        self._grid_origin_m, self._odometer = store.grid_origin_m, odometer
+        network = read_network(store.folder)
+        self._zones = network.zones
+        self._routes = RoutePlanner(network, read_places(store) if network.ways else None)
+        self._gate = CrossingGate(self._robot, self._settings.road_speed_kmh / 3.6)
+        self.behavior = BehaviorPlanner(self._robot, _SIDES[self._settings.keep_to])
         self._estimate: Estimate | None = None
         self._pose_map_odom: Pose2 | None = None
         self._fixed_at_m = 0.0
-        self._goal: Floats | None = None
+        self._stops: list[Floats] = []
+        self._orders: list[Floats] | None = None
         self._trip: _Trip | None = None
-        self._next_goal: list[Floats | None] = []
-        self._paused = False
-        self._ended = Phase.IDLE
-        self.failure = ""
+        self._paused, self._ended, self.failure = False, Phase.IDLE, ""
+        self._permitted_until_ns = 0
+        self._waiting_since_s: float | None = None
+        self._rerouted_s = -math.inf
 
-    def go_to(self, goal_map: Floats) -> None:
-        """This, `cancel` and `pause` take effect at once, except on the road, which the robot clears first."""
-        self._next_goal = [np.asarray(goal_map, float)]
+    def go_to(self, *stops_map: Floats) -> None:
+        """At each stop but the last, a pickup say, the robot pauses until it is resumed.
+
+        This, `cancel` and `pause` take effect at once, except on the road, which the robot clears first.
+        """
+        self._orders = [np.asarray(stop, float) for stop in stops_map]
 
     def cancel(self) -> None:
-        self._next_goal = [None]
+        self._orders, self._paused = [], False
 
-    def pause(self, paused: bool = True) -> None:
-        self._paused = paused
+    def pause(self) -> None:
+        self._paused = True
+
+    def resume(self) -> None:
+        self._paused = False
+
+    def permit_crossing(self, until_ns: int) -> None:
+        """For the crossing that the robot is waiting at. It still waits for a gap in the traffic."""
+        self._permitted_until_ns = until_ns if self.phase is Phase.WAITING else 0
 
     def locate(self, estimate: Estimate) -> None:
         self._estimate = estimate
@@ -71,7 +90,7 @@ class Pilot:
 
     @property
     def phase(self) -> Phase:
-        if self._goal is None:
+        if not self._stops:
             return self._ended
         if self._paused and not self._on_road:
             return Phase.PAUSED
@@ -81,88 +100,133 @@ class Pilot:
     def route_map(self) -> Floats:
         return self._trip.missions.line.points if self._trip else np.empty((0, 2))
 
-    @property
-    def remaining_m(self) -> float:
-        return self._trip.missions.line.length_m - self._trip.missions.station_m if self._trip else 0.0
-
     def coming_map(self) -> list[Floats]:
         return self._trip.stretches.coming_map() if self._trip else []
 
     def step(self, now_ns: int, seen: Surroundings) -> Command:
-        if self._next_goal and not self._on_road:
-            self._goal, self._trip, self._ended, self.failure = self._next_goal.pop(), None, Phase.IDLE, ""
+        if self._orders is not None and not self._on_road:
+            self._stops, self._orders, self._trip, self._ended, self.failure = self._orders, None, None, Phase.IDLE, ""
         pose, velocity = self._odometer.pose(now_ns), self._odometer.velocity()
         if pose is None:
             return Command(reason="no odometry")
-        course, reason = self._course(now_ns, pose)
+        course, reason = self._course(now_ns, pose, seen)
         command = self.behavior.step(now_ns * 1e-9, pose, velocity, seen.obstacles, seen.people(), course)
         if self._trip and course and course.stops and self.behavior.arrived and abs(velocity[0]) < _STILL_MPS:
             self._reach_stop(self._trip.missions)
+        if course and self.behavior.trouble and self._pose_map_odom:
+            ahead = self.behavior.blocked_at
+            self._reroute(
+                now_ns * 1e-9,
+                pose,
+                course.line[min(3, len(course.line) - 1)] if ahead is None and course.line is not None else ahead,
+            )
         return replace(command, reason=command.reason or reason)
 
     @property
     def _on_road(self) -> bool:
         return self._trip is not None and self._trip.missions.on_road
 
-    def _course(self, now_ns: int, pose: Pose2) -> tuple[Course | None, str]:
-        """Or why there is none."""
-        if self._goal is None:
+    def _course(self, now_ns: int, pose: Pose2, seen: Surroundings) -> tuple[Course | None, str]:
+        """And why the robot is held back, if it is."""
+        estimate, frame = self._estimate, self._pose_map_odom
+        if not self._stops:
             return None, self.failure
-        estimate = self._estimate
         if estimate is not None and not estimate.has_wheels:
             return None, "no wheel odometry"
         lost = estimate is None or estimate.state is State.LOST or abs(now_ns - estimate.stamp_ns) > _ESTIMATE_STALE_NS
-        if self._pose_map_odom is None or ((lost or self._paused) and not self._on_road):
+        if estimate is None or frame is None or ((lost or self._paused) and not self._on_road):
             if self._trip:
                 self._trip.missions.hold()
             return None, "paused" if self._paused else "lost"
-        xy_map = to_world(self._pose_map_odom, np.array(pose[:2]))
-        if (trip := self._trip_from(xy_map, self._goal)) is None:
+        xy_map = to_world(frame, np.array(pose[:2]))
+        if (trip := self._trip_from(now_ns * 1e-9, xy_map)) is None:
             return None, self.failure
         missions = trip.missions
         missions.follow(xy_map)
-        if missions.phase is Phase.WAITING:
-            missions.cross()
-        if lost or estimate is None:
-            if missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
-                return None, "lost"
-            return trip.stretches.course(self._pose_map_odom, missions.stop_m, math.inf), "lost: clearing the road"
-        limit_mps = math.inf if missions.on_road else _speed_limit_mps(estimate, trip.stretches.room_m(), self._robot)
-        return trip.stretches.course(self._pose_map_odom, missions.stop_m, limit_mps), ""
+        if missions.phase is Phase.WAITING and (held := self._wait_at_kerb(now_ns, pose, seen, trip, frame)):
+            return held
+        self._waiting_since_s = None
+        if lost and missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
+            return None, "lost"
+        limit_mps = math.inf
+        if missions.phase is not Phase.CROSSING:
+            ahead = Polyline(
+                np.vstack([xy_map, missions.line.cut(missions.station_m + 0.5, missions.station_m + 10.0)])
+            )
+            limit_mps = min(
+                caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
+                caution.zone_limit_mps(self._zones, ahead, self._robot),
+                caution.blind_corner_limit_mps(pose, seen.tall, self._robot),
+            )
+        course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
+        return course, "lost: clearing the road" if lost else ""
 
-    def _trip_from(self, xy_map: Floats, goal: Floats) -> _Trip | None:
+    def _wait_at_kerb(
+        self, now_ns: int, pose: Pose2, seen: Surroundings, trip: _Trip, frame: Pose2
+    ) -> tuple[Course | None, str] | None:
+        """None once the robot may cross."""
+        missions, t = trip.missions, now_ns * 1e-9
+        start, end = to_body(frame, missions.missions[missions.index].points[[0, -1]])
+        verdict = self._gate.judge(t, seen, start, end, missions.station_m - missions.start_m)
+        self._waiting_since_s = t if self._waiting_since_s is None else self._waiting_since_s
+        tracking = self._estimate is not None and self._estimate.state is State.TRACKING
+        if not tracking:
+            return None, "not sure enough of its place to cross"
+        if self._settings.wait_for_permission and now_ns > self._permitted_until_ns:
+            self._waiting_since_s = t
+            return None, "waiting for permission to cross"
+        if verdict.go:
+            missions.cross()
+            self._permitted_until_ns = 0
+            self.behavior.begin()
+            return None
+        if t - self._waiting_since_s > _KERB_PATIENCE_S:
+            self._reroute(t, pose, (start + end) / 2)
+        if missions.start_m + verdict.peek_m > missions.station_m + _PEEK_TOLERANCE_M and verdict.peek_m > 0:
+            return trip.stretches.course(
+                frame, missions.start_m + verdict.peek_m, _PEEK_MPS, _PEEK_TOLERANCE_M
+            ), verdict.reason
+        return None, verdict.reason
+
+    def _trip_from(self, t: float, xy_map: Floats) -> _Trip | None:
         """Plans the route when there is none yet, or when the robot finds itself far from it."""
         if (
-            self._trip
-            and math.dist(self._trip.missions.line.at(self._trip.missions.station_m), xy_map) < 2 * _ROUTE_REACH_M
+            self._trip is None
+            or math.dist(self._trip.missions.line.at(self._trip.missions.station_m), xy_map) > _OFF_ROUTE_M
         ):
-            return self._trip
-        try:
-            if self._routes is None:
-                raise NoRoute("The map has no footways. Add them with `trundle map footways`.")
-            route = self._routes.plan(xy_map, goal, _ROUTE_REACH_M)
-            if route[-1].kind == "crossing":
-                raise NoRoute("The goal is on a road crossing.")
-        except NoRoute as error:
-            self._goal, self._trip, self._ended, self.failure = None, None, Phase.FAILED, f"no_route: {error}"
-            return None
-        missions = MissionPlanner(route)
-        self._trip = _Trip(
-            missions, SubMissionPlanner(missions, self._grid_origin_m, self._robot, self._settings.keep_to)
-        )
-        self._fixed_at_m = 0.0
-        self.behavior.begin()
+            try:
+                self._plan(t, xy_map)
+            except NoRoute as error:
+                self._stops, self._trip, self._ended, self.failure = [], None, Phase.FAILED, f"no_route: {error}"
         return self._trip
 
-    def _reach_stop(self, missions: MissionPlanner) -> None:
-        missions.stopped()
-        if missions.phase is Phase.DELIVERED:
-            self._goal, self._ended = None, Phase.DELIVERED
+    def _plan(self, t: float, xy_map: Floats) -> None:
+        route = self._routes.plan(xy_map, self._stops[0], _ROUTE_REACH_M, t, to_the_ends=True)
+        if route[-1].kind == CROSSING:
+            raise NoRoute("The goal is on a road crossing.")
+        missions, side = MissionPlanner(route), _SIDES[self._settings.keep_to]
+        self._trip = _Trip(missions, SubMissionPlanner(missions, self._grid_origin_m, self._robot, side, self._zones))
+        self._fixed_at_m, self._waiting_since_s = 0.0, None
         self.behavior.begin()
 
+    def _reroute(self, t: float, pose: Pose2, blocked_odom: Floats | None) -> None:
+        """If there is no other way, the robot stays, asks for help and keeps trying this one."""
+        if self._pose_map_odom is None or blocked_odom is None or self._on_road or t - self._rerouted_s < 10.0:
+            return
+        self._rerouted_s = t
+        blocked_map = to_world(self._pose_map_odom, blocked_odom)
+        self._routes.block(blocked_map, t + _BLOCKED_FOR_S)
+        try:
+            self._plan(t, to_world(self._pose_map_odom, np.array(pose[:2])))
+            self.behavior.switches.append(Switch(t, Mode.DWA, "rerouted round a blocked way"))
+        except NoRoute:
+            self._routes.block(blocked_map, -math.inf)
 
-def _speed_limit_mps(estimate: Estimate, room_m: float, robot: Robot) -> float:
-    """Slower as the error bound nears the room that the corridor leaves."""
-    spare = min(max(2.0 * (1.0 - estimate.sideways_bound_m / max(room_m, 0.3)), 0.0), 1.0)
-    limit_mps = _CREEP_MPS + round(spare, 1) * max(robot.max_speed - _CREEP_MPS, 0.0)
-    return min(limit_mps, _DEGRADED_MPS) if estimate.state is State.DEGRADED else limit_mps
+    def _reach_stop(self, missions: MissionPlanner) -> None:
+        if missions.phase is Phase.WAITING:
+            return
+        missions.stopped()
+        self.behavior.begin()
+        if missions.phase is Phase.DELIVERED:
+            self._stops, self._ended = self._stops[1:], Phase.DELIVERED
+            self._trip, self._paused = None, bool(self._stops)

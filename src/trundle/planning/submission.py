@@ -8,6 +8,7 @@ import shapely
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Polyline, Pose2, to_body
+from trundle.maps.footways import CROSSING, Zone
 from trundle.maps.tile import TILE_M
 from trundle.planning.course import Course
 from trundle.planning.mission import MissionPlanner
@@ -30,7 +31,11 @@ class _Stretch:
 class SubMissionPlanner:
     """Cuts a route where it crosses from tile to tile. Corridors overlap, so the hand-over costs no speed."""
 
-    def __init__(self, missions: MissionPlanner, grid_origin_m: Floats, robot: Robot, side: str) -> None:
+    def __init__(
+        self, missions: MissionPlanner, grid_origin_m: Floats, robot: Robot, side: float, zones: list[Zone]
+    ) -> None:
+        """`side` is 1 to keep left and -1 to keep right."""
+        self._keep_out = shapely.union_all([zone.area for zone in zones if zone.kind == "keep_out"])
         self._missions = missions
         self._robot = robot
         line = missions.line
@@ -39,12 +44,12 @@ class SubMissionPlanner:
         changes = np.diff(np.floor((points - grid_origin_m[:2]) / TILE_M), axis=0).any(axis=1)
         self.borders_m = np.concatenate([[0.0], self._stations_m[1:][changes], [line.length_m]])
         self._segments = [
-            (shapely.LineString(ends), width_m, mission.kind == "crossing")
+            (shapely.LineString(ends), width_m, mission.kind == CROSSING)
             for mission in missions.missions
             for ends, width_m in zip(pairwise(mission.points), mission.widths_m, strict=True)
         ]
         self._segment_ends_m = np.cumsum([segment.length for segment, _, _ in self._segments])
-        self._keep_to = points + self._sidestep({"right": -1.0, "left": 1.0, "middle": 0.0}[side])
+        self._keep_to = points + self._sidestep(side)
         self._stretch: _Stretch | None = None
 
     def coming_map(self) -> list[Floats]:
@@ -56,7 +61,7 @@ class SubMissionPlanner:
         index = min(int(np.searchsorted(self._segment_ends_m, self._missions.station_m)), len(self._segments) - 1)
         return float(self._segments[index][1] - self._robot.width) / 2
 
-    def course(self, pose_map_odom: Pose2, stop_m: float, speed_limit_mps: float) -> Course:
+    def course(self, pose_map_odom: Pose2, stop_m: float, speed_limit_mps: float, tolerance_m: float) -> Course:
         station_m = min(self._missions.station_m, stop_m)
         index = min(int(np.searchsorted(self.borders_m, station_m, "right")), len(self.borders_m) - 1) - 1
         if self._stretch is None or self._stretch.index != index:
@@ -67,7 +72,7 @@ class SubMissionPlanner:
         stations_m = [station_m, *self._stations_m[(self._stations_m > station_m) & (self._stations_m < end_m)], end_m]
         line = np.column_stack([np.interp(stations_m, self._stations_m, self._keep_to[:, axis]) for axis in (0, 1)])
         line, fence = to_body(pose_map_odom, line), to_body(pose_map_odom, self._stretch.fence_map)
-        return Course(line[-1], line, fence, end_m == stop_m, speed_limit_mps)
+        return Course(line[-1], line, fence, end_m == stop_m, round(min(speed_limit_mps, 9.0), 1), tolerance_m)
 
     def _sidestep(self, leftwards: float) -> Floats:
         """Keeps to one side where there is room, easing back to the middle at stops and corners."""
@@ -94,7 +99,7 @@ class SubMissionPlanner:
         fence = np.vstack(
             [
                 Polyline(shapely.get_coordinates(ring)).resampled(_FENCE_SPACING_M)
-                for ring in shapely.get_rings(shapely.get_parts(corridor))
+                for ring in shapely.get_rings(shapely.get_parts(corridor.difference(self._keep_out)))
             ]
         )
         middle = self._missions.line.at((from_m + to_m) / 2)

@@ -15,6 +15,8 @@ class Watchdog:
         self._odometer = odometer
         self._surroundings = Surroundings(0, None)
         self._wanted, self._wanted_ns = Command(), 0
+        self.emergency_stop = False
+        """While set, nothing moves the robot."""
 
     def see(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
@@ -31,7 +33,9 @@ class Watchdog:
 
     def tick(self, now_ns: int) -> Command | None:
         """A stop if an input is stale. Hosts call this every TICK_S."""
-        if self._odometer.pose(now_ns) is None:
+        if self.emergency_stop:
+            reason = "emergency stop"
+        elif self._odometer.pose(now_ns) is None:
             reason = "no odometry"
         elif abs(now_ns - self._surroundings.stamp_ns) > STALE_NS:
             reason = "no scan"

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from trundle.errors import InputError
 from trundle.files.atomic import replacing_file
 from trundle.geometry.plane import Polyline
-from trundle.maps.footways import read_footways
+from trundle.maps.footways import CROSSING, Footway, read_network
 from trundle.maps.manifest import FORMAT_VERSION
 from trundle.maps.places import WEAK_SUPPORT, read_places
 from trundle.maps.store import MapStore
@@ -23,7 +23,8 @@ _GRADES = (
 
 
 def map_facts(store: MapStore) -> dict[str, str]:
-    (low, high), origin, footways = store.bounds_m(), store.geodetic_origin, read_footways(store.folder)
+    (low, high), origin, network = store.bounds_m(), store.geodetic_origin, read_network(store.folder)
+    footways = [way for way in network.ways if not way.barred]
     size_mb = sum(path.stat().st_size for path in store.folder.rglob("*") if path.is_file()) / 1e6
     facts = {
         "Format": f"version {FORMAT_VERSION}",
@@ -48,9 +49,8 @@ def map_facts(store: MapStore) -> dict[str, str]:
         )
     if footways:
         length_m = sum(Polyline(way.points).length_m for way in footways)
-        facts["Footways"] = (
-            f"{len(footways)} ways, {length_m:.0f} m, {sum(w.kind == 'crossing' for w in footways)} crossings"
-        )
+        crossings = sum(way.kind == CROSSING for way in footways)
+        facts["Footways"] = f"{len(footways)} ways, {length_m:.0f} m, {crossings} crossings, {len(network.zones)} zones"
     return facts
 
 
@@ -70,10 +70,17 @@ def write_map_picture(store: MapStore, output: Path) -> None:
                 markeredgewidth=0,
                 label=label,
             )
-    footways = read_footways(store.folder)
-    for label, colour in (("footway", "dwa"), ("crossing", "astar")):
-        if lines := [np.asarray(way.points) for way in footways if (way.kind == "crossing") == (label == "crossing")]:
-            axes.add_collection(LineCollection(lines, color=COLOURS[colour], linewidth=1.3, label=label), autolim=False)
+    network = read_network(store.folder)
+    for label, colour in (("footway", "dwa"), ("crossing", "astar"), ("closed way", "faint")):
+        if lines := [way.points for way in network.ways if _label(way) == label]:
+            axes.add_collection(
+                LineCollection(lines, color=COLOURS[colour], linewidth=1.1, label=label, zorder=3), autolim=False
+            )
+    for kind, colour in (("keep_out", "lost"), ("slow", "degraded")):
+        for index, zone in enumerate(zone for zone in network.zones if zone.kind == kind):
+            axes.fill(
+                *zone.area.exterior.xy, color=COLOURS[colour], alpha=0.25, label=None if index else f"{kind} zone"
+            )
     legend(axes)
     with replacing_file(output) as path:
         if output.suffix.lower() == ".png":
@@ -83,3 +90,7 @@ def write_map_picture(store: MapStore, output: Path) -> None:
                 "map.html", title=f"Map {store.folder.resolve().name}", picture=as_image(figure), facts=map_facts(store)
             )
             path.write_text(page, encoding="utf-8")
+
+
+def _label(way: Footway) -> str:
+    return "closed way" if way.barred else "crossing" if way.kind == CROSSING else "footway"

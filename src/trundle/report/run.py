@@ -3,7 +3,6 @@
 import csv
 import json
 import logging
-import resource
 from contextlib import ExitStack
 from dataclasses import astuple, fields
 from pathlib import Path
@@ -115,7 +114,9 @@ def write_summary(folder: Path, summary: dict[str, Any]) -> None:
 
 
 def peak_memory_mb() -> float:
-    return round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, 1)
+    """Not `getrusage`, whose figure starts from the parent process's."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return round(int(status["VmHWM"].split()[0]) / 1024, 1)
 
 
 def timing_summary(durations_ms: Floats) -> dict[str, float]:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,15 @@ from trundle.planning.mission import Phase
 from trundle.report.log import Event, Scenery
 from trundle.report.run import RunRecorder
 from trundle.settings import Settings
-from trundle.sim.grid_district import generate_district
+from trundle.sim.generate import generate_district
+from trundle.sim.lidar import SWEEP_S
 from trundle.sim.scenario import Scenario
-from trundle.sim.survey import district_map
+from trundle.sim.survey import district_map, with_street_map
 from trundle.sim.world import World
 from trundle.stack import Cycle, Stack
 from trundle.warmup import warm_all
+
+_LOADING_S = 3.0
 
 
 def simulate(
@@ -37,6 +41,9 @@ def simulate(
         district = generate_district(scenario.district)
         world = World(district, scenario, settings.robot)
         store = MapStore(district_map(scenario.district, district, progress))
+        if any(scenario.footway_offset_m):
+            scratch = Path(resources.enter_context(TemporaryDirectory()))
+            store = with_street_map(store, district, np.array(scenario.footway_offset_m), scratch / "map")
         for _ in progress([None], "Compiling", None):
             warm_all()
         stack = make_stack(store, scenario, settings)
@@ -65,8 +72,14 @@ def make_stack(store: MapStore, scenario: Scenario, settings: Settings) -> Stack
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:
     """Until the stack says that it is done, or time is up."""
-    stack.pilot.go_to(np.array(scenario.goal))
+    stack.pilot.go_to(*map(np.array, (*scenario.via, scenario.goal)))
+    paused_s = 0.0
     while world.time_s < scenario.time_limit_s and stack.pilot.phase not in (Phase.DELIVERED, Phase.FAILED):
+        paused_s = paused_s + SWEEP_S if stack.pilot.phase is Phase.PAUSED else 0.0
+        if scenario.operator:
+            stack.pilot.permit_crossing(world.now_ns + 10**9)
+            if paused_s > _LOADING_S:
+                stack.pilot.resume()
         for measurement in world.sweep():
             if writer is not None:
                 writer.write(measurement, world.now_ns)
@@ -93,6 +106,7 @@ def verdict(world: World, stack: Stack, scenario: Scenario) -> dict[str, Any]:
         "collisions": len(contacts),
         "at_fault_collisions": sum(contact.at_fault for contact in contacts),
         "left_walkable": sum(incident.kind == "off_walkable" for incident in referee.incidents),
+        "hard_brakings": sum(incident.kind == "hard_braking" for incident in referee.incidents),
         "distance_m": round(referee.distance_m, 2),
         "closest_person_m": round(referee.closest_person_m, 3) if math.isfinite(referee.closest_person_m) else None,
     }

@@ -1,6 +1,7 @@
 """What a simulated district is made of."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -23,10 +24,15 @@ class DistrictSpec(Document):
     columns: int = Field(2, ge=1, le=8, description="Blocks from west to east.")
     rows: int = Field(1, ge=1, le=8, description="Blocks from south to north.")
     block_m: tuple[float, float] = Field((72.0, 48.0), description="A typical block's length and depth; 30 to 150.")
+    osm: Path | None = Field(None, description="An OpenStreetMap file to build from, in place of blocks.")
+    centre: tuple[float, float] = Field((0.0, 0.0), description="With `osm`: the latitude and longitude of (0, 0).")
+    radius_m: float = Field(80.0, ge=20, le=500, description="With `osm`: how far the footways reach.")
 
     def model_post_init(self, _: object) -> None:
         if not all(30 <= side_m <= 150 for side_m in self.block_m):
             raise ValueError("each side in block_m should be from 30 to 150")
+        if abs(self.centre[0]) > 90 or abs(self.centre[1]) > 180:
+            raise ValueError("centre should be a latitude and a longitude")
 
 
 @dataclass

@@ -19,7 +19,7 @@ _EDGE_BLOCK_M = 26.0
 _LANE_FROM_CENTRE_M = 1.5
 
 
-def generate_district(spec: DistrictSpec) -> District:
+def grid_district(spec: DistrictSpec) -> District:
     """The robot's blocks are ringed by roads, with a last row of buildings beyond them."""
     rng = np.random.default_rng([spec.seed, 1])
     xs, ys = _spans(spec.columns, spec.block_m[0], rng), _spans(spec.rows, spec.block_m[1], rng)

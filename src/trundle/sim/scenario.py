@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
@@ -34,6 +34,7 @@ class ScriptedWalker(Document):
     """Someone who walks a given path and takes no notice of the robot."""
 
     path: tuple[tuple[float, float], ...] = Field(min_length=1)
+    kind: Literal["person", "bicycle"] = "person"
     speed_mps: float = Field(1.4, ge=0, le=8)
     starts_within_m: float | None = Field(None, gt=0, description="Waits until the robot is this near.")
 
@@ -50,6 +51,7 @@ class Scenario(Document):
     district: DistrictSpec = Field(description="A shipped district's name, or its keys.")
     start: tuple[float, float, float] = Field(description="x and y in metres, yaw in degrees.")
     goal: tuple[float, float]
+    via: tuple[tuple[float, float], ...] = Field((), description="Stops before the goal, such as a pickup.")
     hint: tuple[float, float, float] | None = Field(
         None, description="An initial pose to tell the robot, right or wrong."
     )
@@ -57,6 +59,16 @@ class Scenario(Document):
     people: int = Field(12, ge=0, le=500, description="Walkers scattered over the sidewalks.")
     walkers: tuple[ScriptedWalker, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
+    vans: tuple[tuple[float, float, float], ...] = Field((), description="Parked vans: x, y and yaw in degrees.")
+    traffic: float = Field(
+        150.0, ge=0, le=1200, description="Cars and bicycles an hour in each lane, at up to 50 km/h."
+    )
+    footway_offset_m: tuple[float, float] = Field(
+        (0.0, 0.0), description="The robot gets a street map that is off by this much."
+    )
+    operator: bool = Field(
+        True, description="Someone permits each crossing, and resumes the robot after 3 s at a stop."
+    )
     parked_share: float = Field(0.5, ge=0, le=1, description="The share of parking places taken.")
     lidar: LidarSpec = LidarSpec()
     actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")
@@ -81,7 +93,13 @@ def shipped_scenarios() -> dict[str, Path]:
 def load_scenario(name_or_path: str) -> Scenario:
     shipped, path = shipped_scenarios(), Path(name_or_path)
     if path.is_file() or (path.suffix and name_or_path not in shipped):
-        return load_document(path, Scenario, "scenario")
+        scenario = load_document(path, Scenario, "scenario")
+        if scenario.district.osm is None:
+            return scenario
+        district = scenario.district.model_copy(
+            update={"osm": (path.parent / scenario.district.osm.expanduser()).resolve()}
+        )
+        return scenario.model_copy(update={"district": district})
     if name_or_path not in shipped:
         nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(name_or_path, shipped, 1))
         raise InputError(

@@ -4,8 +4,10 @@ import fcntl
 import hashlib
 import math
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +22,8 @@ from trundle.files.progress import Progress, quiet
 from trundle.geometry.plane import Polyline
 from trundle.geometry.trajectory import Trajectory
 from trundle.mapping.from_drive import build_map
-from trundle.maps.footways import FOOTWAYS, Footway, write_footways
+from trundle.maps.footways import FOOTWAYS, Footway, Network, write_network
+from trundle.maps.store import MapStore
 from trundle.sensors.measurements import Measurement
 from trundle.settings import Settings
 from trundle.sim.district import KERB_M, District, DistrictSpec, park_cars
@@ -29,15 +32,25 @@ from trundle.sim.scene import Scene
 from trundle.sim.sensors import Receiver
 from trundle.sim.walkers import scatter_walkers
 from trundle.sim.world import START_NS
+from trundle.streets.survey_ways import aligned
 
 _SPEED_MPS = 1.5
 _SCAN_EVERY_NS = 10**9
-_MAP_MAKING_CODE = ("geometry/*.py", "map*/*.py", "sim/*district.py", "sim/lidar.py", "sim/scene.py", "sim/survey.py")
+_MAP_MAKING_CODE = (
+    "geometry/*.py",
+    "map*/*.py",
+    "sim/*district.py",
+    "sim/lidar.py",
+    "sim/scene.py",
+    "sim/survey.py",
+    "streets/*.py",
+)
 
 
 def district_map(spec: DistrictSpec, district: District, progress: Progress = quiet) -> Path:
     """The map's folder in the user's cache, surveying the district first if it is not there yet."""
     digest = hashlib.sha256(spec.model_dump_json().encode())
+    digest.update(spec.osm.read_bytes() if spec.osm else b"")
     for pattern in _MAP_MAKING_CODE:
         for source in sorted(Path(trundle.__file__).parent.glob(pattern)):
             digest.update(source.read_bytes())
@@ -60,7 +73,15 @@ def map_district(district: District, seed: int, output: Path, progress: Progress
                 writer.write(measurement, measurement.stamp_ns)
         bag = Bag(Path(scratch) / "bag", settings.sensors)
         build_map(bag.measurements(progress, "Reading the survey"), poses, output, settings, progress)
-    write_footways(output, district.footways)
+    write_network(output, Network(district.footways))
+
+
+def with_street_map(store: MapStore, district: District, offset_m: Floats, folder: Path) -> MapStore:
+    """A copy of the map whose footways came from a street map that lies off it, as `map footways` would add them."""
+    shutil.copytree(store.folder, folder)
+    shifted = [replace(way, points=way.points + offset_m) for way in district.footways]
+    write_network(folder, Network(aligned(shifted, store.trajectory().positions())[0]))
+    return MapStore(folder)
 
 
 def survey_drive(

@@ -28,6 +28,7 @@ class Walker:
     """To the left of the line."""
     height_m: float = 1.75
     attentive: bool = True
+    kind: str = "person"
     _held_s: float = 0.0
     _heading_rad: float = 0.0
 
@@ -56,9 +57,8 @@ class Walker:
         if math.hypot(*velocity) > 0.2:
             self._heading_rad = math.atan2(velocity[1], velocity[0])
         stride_m = 0.17 * math.sin(4.3 * self.station_m)
-        return Body(
-            "person", (before[0], before[1], self._heading_rad), velocity, ground_m, 0.5, 0.5, self.height_m, stride_m
-        )
+        pose, length_m = (before[0], before[1], self._heading_rad), 1.8 if self.kind == "bicycle" else 0.5
+        return Body(self.kind, pose, velocity, ground_m, length_m, 0.5, self.height_m, stride_m)
 
     def _place(self, station_m: float, offset_m: float) -> tuple[Floats, Floats]:
         closed = (self.line.points[0] == self.line.points[-1]).all() and self.line.length_m > 0

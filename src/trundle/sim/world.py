@@ -12,12 +12,13 @@ from trundle.sensors.measurements import Measurement
 from trundle.settings import RobotSettings
 from trundle.sim.base import Base
 from trundle.sim.bodies import Body
-from trundle.sim.district import KERB_M, District, park_cars
+from trundle.sim.district import KERB_M, District, park_cars, parked_vehicle
 from trundle.sim.lidar import SWEEP_S, Lidar
-from trundle.sim.referee import Referee
+from trundle.sim.referee import Incident, Referee
 from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Scene, Solid, rectangle
 from trundle.sim.sensors import InertialUnit, Receiver, Wheels
+from trundle.sim.traffic import Lane
 from trundle.sim.walkers import Walker, scatter_walkers
 
 START_NS = 1_700_000_000 * 10**9
@@ -27,7 +28,7 @@ _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
 class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
-        cars, people, lidar, wheels, imu, gnss = np.random.default_rng([scenario.seed, 2]).spawn(6)
+        cars, people, lidar, wheels, imu, gnss, traffic = np.random.default_rng([scenario.seed, 2]).spawn(7)
         boxes = [
             Solid(
                 "obstacle",
@@ -38,6 +39,7 @@ class World:
             for box in scenario.obstacles
         ]
         solids = district.solids + boxes + park_cars(district, scenario.parked_share, cars)
+        solids += [part for x, y, yaw in scenario.vans for part in parked_vehicle((x, y, math.radians(yaw)), van=True)]
         self._ground = Scene(district.surfaces)
         scene = Scene(district.surfaces + [solid.triangles() for solid in solids])
         self.referee = Referee(robot, district.walkable, solids)
@@ -52,8 +54,9 @@ class World:
         self._walkers = scatter_walkers(district.promenades, scenario.people, taken, people)
         self._waiting = []
         for script in scenario.walkers:
-            self._walkers.append(Walker(Polyline(np.array(script.path)), 0.0, 0.0, attentive=False))
+            self._walkers.append(Walker(Polyline(np.array(script.path)), 0.0, 0.0, attentive=False, kind=script.kind))
             self._waiting.append((self._walkers[-1], script))
+        self._lanes = [Lane(line, scenario.traffic, traffic) for line in district.lanes if scenario.traffic]
         self._lidar = Lidar(scenario.lidar, scene, lidar)
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
@@ -95,4 +98,13 @@ class World:
                 self._waiting.remove((walker, script))
         things = [*self.boxes, self.referee.footprint(self.base.pose)]
         heights_m = self._ground.ground_m(np.array([walker.xy for walker in self._walkers]).reshape(-1, 2), KERB_M)
-        return [walker.step(SWEEP_S, things, z) for walker, z in zip(self._walkers, heights_m, strict=True)]
+        bodies = [walker.step(SWEEP_S, things, z) for walker, z in zip(self._walkers, heights_m, strict=True)]
+        x, y, yaw = self.base.pose
+        for lane in self._lanes:
+            vehicles, hard = lane.step(
+                SWEEP_S, things[-1], self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
+            )
+            bodies += vehicles
+            if hard:
+                self.referee.note(Incident(self.time_s, "hard_braking", "a driver had to brake hard", (x, y)))
+        return bodies

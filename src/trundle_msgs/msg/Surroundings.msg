@@ -4,3 +4,7 @@ std_msgs/Header header
 bool blind
 sensor_msgs/PointCloud2 obstacles  # Seen or remembered, on the ground plane.
 Mover[] movers
+
+sensor_msgs/PointCloud2 tall       # Whatever blocks the view, out to the LiDAR's range.
+geometry_msgs/Pose lidar_pose      # Level, with the base's yaw.
+float32[] range_m                  # By degree from straight behind: how far the LiDAR would see something tall.

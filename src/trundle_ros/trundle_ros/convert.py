@@ -12,7 +12,7 @@ from std_msgs.msg import Header
 
 from trundle.arrays import Floats, Transform
 from trundle.errors import BadMessage
-from trundle.geometry.poses import quaternion_of
+from trundle.geometry.poses import level_at, planar, quaternion_of
 from trundle.localization.estimate import Estimate, State
 from trundle.messages.decoder import decode_pose, stamp_of
 from trundle.perception.surroundings import Surroundings
@@ -114,10 +114,23 @@ def surroundings_message(seen: Surroundings, frame: str) -> Any:
     ]
     obstacles = cloud_message(seen.stamp_ns, frame, np.empty((0, 2)) if seen.obstacles is None else seen.obstacles)
     return interfaces.Surroundings(
-        header=header(seen.stamp_ns, frame), blind=seen.obstacles is None, obstacles=obstacles, movers=movers
+        header=header(seen.stamp_ns, frame),
+        blind=seen.obstacles is None,
+        obstacles=obstacles,
+        movers=movers,
+        tall=cloud_message(seen.stamp_ns, frame, seen.tall),
+        lidar_pose=pose_message(level_at(np.array(seen.lidar_pose[:2]), seen.lidar_pose[2])),
+        range_m=array("f", seen.range_m),
     )
 
 
 def surroundings_from(message: Any) -> Surroundings:
     movers = tuple(Mover(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in message.movers)
-    return Surroundings(stamp_of(message), None if message.blind else cloud_points(message.obstacles), movers=movers)
+    return Surroundings(
+        stamp_of(message),
+        None if message.blind else cloud_points(message.obstacles),
+        movers=movers,
+        tall=cloud_points(message.tall),
+        lidar_pose=planar(decode_pose(message.lidar_pose.position, message.lidar_pose.orientation, "a pose")),
+        range_m=np.array(message.range_m),
+    )

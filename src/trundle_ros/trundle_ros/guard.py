@@ -1,6 +1,7 @@
 """The only node that commands the base. It reads the raw scan itself, so no other node can blind it."""
 
 import time
+from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import Twist, TwistStamped
@@ -29,11 +30,17 @@ class GuardNode(StackNode):
         self._reason = ""
         self.listen(lidar=lambda scan: self._watchdog.see(perception.look(scan)), odometry=odometer.add)
         self.subscribe(TwistStamped, "trundle/cmd_vel_planned", self._on_command, 1)
+        self.offer("trundle/emergency_stop", partial(self._set_emergency_stop, True))
+        self.offer("trundle/release_emergency_stop", partial(self._set_emergency_stop, False))
         self.node.create_timer(TICK_S, self._on_tick)
 
     def close(self) -> None:
         self._cmd_vel.publish(Twist())
         time.sleep(_FAREWELL_S)  # Let it leave before the publisher goes.
+
+    def _set_emergency_stop(self, engaged: bool) -> None:
+        self._watchdog.emergency_stop = engaged
+        self._on_tick()
 
     def _on_command(self, message: Any) -> None:
         wanted = Command(message.twist.linear.x, message.twist.angular.z)

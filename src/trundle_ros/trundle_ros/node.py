@@ -15,6 +15,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import Imu, NavSatFix, PointCloud2
+from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from trundle.errors import InputError
@@ -62,6 +63,16 @@ class StackNode:
 
         name = str(self.node.create_subscription(kind, topic, receive, qos).topic_name)
         return name
+
+    def offer(self, name: str, action: Callable[[], str | None]) -> None:
+        """A `Trigger` service. The action gives a reason if it refuses."""
+
+        def serve(_: Any, response: Any) -> Any:
+            response.message = action() or ""
+            response.success = not response.message
+            return response
+
+        self.node.create_service(Trigger, name, serve)
 
     def listen(self, **handlers: Callable[[Any], object]) -> None:
         """Subscribe to sensors by name (`lidar`, `odometry`, `imu`, `gnss`). Handlers get measurements."""

@@ -8,21 +8,47 @@ import numpy as np
 
 from trundle.arrays import Floats, Ints
 from trundle.jit import inner_kernel, kernel
-from trundle.localization.relocalization.score_grid import FULL_SCORE, ScoreGrid
+from trundle.localization.relocalization.score_grid import FULL_SCORE, ScoreGrid, add_row
 
-_TOP_LEVEL = 3
+_TOP_LEVEL = 2
 _MAX_LEAVES = 20_000
+_VECTOR_GAIN = 8
 
 
 def search(grid: ScoreGrid, offsets: Ints, least: float, rival_share: float) -> tuple[Floats, int]:
-    """Candidates that score above `least` and above `rival_share` of the best, and the number of look-ups made."""
-    width, full = grid.scores.shape[1], FULL_SCORE * offsets.shape[1]
+    """Candidates that score above `least` and above `rival_share` of the best, and the work done, in look-ups."""
+    (height, width), full, size = grid.scores.shape, FULL_SCORE * offsets.shape[1], 1 << _TOP_LEVEL
+    scores, allowed = _pyramid(grid.scores), _pyramid(grid.allowed.astype(np.uint8))
+    squares = allowed[_TOP_LEVEL].reshape(height, width)[::size, ::size] > 0
+    if not squares.any():
+        return np.empty((0, 4)), 0
+    # Split by remainder, the cells that one point visits from square to square lie side by side in memory.
+    phases = scores[_TOP_LEVEL].reshape(height // size, size, width // size, size).transpose(1, 3, 0, 2).reshape(-1)
+    quotients, remainders = np.divmod(offsets.astype(np.int64), size)
+    shifts = remainders @ [size, 1] * squares.size + quotients @ [width // size, 1]
+    tops = np.flatnonzero(squares)
+    bounds = _top_bounds(phases, shifts, tops)
+    rows, columns = np.divmod(tops, width // size)
     flat = (offsets[..., 0] * width + offsets[..., 1]).astype(np.int32)
     leaves, lookups = _search(
-        _pyramid(grid.scores), _pyramid(grid.allowed.astype(np.uint8)), width, flat, least * full, rival_share
+        scores, allowed, width, flat, (rows * width + columns) * size, bounds, least * full, rival_share
     )
     cells = np.column_stack(np.divmod(leaves[:, 0], width)) + grid.corner
-    return np.column_stack([cells, leaves[:, 1], leaves[:, 2] / full]), lookups
+    return np.column_stack([cells, leaves[:, 1], leaves[:, 2] / full]), lookups + bounds.size * offsets.shape[
+        1
+    ] // _VECTOR_GAIN
+
+
+@kernel
+def _top_bounds(phases: Ints, shifts: Ints, tops: Ints) -> Ints:
+    bounds, sums = np.empty(len(shifts) * len(tops), np.int32), np.empty(tops[-1] - tops[0] + 1, np.uint16)
+    for yaw in range(len(shifts)):
+        sums[:] = 0
+        for shift in shifts[yaw]:
+            add_row(sums, phases[tops[0] + shift :])
+        for k in range(len(tops)):
+            bounds[yaw * len(tops) + k] = sums[tops[k] - tops[0]]
+    return bounds
 
 
 def _pyramid(values: Ints) -> Ints:
@@ -47,18 +73,12 @@ def _bound(scores: Ints, cell: int, offsets: Ints) -> int:
 
 @kernel
 def _search(
-    scores: Ints, allowed: Ints, width: int, offsets: Ints, least: float, rival_share: float
+    scores: Ints, allowed: Ints, width: int, offsets: Ints, tops: Ints, bounds: Ints, least: float, rival_share: float
 ) -> tuple[Ints, int]:
-    size = 1 << _TOP_LEVEL
-    squares = [i * width + j for i in range(0, scores.shape[1] // width, size) for j in range(0, width, size)]
-    tops = np.array([cell for cell in squares if allowed[_TOP_LEVEL, cell]], np.int64)
-    bounds = np.empty(len(offsets) * len(tops), np.int64)
-    for yaw in range(len(offsets)):
-        for k in range(len(tops)):
-            bounds[yaw * len(tops) + k] = _bound(scores[_TOP_LEVEL], tops[k], offsets[yaw])
-    leaves, count, scored = np.empty((_MAX_LEAVES, 3), np.int64), 0, len(bounds)
+    leaves, count, scored = np.empty((_MAX_LEAVES, 3), np.int64), 0, 0
+    hopeful = np.flatnonzero(bounds > least)
     stack = np.empty((4 * _TOP_LEVEL + 1, 3), np.int64)  # Cell, level and bound.
-    for top in np.argsort(-bounds):
+    for top in hopeful[np.argsort(-bounds[hopeful])]:
         if bounds[top] <= least:
             break
         yaw, depth = top // len(tops), 1

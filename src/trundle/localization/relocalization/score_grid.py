@@ -84,7 +84,7 @@ def _correlate(scores: Ints, offsets: Ints, yaws: Ints, x0: int, y0: int, rows: 
         for i in range(rows):
             sums[:] = 0
             for n in range(offsets.shape[1]):
-                _add(sums, scores[x0 + i + offsets[yaw, n, 0], y0 + offsets[yaw, n, 1] :])
+                add_row(sums, scores[x0 + i + offsets[yaw, n, 0], y0 + offsets[yaw, n, 1] :])
             for j in range(columns):
                 if sums[j] > best[i, j]:
                     best[i, j], best_yaw[i, j] = sums[j], yaw
@@ -92,6 +92,6 @@ def _correlate(scores: Ints, offsets: Ints, yaws: Ints, x0: int, y0: int, rows: 
 
 
 @inner_kernel
-def _add(sums: Ints, row: Ints) -> None:
+def add_row(sums: Ints, row: Ints) -> None:
     for j in range(len(sums)):
         sums[j] += row[j]

@@ -1,0 +1,106 @@
+"""Commands about footways and routes."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trundle.cli.console import Config, MapOption, say
+from trundle.errors import InputError
+from trundle.files.text import parse_numbers
+
+_REACH_M = 50.0
+
+
+def footways(
+    map_folder: MapOption,
+    sources: Annotated[
+        list[Path] | None, typer.Argument(metavar="[OSM_OR_GEOJSON]...", help="Street maps, drawn ways and zones.")
+    ] = None,
+    teach: Annotated[
+        bool, typer.Option("--teach", help="Take the ways from the survey drive; files give roads and zones.")
+    ] = False,
+    no_roads: Annotated[bool, typer.Option("--no-roads", help="With --teach: the survey crosses no road.")] = False,
+    no_align: Annotated[bool, typer.Option("--no-align", help="Do not move the ways onto the survey drive.")] = False,
+    config: Config = None,
+) -> None:
+    """Give a map its route graph and zones, in place of any that it has."""
+    from trundle.maps.footways import CROSSING, write_network
+    from trundle.maps.store import MapStore
+    from trundle.settings import load_settings
+    from trundle.streets.sources import network_for
+
+    imported = network_for(MapStore(map_folder), sources or [], load_settings(config).robot, teach, not no_align)
+    usable = [way for way in imported.network.ways if not way.barred]
+    crossings = sum(way.kind == CROSSING for way in usable)
+    if teach and not crossings and not no_roads:
+        raise InputError(
+            "A survey does not show where it crossed a road, and the robot would cross there without looking. "
+            "Also give a street map, or GeoJSON polygons of kind 'road'; or give --no-roads if it crossed none."
+        )
+    write_network(map_folder, imported.network)
+    say(f"{len(usable)} usable ways, {crossings} of them crossings, and {len(imported.network.zones)} zones.")
+    if imported.moved_m:
+        say(f"The ways were moved by {imported.moved_m:.1f} m to lie on the survey drive.")
+    say(f"Look them over: trundle map view {map_folder}")
+
+
+def route(
+    source: Annotated[
+        Path, typer.Argument(metavar="OSM_OR_MAP", help="An OpenStreetMap or GeoJSON file, or a map folder.")
+    ],
+    start: Annotated[str, typer.Option("--from", metavar="LAT,LON")],
+    goal: Annotated[str, typer.Option("--to", metavar="LAT,LON")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.geojson", help="One LineString per mission.")],
+    config: Config = None,
+) -> None:
+    """Plan a route over sidewalks and crossings."""
+    import numpy as np
+
+    from trundle.files.atomic import replacing_file
+    from trundle.geometry.geodesy import GeodeticOrigin
+    from trundle.geometry.plane import Polyline
+    from trundle.maps.footways import CROSSING, Network, read_network
+    from trundle.maps.places import read_places
+    from trundle.maps.store import MapStore
+    from trundle.planning.route import RoutePlanner
+    from trundle.settings import load_settings
+    from trundle.streets.sources import read_source
+
+    ends = np.array([parse_numbers(start, "--from", "LAT,LON"), parse_numbers(goal, "--to", "LAT,LON")])
+    if (np.abs(ends) > (90, 180)).any():
+        raise InputError("A latitude is beyond 90 degrees, or a longitude beyond 180. Give LAT,LON, latitude first.")
+    robot = load_settings(config).robot
+    if source.is_dir():
+        store = MapStore(source)
+        if (origin := store.geodetic_origin) is None:
+            raise InputError(
+                f"The map {source} has no geodetic origin. Build it from a bag with GNSS, or import it with --origin."
+            )
+        if not (network := read_network(source)).ways:
+            raise InputError(f"The map {source} has no footways. Add them with `trundle map footways`.")
+        planner = RoutePlanner(network, read_places(store))
+    else:
+        origin = GeodeticOrigin(latitude_deg=ends[0, 0], longitude_deg=ends[0, 1])
+        if (drawing := read_source(source, origin, robot)).in_map_frame:
+            raise InputError(f"{source} is in a map's metres. Give the map's folder instead.")
+        planner = RoutePlanner(Network(drawing.ways, drawing.zones))
+    missions = planner.plan(origin.to_map(ends[0]), origin.to_map(ends[1]), _REACH_M)
+    lengths_m = [round(Polyline(mission.points).length_m, 1) for mission in missions]
+    features = [
+        {
+            "type": "Feature",
+            "properties": {"kind": mission.kind, "osm_ways": mission.osm_ways, "length_m": length_m},
+            "geometry": {
+                "type": "LineString",
+                "coordinates": origin.to_geodetic(mission.points)[:, ::-1].round(7).tolist(),
+            },
+        }
+        for mission, length_m in zip(missions, lengths_m, strict=True)
+    ]
+    with replacing_file(output, [source]) as path:
+        path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+    say(
+        f"{sum(lengths_m):.0f} m in {len(missions)} missions, {sum(m.kind == CROSSING for m in missions)} of them crossings: {output}"
+    )

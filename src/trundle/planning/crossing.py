@@ -1,0 +1,135 @@
+"""At the kerb: is there a gap in the traffic? What cannot be seen counts as a car.
+
+Everything is in the crossing's own frame: `along` runs over the road from the crossing's start, and `across` up and
+down the road, which is taken to be square to it.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from trundle.arrays import Bools, Floats
+from trundle.geometry.plane import Pose2, to_body
+from trundle.perception.surroundings import Surroundings
+from trundle.planning.robot import Robot
+
+_REACTION_S, _COMFORTABLE_BRAKING_MPS2, _SPARE_M = 1.0, 2.5, 6.0
+_KERB_M = 1.0
+"""A crossing begins and ends about this far onto the sidewalk."""
+_HALF_VEHICLE_M, _VEHICLE_LENGTH_M = 0.9, 3.0
+_LANE_STEP_M = 0.5
+_PEEK_LIMIT_M, _PEEK_BEYOND_M = 4.0, 0.3
+_SETTLE_S, _STILL_WITHIN_M = 0.8, 0.6
+_CLEAR_FOR_S, _GAP_MARGIN_S = 0.5, 2.0
+_MOVER_REACH_M = {"person": 0.8, "bicycle": 2.0, "car": 4.5}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    go: bool = False
+    peek_m: float = 0.0
+    """How far along the crossing the robot's centre may creep, in the shelter of what blocks its view."""
+    reason: str = ""
+
+
+class CrossingGate:
+    def __init__(self, robot: Robot, road_speed_mps: float) -> None:
+        self._robot = robot
+        self.sight_m = road_speed_mps * _REACTION_S + road_speed_mps**2 / (2 * _COMFORTABLE_BRAKING_MPS2) + _SPARE_M
+        """From here, a driver at the limit who only now comes into view can still stop gently."""
+        self._earlier: deque[tuple[float, Floats]] = deque()
+        self._clear_since_s: float | None = None
+
+    def judge(self, t: float, seen: Surroundings, start: Floats, end: Floats, driven_m: float) -> Verdict:
+        """`start` and `end` are the crossing's, in the odom frame, and the robot is `driven_m` along it."""
+        if self._earlier and not 0 < t - self._earlier[-1][0] < 0.5:
+            self._earlier.clear()
+        self._earlier.append((t, seen.tall))
+        while self._earlier[0][0] < t - 2 * _SETTLE_S:
+            self._earlier.popleft()
+        verdict = self._judge(
+            t, seen, (start[0], start[1], math.atan2(*(end - start)[::-1])), math.dist(start, end), driven_m
+        )
+        self._clear_since_s = (t if self._clear_since_s is None else self._clear_since_s) if verdict.go else None
+        return (
+            verdict
+            if self._clear_since_s is None or t - self._clear_since_s >= _CLEAR_FOR_S
+            else Verdict(reason="looking")
+        )
+
+    def _judge(self, t: float, seen: Surroundings, frame: Pose2, length_m: float, driven_m: float) -> Verdict:
+        earlier = [points for then_s, points in self._earlier if then_s <= t - _SETTLE_S]
+        if seen.obstacles is None or not earlier:
+            return Verdict(reason="looking")
+        if not all(seen.view_m(frame[2] + side * math.pi / 2) >= self.sight_m for side in (1, -1)):
+            return Verdict(reason="the LiDAR does not see along the road")
+        points, lidar = to_body(frame, seen.tall), to_body(frame, np.array(seen.lidar_pose[:2]))
+        gaps_m = KDTree(np.vstack(earlier)).query(seen.tall, distance_upper_bound=_STILL_WITHIN_M)[0]
+        clear_s = (
+            (length_m - driven_m) / self._robot.max_speed
+            + self._robot.max_speed / self._robot.max_accel
+            + _GAP_MARGIN_S
+        )
+        tracked, coming = self._traffic(seen, frame, points, length_m, clear_s)
+        still = np.isfinite(gaps_m) & ~tracked
+        on_road = (
+            (points[:, 0] > _KERB_M + 0.3)
+            & (points[:, 0] < length_m - _KERB_M - 0.3)
+            & (np.abs(points[:, 1]) < self.sight_m)
+        )
+        blockers = np.zeros(len(points), bool)
+        for along_m in np.arange(
+            max(driven_m, _KERB_M + _HALF_VEHICLE_M), length_m - _KERB_M - _HALF_VEHICLE_M, _LANE_STEP_M
+        ):
+            for side in (1.0, -1.0):
+                blockers |= self._hiding(
+                    points[:, 0] - lidar[0], side * (points[:, 1] - lidar[1]), still, along_m - lidar[0]
+                )
+        shelter = points[blockers & still & (points[:, 0] < _PEEK_LIMIT_M), 0]
+        if blockers.any():
+            peek_m = shelter.max() + _PEEK_BEYOND_M - self._robot.length / 2 if len(shelter) else 0.0
+            return Verdict(peek_m=float(peek_m), reason="cannot see the road")
+        if coming or (on_road & ~still & ~tracked).sum() > 1:
+            return Verdict(reason="traffic")
+        return Verdict(go=True)
+
+    def _traffic(
+        self, seen: Surroundings, frame: Pose2, points: Floats, length_m: float, clear_s: float
+    ) -> tuple[Bools, bool]:
+        """Which points are on tracked movers, and whether a vehicle would reach the crossing before the robot is over."""
+        tracked, coming = np.zeros(len(points), bool), False
+        for mover in seen.movers:
+            position = to_body(frame, np.array([mover.x, mover.y]))
+            velocity = to_body((0.0, 0.0, frame[2]), np.array([mover.vx, mover.vy]))
+            if mover.kind != "person" or math.hypot(*velocity) > 0.3:
+                offsets = points - position
+                tracked |= (np.hypot(*offsets.T) < _MOVER_REACH_M[mover.kind]) & (
+                    np.abs(offsets[:, 0]) < 1.3 + abs(velocity[0])
+                )
+            closing_mps = -velocity[1] * np.sign(position[1])
+            if mover.kind != "person" and 0.0 < position[0] < length_m:
+                coming |= abs(position[1]) < 4.0 + max(closing_mps, 0.0) * clear_s
+        return tracked, coming
+
+    def _hiding(self, along_m: Floats, across_m: Floats, still: Bools, lane_m: float) -> Bools:
+        """The points whose shadows could hide a vehicle in one lane, on one side. All are measured from the LiDAR."""
+        parked = still & (np.abs(along_m - lane_m) < _HALF_VEHICLE_M) & (across_m > 0.0)
+        open_m = min(across_m[parked].min(initial=np.inf), self.sight_m)  # Nothing drives through what stands there.
+        edge_m = max(lane_m, 0.0) + _HALF_VEHICLE_M / 2
+        between = np.flatnonzero((along_m > 0.02) & (along_m < lane_m - _HALF_VEHICLE_M) & (across_m > 0.0))
+        half_m = 0.1 + 0.004 * across_m[between]
+        from_m = (across_m[between] - half_m) * edge_m / (along_m[between] + np.minimum(half_m, 0.3 * along_m[between]))
+        to_m = (across_m[between] + half_m) * edge_m / along_m[between]
+        metres = np.arange(0.5, open_m)
+        shadows = (from_m[:, None] < metres + 0.5) & (to_m[:, None] > metres - 0.5)
+        long_enough = (
+            np.convolve(shadows.any(axis=0), np.ones(round(_VEHICLE_LENGTH_M) + 1), "same") > _VEHICLE_LENGTH_M
+            if len(metres) > _VEHICLE_LENGTH_M
+            else metres < 0
+        )
+        hiding = np.zeros(len(along_m), bool)
+        hiding[between] = (shadows & long_enough).any(axis=1)
+        return hiding

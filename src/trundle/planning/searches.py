@@ -1,0 +1,126 @@
+"""Keeps a searched path from cycle to cycle: it stays until it closes or a clearly better one turns up."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trundle.arrays import Floats
+from trundle.errors import NoPath
+from trundle.geometry.plane import Polyline
+from trundle.planning.clearance import Clearance, clearance_around, least_gap_m
+from trundle.planning.grid_planner import SPACING_M, path_cost, plan_on_grid, relaxed
+from trundle.planning.informed import Problem, plan_informed
+from trundle.planning.robot import Limits
+
+_WIDE_M, _WIDE_CELL_M = 24.0, 0.1
+_REPLAN_S = 0.25
+_LOYALTY_M = 0.3
+_DEAD_END_M = 1.5
+_SAMPLES = 250
+_KNOT_SPACING_M = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Surrounds:
+    """One cycle's view of what lasts, and of where to go."""
+
+    xy: Floats
+    line: Polyline
+    target: Floats
+    """The farthest point of the line that is on the grid."""
+    lasting: Floats
+    field: Clearance
+    limits: Limits
+
+
+class GridSearch:
+    def __init__(self) -> None:
+        self.shunned: Floats = np.empty((0, 2))
+        self.reset()
+
+    def reset(self) -> None:
+        self.path: Floats = np.empty((0, 2))
+        self.blocked_at: Floats | None = None
+        """Set while the path leads only up to something that there is no way round."""
+        self._planned_s = -math.inf
+        self._wide = False
+
+    @property
+    def at_dead_end(self) -> bool:
+        return self.blocked_at is not None and len(self.path) * SPACING_M < _DEAD_END_M
+
+    def update(self, t: float, now: Surrounds) -> Floats:
+        old = _rest_of(self.path, now)
+        if 0.0 <= t - self._planned_s < _REPLAN_S * (1 + self._wide) and (old is not None or self.at_dead_end):
+            self.path = self.path if old is None else old
+            return self.path
+        self._planned_s, self.path = t, self._search(now)
+        if old is not None and self.blocked_at is None:
+            onward = Polyline(np.vstack([now.xy, old[min(3, len(old) - 1) :], self.path[-1]])).resampled(SPACING_M)
+            cost, new_cost = (path_cost(now.field, now.limits, path) for path in (onward, self.path))
+            if least_gap_m(now.field, now.limits, onward[3:]) > 0.0 and cost < new_cost + _LOYALTY_M:
+                self.path = relaxed(now.field, now.limits, onward)
+        return self.path
+
+    def _search(self, now: Surrounds) -> Floats:
+        """Nearby first. A long way round may leave the small grid, or be no way at all, so then look wider."""
+        if not self._wide:
+            path, reached = plan_on_grid(now.field, now.limits, now.xy, now.target, self.shunned)
+            self.blocked_at = None if reached else _just_beyond(path, now)
+            window_m = now.field.cell_m * len(now.field.nearest)
+            if len(path) * SPACING_M < math.dist(now.xy, now.target) + 0.3 * window_m and (
+                reached or not self._is_short(path)
+            ):
+                return path
+        wide, target = (
+            clearance_around(now.xy, _WIDE_M, _WIDE_CELL_M, now.lasting, now.limits),
+            now.line.at(_WIDE_M - 1.0),
+        )
+        far_path, reached = plan_on_grid(wide, now.limits, now.xy, target, self.shunned)
+        was_wide, self._wide = self._wide, reached and len(far_path) * SPACING_M > math.dist(now.xy, target) + 2.0
+        self.blocked_at = None if reached else _just_beyond(far_path, now)
+        return far_path if reached or was_wide else path
+
+    @staticmethod
+    def _is_short(path: Floats) -> bool:
+        return len(path) * SPACING_M < 2 * _DEAD_END_M
+
+
+class CrowdSearch:
+    def __init__(self) -> None:
+        self._path: Floats = np.empty((0, 2))
+        self._searches = 0
+
+    def update(self, now: Surrounds, people: Floats, otherwise: Floats) -> Floats:
+        """Improves on last cycle's path, or on `otherwise`, which is also the answer if sampling finds nothing."""
+        rest = _rest_of(self._path, now)
+        known = Polyline(np.vstack([now.xy, (otherwise if rest is None else rest)[1:]])).resampled(_KNOT_SPACING_M)
+        self._searches += 1
+        try:
+            plan = plan_informed(
+                Problem(now.field, now.limits, now.xy, otherwise[min(len(otherwise) - 1, 75)].copy(), people),
+                _SAMPLES,
+                self._searches,
+                known,
+            )
+            self._path = relaxed(now.field, now.limits, Polyline(plan.path).resampled(SPACING_M))
+        except NoPath:
+            self._path = otherwise
+        return self._path
+
+
+def _rest_of(path: Floats, now: Surrounds) -> Floats | None:
+    """What is left of an earlier path, if the robot is still on it and it is still open."""
+    if len(path) < 2:
+        return None
+    line = Polyline(path)
+    rest = Polyline(line.cut(line.station_of(now.xy, 0.0, 1.5), line.length_m)).resampled(SPACING_M)
+    if len(rest) < 3 or math.dist(rest[0], now.xy) > 0.5:
+        return None
+    rest = relaxed(now.field, now.limits, rest)
+    return rest if least_gap_m(now.field, now.limits, rest[3:]) > 0.0 else None
+
+
+def _just_beyond(path: Floats, now: Surrounds) -> Floats:
+    return now.line.at(now.line.station_of(path[-1]) + now.limits.half_length_m + 0.3)

@@ -1,0 +1,1 @@
+"""Footways for a map: from OpenStreetMap, from GeoJSON or from the survey drive."""

@@ -1,0 +1,125 @@
+"""Sidewalks that are only tags on a road get a line on each side, and corners where roads meet."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from trundle.arrays import Floats
+from trundle.maps.footways import CROSSING, Footway
+from trundle.settings import RobotSettings
+from trundle.streets.osm_file import Highways, Way
+from trundle.streets.tags import Use, kerb_problem, road_width_m, sidewalk_uses
+
+_FROM_KERB_M = 1.5
+_CROSSING_WIDTH_M, _UNMARKED_COST = 3.0, 2.0
+
+
+@dataclass(frozen=True)
+class _Arm:
+    """A road as it leaves a node. Left and right are as seen going out."""
+
+    bearing_rad: float
+    to: int
+    way: Way
+    offset_m: float
+    left: Use | None
+    right: Use | None
+
+
+class RoadNetwork:
+    def __init__(self, highways: Highways, robot: RobotSettings) -> None:
+        self._highways, self._robot = highways, robot
+        self._arms: dict[int, list[_Arm]] = defaultdict(list)
+        for way in highways.ways:
+            if (width_m := road_width_m(way.tags)) is None:
+                continue
+            (left, right), offset_m = sidewalk_uses(way.tags, robot), width_m / 2 + _FROM_KERB_M
+            for a, b in pairwise(way.nodes):
+                self._arms[a].append(_Arm(self._bearing(a, b), b, way, offset_m, left, right))
+                self._arms[b].append(_Arm(self._bearing(b, a), a, way, offset_m, right, left))
+        for arms in self._arms.values():
+            arms.sort(key=lambda arm: arm.bearing_rad)
+
+    def reach_m(self, node: int) -> float:
+        """How far from this node a footway is still on a road; 0 where it meets none, or only a driveway."""
+        marked = self._highways.node_tags.get(node, {}).get("highway") == CROSSING
+        return max(
+            (arm.offset_m for arm in self._arms.get(node, ()) if marked or arm.way.tags["highway"] != "service"),
+            default=0.0,
+        )
+
+    def corner_towards(self, node: int, neighbour: int) -> Floats | None:
+        """Where a footway that leaves a road's node meets a tagged sidewalk, if there is one on that side."""
+        if not (arms := self._arms.get(node)):
+            return None
+        index = sum(arm.bearing_rad <= self._bearing(node, neighbour) for arm in arms) - 1
+        if arms[index].left is None and arms[(index + 1) % len(arms)].right is None:
+            return None
+        return self._corners(node, index % len(arms))[0]
+
+    def sidewalks(self) -> list[Footway]:
+        ways = []
+        for node, arms in self._arms.items():
+            for index, arm in enumerate(arms):
+                if arm.left is not None:  # Each sidewalk is on the left from exactly one of its ends.
+                    back = next(
+                        k for k, other in enumerate(self._arms[arm.to]) if other.to == node and other.way is arm.way
+                    )
+                    points = np.array([self._corners(node, index)[0], self._corners(arm.to, back)[1]])
+                    ways.append(
+                        Footway(points, "sidewalk", arm.left.width_m, arm.left.cost, arm.way.id, arm.left.barred)
+                    )
+                ways += self._crossing(node, index)
+        return ways
+
+    def _crossing(self, node: int, index: int) -> list[Footway]:
+        """Over one arm: at a junction, or where a crossing is marked."""
+        arms, tags = self._arms[node], self._highways.node_tags.get(node, {})
+        arm, marked = arms[index], tags.get("highway") == CROSSING
+        paved = (arm.left or arms[(index + 1) % len(arms)].right) and (arm.right or arms[index - 1].left)
+        if not paved or tags.get(CROSSING) == "no" or not (len(arms) > 2 or (marked and index == 0)):
+            return []
+        cost = 1.0 if marked else _UNMARKED_COST
+        return [
+            Footway(
+                np.array(self._corners(node, index)),
+                CROSSING,
+                _CROSSING_WIDTH_M,
+                cost,
+                arm.way.id,
+                kerb_problem(tags, self._robot),
+            )
+        ]
+
+    def _corners(self, node: int, index: int) -> tuple[Floats, Floats]:
+        """To the left and the right of an arm."""
+        arms, xy_m = self._arms[node], self._highways.xy_m[node]
+        if len(arms) == 1:
+            left = arms[0].offset_m * _unit(arms[0].bearing_rad + math.pi / 2)
+            return xy_m + left, xy_m - left
+        return xy_m + _corner(arms[index], arms[(index + 1) % len(arms)]), xy_m + _corner(arms[index - 1], arms[index])
+
+    def _bearing(self, node: int, to: int) -> float:
+        dx, dy = self._highways.xy_m[to] - self._highways.xy_m[node]
+        return math.atan2(dy, dx)
+
+
+def _corner(first: _Arm, second: _Arm) -> Floats:
+    """Where the line left of one arm meets the line right of the next."""
+    angle_rad = (second.bearing_rad - first.bearing_rad) % math.tau
+    if abs(math.sin(angle_rad)) > 0.5:
+        return (second.offset_m * _unit(first.bearing_rad) + first.offset_m * _unit(second.bearing_rad)) / math.sin(
+            angle_rad
+        )
+    return (
+        max(first.offset_m, second.offset_m)
+        / max(math.sin(angle_rad / 2), 0.25)
+        * _unit(first.bearing_rad + angle_rad / 2)
+    )
+
+
+def _unit(bearing_rad: float) -> Floats:
+    return np.array([math.cos(bearing_rad), math.sin(bearing_rad)])

@@ -1,0 +1,1 @@
+"""Fitting the shipped models. Never needed on the robot."""
