@@ -17,6 +17,12 @@ from trundle.sim.scenario import Scenario
 from trundle.streets.sources import read_source
 
 
+def helsinki_delivery(file):
+    """From a park, along a street and over a crossing."""
+    district = DistrictSpec(osm=file, centre=(60.1665, 24.9385), radius_m=70)
+    return Scenario(district=district, start=(-4.5, -42, 170), goal=(-49, -3), people=10)
+
+
 def main():
     began, helsinki = perf_counter(), data("osm/helsinki.osm.pbf")
     ways = read_source(helsinki, GeodeticOrigin(latitude_deg=60.171, longitude_deg=24.945), Settings().robot).ways
@@ -40,9 +46,6 @@ def main():
         ["Loading (s)", "Queries", "No route", "Median ms", "Slowest"],
         [[f"{loading_s:.1f}", 100, refused, f"{np.median(times_ms):.0f}", f"{max(times_ms):.0f}"]],
     )
-    district = DistrictSpec(osm=helsinki, centre=(60.1665, 24.9385), radius_m=70)
-    summary = simulate(
-        "helsinki", Scenario(district=district, start=(0, 0, 0), goal=(0, 0), people=10), Settings(), SCRATCH / "run"
-    )
+    summary = simulate("helsinki", helsinki_delivery(helsinki), Settings(), SCRATCH / "run")
     keys = ("delivered", "distance_m", "duration_s", "collisions", "left_walkable", "localization_rmse_m")
     table(keys, [[summary[key] for key in keys]])

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -31,6 +32,8 @@ _OBSTACLE_REACH_M = 14.0
 _SPACING_M = 0.04
 _FEWEST_POINTS = 50
 _TOP_CELL_M = 0.25
+_AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
+_FEWEST_LOW_RETURNS, _FEWEST_AT_ONE_METRE = 4, 12
 _SIGHT_SECTORS = 15
 _CAR_MPS = 3.0
 
@@ -92,14 +95,18 @@ class Perception:
         raised = terrain.raised[terrain.raised[:, 2] < self._robot.height_m + 0.1]
         points = np.vstack([raised, np.column_stack([terrain.drops, np.zeros(len(terrain.drops))])])
         points = points[points[:, 0] ** 2 + points[:, 1] ** 2 < _OBSTACLE_REACH_M**2]
-        side = math.ceil(2 * _OBSTACLE_REACH_M / _TOP_CELL_M) + 1
-        cells = ((points[:, :2] + _OBSTACLE_REACH_M) / _TOP_CELL_M).astype(int)
+        side = math.ceil(2 * _OBSTACLE_REACH_M / _TOP_CELL_M) + 3
+        cells = ((points[:, :2] + _OBSTACLE_REACH_M) / _TOP_CELL_M).astype(int) + 1
         cells = cells[:, 0] * side + cells[:, 1]
         tops_m = np.zeros(side * side)
         np.maximum.at(tops_m, cells, points[:, 2])
         kept = voxel_groups(points[:, :2].copy(), _SPACING_M)[1]
-        tops_m = ndimage.maximum_filter(tops_m.reshape(side, side), 3).reshape(-1)
-        return np.column_stack([points[kept, :2], tops_m[cells[kept]]])
+        tops_m = tops_m[cells[kept, None] + _AROUND @ [side, 1]].max(axis=1)
+        # One or two returns barely over a step are range noise. A real kerb or brick gives many.
+        company = np.bincount(cells, minlength=side * side)[cells[kept, None] + _AROUND @ [side, 1]].sum(axis=1)
+        needed = np.maximum(_FEWEST_LOW_RETURNS, _FEWEST_AT_ONE_METRE / (points[kept, 0] ** 2 + points[kept, 1] ** 2))
+        real = (company >= needed) | (tops_m > 2 * self._robot.max_step_m) | (kept >= np.count_nonzero(points[:, 2]))
+        return np.column_stack([points[kept, :2], tops_m])[real]
 
     def _sight_m(self, terrain: Terrain) -> tuple[float, float]:
         # A few empty sectors are a thin mast or a sparse scan; more are a covered window or a void.

@@ -29,6 +29,7 @@ _CELL_M, _CELLS = 0.05, 160
 _CLEAR_GAP_M, _CLEAR_AHEAD_M, _REJOIN_M = 0.15, 6.0, 2.0
 _CROWDED_COST_M = 1.5
 _REVERSE_MPS, _BLIND_REVERSE_MPS = 0.8, 0.2
+_NUDGE_M = 0.2
 _TRAIL_SPACING_M, _BACK_OUT_POINTS = 0.1, 7
 _RING = PERSON_RADIUS_M * np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
 
@@ -119,7 +120,7 @@ class BehaviorPlanner:
             self._grid.reset()
         static = self._grid.update(t, now) if searching else direct
         people = np.concatenate([self.forecast.paths[~self.forecast.standing], self.forecast.bonds])
-        self._switch(t, self._assess(t, now, static, people, clear), static)
+        self._switch(t, self._assess(t, now, static, people, clear and not self._grid.on_detour), static)
         self.path, stops = static, course.stops and math.dist(static[-1], course.goal) < 2.0
         if self._mode is Mode.INFORMED:
             self.path = self._sampler.update(now, people, static)
@@ -186,8 +187,10 @@ class BehaviorPlanner:
                 self._grid.reset()
 
     def _back_out(self, outlook: Outlook) -> Command | None:
-        """Slowly, and only over ground that the robot has just driven on. The guard checks it like any command."""
+        """Slowly, and only over ground that the robot has just driven on, or at the very start, by a hand's width."""
         x, y, yaw = outlook.state[:3]
+        if len(self._trail) == 1:
+            self._trail.appendleft(self._trail[0] - _NUDGE_M * np.array([math.cos(yaw), math.sin(yaw)]))
         if not self._trail:
             return None
         dx, dy = (x, y) - self._trail[0]

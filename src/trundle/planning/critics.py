@@ -16,6 +16,7 @@ from trundle.planning.stopping import PERSON_RADIUS_M
 _CONTACT_S, _PERSONAL_SPACE_S = 12.0, 0.6
 _PERSONAL_SPACE_M = 0.8
 _BLUR_SHARE = 0.3
+_HASTE_S, _BRUSHING_MPS, _MPS_PER_M = 5.0, 0.6, 1.8
 _SPLITTING_S, _SPLITTING_M = 3.0, 0.6
 
 
@@ -66,6 +67,8 @@ def people(rollouts: Floats, paths: Floats, spreads_m: Floats, lead_s: float, li
                     -gap_m, 0.0
                 )
                 intrusion = max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
+                haste_mps = max(abs(rollouts[k, step, V]) - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
+                costs[k] += weight * _HASTE_S * haste_mps
                 costs[k] += weight * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion) * (1.0 + 0.5 * closing_mps)
     return costs
 

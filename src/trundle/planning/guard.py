@@ -46,7 +46,7 @@ class Guard:
             hazards = hazards_for(outlook, self._limits, obstacles, people, (abs(limited.speed), abs(limited.yaw_rate)))
             command = self._stoppable(limited, outlook, hazards)
         self._log.record(t, command.speed, command.yaw_rate)
-        return command
+        return replace(command, speed=float(command.speed), yaw_rate=float(command.yaw_rate))
 
     def note_stop(self, t: float) -> None:
         """The host sent a zero command of its own."""
@@ -54,7 +54,7 @@ class Guard:
 
     def _within_limits(self, wanted: Command, outlook: Outlook, sight_m: tuple[float, float]) -> Command:
         limits, reaction_s = self._limits, outlook.lead_s + outlook.hold_s
-        room_m = sight_m[wanted.speed < 0] - limits.half_length_m - limits.margin_m
+        room_m = sight_m[int(wanted.speed < 0)] - limits.half_length_m - limits.margin_m
         seen_mps = stoppable_speed_mps(room_m, reaction_s, limits.accel_mps2)
         if wanted.speed < 0 and math.isnan(sight_m[1]):
             seen_mps = _BLIND_REVERSE_MPS

@@ -12,7 +12,7 @@ from trundle.jit import kernel
 _SECTORS = 360
 _REACH_M = 30.0
 _SPACING_M, _FAR_SPACING_M = 0.03, 0.08
-_SAME_SURFACE_M = 0.12
+_SAME_SURFACE_M, _FACING_M = 0.12, 0.3
 _SURE_RANGE_M = 2.0
 
 
@@ -53,9 +53,18 @@ def _hidden(points: Floats, hits: Floats, pose: Pose2, half_view_rad: float, ran
         dx, dy = points[n, 0] - pose[0], points[n, 1] - pose[1]
         distance_m, bearing = math.hypot(dx, dy), math.atan2(dy, dx)
         sector = math.floor(bearing * per_rad)
-        seen_m = nearest_m[sector % _SECTORS]
-        if seen_m == np.inf:  # Hits may be sparser than sectors.
-            seen_m = min(nearest_m[(sector - 1) % _SECTORS], nearest_m[(sector + 1) % _SECTORS])
+        left_m, own_m, right_m = (
+            nearest_m[(sector + 1) % _SECTORS],
+            nearest_m[sector % _SECTORS],
+            nearest_m[(sector - 1) % _SECTORS],
+        )
+        seen_m = min(left_m, own_m, right_m)
+        # Fresh hits replace old ones on a surface that faces us. One seen edge-on gives too few to stand for it.
+        seen_m += (
+            _SAME_SURFACE_M
+            if max(left_m, own_m, right_m) < seen_m + _FACING_M or distance_m < _SURE_RANGE_M
+            else -_SAME_SURFACE_M
+        )
         outside = abs((bearing - pose[2] + math.pi) % math.tau - math.pi) > half_view_rad - 0.03 and half_view_rad < 3.1
-        hidden[n] = distance_m < _REACH_M and (outside or distance_m > min(seen_m + _SAME_SURFACE_M, range_m))
+        hidden[n] = distance_m < _REACH_M and (outside or distance_m > min(seen_m, range_m))
     return hidden

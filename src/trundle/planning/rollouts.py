@@ -9,6 +9,7 @@ from trundle.jit import inner_kernel, kernel
 from trundle.planning.clearance import Clearance, footprint_gap_m
 from trundle.planning.footprint import State, advance, towards
 from trundle.planning.robot import Limits
+from trundle.planning.stopping import ESCAPE_SHARE
 
 STEP_S = 0.1
 STEPS = 28
@@ -72,6 +73,9 @@ def roll_out(moves: Floats, start: State, period_s: float, guide: Floats, field:
     """(manoeuvres, STEPS, 8). The first step's velocity is in the dynamic window, and is the command."""
     rollouts = np.empty((len(moves), STEPS, 8))
     start_gap_m = footprint_gap_m(field, limits, start[0], start[1], math.cos(start[2]), math.sin(start[2]))
+    needed_m = (
+        limits.margin_m if start_gap_m >= limits.margin_m else min(ESCAPE_SHARE * limits.margin_m, start_gap_m - 1e-4)
+    )
     first = _nearest_ahead(guide, 0, start[0], start[1], 15)
     for k in range(len(moves)):
         _roll(
@@ -83,7 +87,7 @@ def roll_out(moves: Floats, start: State, period_s: float, guide: Floats, field:
             first,
             field,
             limits,
-            min(limits.margin_m, start_gap_m - 0.003),
+            needed_m,
         )
     return rollouts
 

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 import shapely
 from scipy.sparse import coo_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
 from trundle.arrays import Bools, Floats, Ints
@@ -57,6 +57,11 @@ class RoutePlanner:
             gaps_m, nearest = KDTree(places.positions_m[:, :2]).query(ends.mean(axis=1))
             weakness = np.clip(2.0 - places.support[nearest] / (WEAK_SUPPORT / 2), 0.0, 1.0)
             self._rates *= np.where(gaps_m > _MAPPED_WITHIN_M, _UNMAPPED_COST, 1.0 + _WEAK_COST * weakness)
+        open_ends = self._edges[self._barred == ""].T
+        links = coo_array(
+            (np.ones(open_ends.shape[1]), (open_ends[0], open_ends[1])), shape=(len(self._nodes) + 1,) * 2
+        )
+        self._parts = connected_components(links.tocsr(), False)[1]
         self._blocked_until_s = np.full(len(ends), -np.inf)
 
     def block(self, xy: Floats, until_s: float) -> None:
@@ -108,7 +113,7 @@ class RoutePlanner:
         return _missions(points, ways)
 
     def _snap(self, xy: Floats, name: str, reach_m: float, barred: Bools) -> tuple[Ints, Floats]:
-        """The usable pieces about as near as the nearest, which may be an island, and the foot on each."""
+        """The nearest usable piece, which may be an island, so also that of any other part nearly as near; and their feet."""
         point = shapely.Point(xy)
         near = self._tree.query(point, "dwithin", reach_m) if np.isfinite(xy).all() else np.empty(0, int)
         if not len(usable := near[~barred[near]]):
@@ -116,7 +121,9 @@ class RoutePlanner:
             raise NoRoute(f"The {name} is over {reach_m:.0f} m from any usable footway.{closed}")
         usable = usable if self._crosses[usable].all() else usable[~self._crosses[usable]]  # Nobody stops on a road.
         gaps_m = shapely.distance(self._tree.geometries[usable], point)
-        usable = usable[gaps_m <= gaps_m.min() + min(_SNAP_SLACK_M, 0.04 * reach_m)]
+        order = np.argsort(gaps_m, kind="stable")
+        usable = usable[order[gaps_m[order] <= gaps_m.min() + min(_SNAP_SLACK_M, 0.04 * reach_m)]]
+        usable = usable[np.unique(self._parts[self._edges[usable, 0]], return_index=True)[1]]
         return usable, shapely.get_coordinates(shapely.shortest_line(self._tree.geometries[usable], point))[::2]
 
 

@@ -47,6 +47,11 @@ class GridSearch:
         self._wide = False
 
     @property
+    def on_detour(self) -> bool:
+        """The way round leaves the small grid, so a clear view ahead means nothing."""
+        return self._wide
+
+    @property
     def at_dead_end(self) -> bool:
         return self.blocked_at is not None and len(self.path) * SPACING_M < _DEAD_END_M
 

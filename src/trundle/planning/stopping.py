@@ -14,7 +14,8 @@ from trundle.planning.robot import Limits
 PERSON_RADIUS_M = 0.25
 _STEP_M = 0.02
 _MARGIN_PER_MPS = 0.01
-_SLACK_M = 0.002
+_SLACK_M = 1e-4
+ESCAPE_SHARE, _ESCAPE_MPS = 0.5, 0.5
 _PERSON_ROOM_M, _PERSON_SWERVE_MPS = 0.05, 0.35
 _CREEP_MPS = 0.05
 
@@ -29,6 +30,7 @@ class Hazards(NamedTuple):
     state: State
     lead_s: float
     hold_s: float
+    inside_margin: bool
 
 
 def stopping_distance_m(speed_mps: float, reaction_s: float, accel_mps2: float) -> float:
@@ -47,7 +49,14 @@ def hazards_for(
     braking_s = max(speed / limits.accel_mps2, yaw_rate / limits.yaw_accel_radps2)
     reach_m = speed * (outlook.hold_s + braking_s / 2) + math.hypot(limits.half_length_m, limits.half_width_m) + 0.2
     near = _near(np.ascontiguousarray(points), outlook.state, limits, reach_m + limits.margin_m)
-    return Hazards(near, np.ascontiguousarray(people), outlook.state, float(outlook.lead_s), float(outlook.hold_s))
+    return Hazards(
+        near,
+        np.ascontiguousarray(people),
+        outlook.state,
+        float(outlook.lead_s),
+        float(outlook.hold_s),
+        bool((near[:, 2] < limits.margin_m + 0.01).any()),
+    )
 
 
 @kernel
@@ -70,7 +79,7 @@ def _near(points: Floats, state: State, limits: Limits, reach_m: float) -> Float
 def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float, give_up_m: float) -> float:
     """How far into the margin the robot gets if it obeys a command and then brakes along its arc; 0 if not at all.
 
-    What is inside the margin already may stay there, but not come closer. The search ends early past `give_up_m`.
+    A robot that is inside its margin already may creep out using half of it. The search ends early past `give_up_m`.
     """
     state, worst_m = hazards.state, 0.0
     radius_m = math.hypot(limits.half_length_m, limits.half_width_m)
@@ -102,6 +111,8 @@ def _intrusion_at(hazards: Hazards, limits: Limits, state: State, from_now_s: fl
     points, people, worst_m = hazards.points, hazards.people, 0.0
     cos, sin = math.cos(state[2]), math.sin(state[2])
     margin_m = limits.margin_m + _MARGIN_PER_MPS * abs(state[3])
+    if hazards.inside_margin and abs(state[3]) <= _ESCAPE_MPS:  # It cannot turn away without first coming closer.
+        margin_m = ESCAPE_SHARE * limits.margin_m
     for n in range(len(points)):
         gap_m = gap_to(limits, points[n, 0] - state[0], points[n, 1] - state[1], cos, sin)
         worst_m = max(worst_m, min(margin_m, points[n, 2] - _SLACK_M) - gap_m)

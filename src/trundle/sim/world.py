@@ -100,9 +100,10 @@ class World:
         heights_m = self._ground.ground_m(np.array([walker.xy for walker in self._walkers]).reshape(-1, 2), KERB_M)
         bodies = [walker.step(SWEEP_S, things, z) for walker, z in zip(self._walkers, heights_m, strict=True)]
         x, y, yaw = self.base.pose
+        off_kerb = self._T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
         for lane in self._lanes:
             vehicles, hard = lane.step(
-                SWEEP_S, things[-1], self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
+                SWEEP_S, things[-1], off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
             )
             bodies += vehicles
             if hard:

@@ -42,7 +42,7 @@ def footways_of(highways: Highways, robot: RobotSettings) -> list[Footway]:
 def carriageways(highways: Highways) -> list[shapely.Geometry]:
     """The areas that motor traffic uses, with room for a street map's error. Driveways are left out."""
     return [
-        shapely.LineString([highways.xy_m[node] for node in way.nodes]).buffer(width_m / 2 + 1.0, cap_style="flat")
+        shapely.LineString([highways.xy_m[node] for node in way.nodes]).buffer(width_m / 2 + 1.0, quad_segs=3)
         for way in highways.ways
         if (width_m := road_width_m(way.tags))
         and way.tags["highway"] != "service"

@@ -55,6 +55,11 @@ class RoadNetwork:
         """Where a footway that leaves a road's node meets a tagged sidewalk, if there is one on that side."""
         if not (arms := self._arms.get(node)):
             return None
+        if len(arms) == 1:
+            paved = [
+                corner for corner, use in zip(self._corners(node, 0), (arms[0].left, arms[0].right), strict=True) if use
+            ]
+            return min(paved, key=lambda corner: math.dist(corner, self._highways.xy_m[neighbour]), default=None)
         index = sum(arm.bearing_rad <= self._bearing(node, neighbour) for arm in arms) - 1
         if arms[index].left is None and arms[(index + 1) % len(arms)].right is None:
             return None

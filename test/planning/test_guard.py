@@ -1,0 +1,66 @@
+import math
+
+import numpy as np
+import pytest
+
+from support.flatland import NOTHING, ROBOT
+from trundle import Command
+from trundle.geometry.plane import to_body
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.perception.surroundings import Surroundings
+from trundle.planning.guard import Guard
+from trundle.planning.watchdog import TICK_S, Watchdog
+from trundle.sensors.measurements import Odometry
+from trundle.sensors.odometer import Odometer
+from trundle.settings import RobotSettings
+from trundle.sim.base import Base
+
+
+@pytest.mark.parametrize("delay_s", [0.0, 0.06, 0.1])
+def test_a_reckless_planner_cannot_make_the_robot_touch_anything(delay_s):
+    driven_m = 0.0
+    for seed in range(25):
+        rng, guard, base = np.random.default_rng(seed), Guard(ROBOT), Base(RobotSettings(), (0.0, 0.0, 0.0), delay_s)
+        points = rng.uniform(-6, 6, (60, 2))
+        points = points[np.hypot(*points.T) > 0.8]
+        for step in range(600):
+            if step % 40 == 0:
+                wanted = Command(rng.choice([3.0, 3.0, -2.0, 0.0]), rng.choice([0.0, rng.uniform(-4, 4)]))
+            if step % 5 == 0:
+                command = guard.check(step * 0.02, wanted, base.pose, (base.speed_mps, base.yaw_rate_radps), points)
+                base.command(step * 20_000_000, command.speed, command.yaw_rate)
+            driven_m += abs(base.step(step * 20_000_000, 0.02)[0])
+            assert not (np.abs(to_body(base.pose, points)) <= (0.35, 0.275)).all(axis=1).any(), (seed, step)
+    assert driven_m > 100
+
+
+@pytest.mark.parametrize("sight_m", [0.3, 0.7, 1.1])
+def test_speed_is_what_can_be_stopped_from_within_sight(sight_m):
+    speed = Guard(ROBOT).check(0.0, Command(1.5), (0, 0, 0), (0.0, 0.0), NOTHING, sight_m=(sight_m, 9.0)).speed
+    assert speed * 0.2 + speed**2 / 4 == pytest.approx(max(sight_m - 0.38, 0))
+
+
+def test_a_command_that_is_not_a_number_brakes():
+    assert Guard(ROBOT).check(0.0, Command(math.nan), (0, 0, 0), (1.0, 0.0), NOTHING).speed == pytest.approx(0.8)
+
+
+@pytest.mark.parametrize("silent", ["no scan", "no odometry", "no command", "emergency stop"])
+def test_braking_starts_within_300_ms_of_an_input_stopping(silent):
+    watchdog, sent = Watchdog(ROBOT, odometer := Odometer()), []
+    for tick in range(60):
+        now_ns, going = round(tick * TICK_S * 1e9), tick <= 40
+        watchdog.emergency_stop = silent == "emergency stop" and not going
+        if going or silent != "no odometry":
+            odometer.add(Odometry(now_ns, from_xyz_rpy(1.5 * tick * TICK_S)))
+        if tick % 4 == 0 and (going or silent != "no scan"):
+            watchdog.see(Surroundings(now_ns, NOTHING, (9.0, 9.0)))
+        command = (
+            watchdog.want(Command(1.5), now_ns, now_ns)
+            if tick % 4 == 0 and (going or silent != "no command")
+            else watchdog.tick(now_ns)
+        )
+        sent += [(tick * TICK_S - 1.0, command)] if command else []
+    stopped_s, stop = next((t, command) for t, command in sent if command.speed < 1.5)
+    assert 0 < stopped_s <= 0.3
+    assert (stop.speed, stop.reason) == (0, silent)
+    assert all(command.speed == 0 for t, command in sent if t >= stopped_s)

@@ -1,0 +1,186 @@
+"""The whole stack in closed loop, judged by the referee."""
+
+import math
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+
+from support.worlds import TOWN
+from trundle.maps.footways import Network, Zone, read_network, write_network
+from trundle.maps.store import MapStore
+from trundle.planning.mission import Phase
+from trundle.sensors.measurements import Scan
+from trundle.settings import Settings
+from trundle.sim.delivery import drive, make_stack, simulate, verdict
+from trundle.sim.generate import generate_district
+from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
+from trundle.sim.world import World
+
+DISTRICT = generate_district(TOWN)
+(NEAR_X, CROSSING_Y), (FAR_X, _) = next(way.points for way in DISTRICT.footways if way.kind == "crossing")
+KERBS_X = (NEAR_X + 1.0, FAR_X - 1.0)
+OVER_THE_ROAD = {"start": (NEAR_X - 1.4, CROSSING_Y - 2.5, 90), "goal": (FAR_X + 1.4, CROSSING_Y + 5)}
+
+
+class Delivery:
+    def __init__(self, store, **keys):
+        self.scenario = Scenario.model_validate(
+            {"district": TOWN, "people": 0, "traffic": 0, "time_limit_s": 60} | keys
+        )
+        self.world, self.stack = (
+            World(DISTRICT, self.scenario, Settings().robot),
+            make_stack(store, self.scenario, Settings()),
+        )
+        self.pilot, self.base, self.track = self.stack.pilot, self.world.base, []
+        self._cycles = drive(self.world, self.stack, self.scenario)
+
+    def until(self, done=lambda: False):
+        for self.cycle in self._cycles:
+            self.track.append((*self.base.pose[:2], self.base.speed_mps))
+            if done():
+                break
+        return self
+
+    def wait(self, seconds):
+        end_s = self.world.time_s + seconds
+        return self.until(lambda: self.world.time_s >= end_s)
+
+    def assert_delivered(self):
+        self.until()
+        assert self.world.referee.incidents == []
+        assert verdict(self.world, self.stack, self.scenario)["failure"] == ""
+
+
+def test_it_stops_at_the_kerb_until_it_is_permitted_to_cross(town):
+    run = Delivery(town.store, operator=False, **OVER_THE_ROAD).wait(0.5)
+    run.pilot.permit_crossing(2**62)  # Too early to count.
+    run.wait(12)
+    assert (run.pilot.phase, run.cycle.command.reason) == (Phase.WAITING, "waiting for permission to cross")
+    assert run.base.pose[0] + 0.45 < KERBS_X[0]
+    run.pilot.permit_crossing(run.world.now_ns + 30 * 10**9)
+    run.assert_delivered()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_it_crosses_in_traffic_from_behind_vans(town, seed):
+    vans = [(KERBS_X[0] + 1.1, CROSSING_Y + side * 4.7, 90) for side in (1, -1)]
+    run = Delivery(town.store, vans=vans, traffic=300, seed=seed, time_limit_s=150, **OVER_THE_ROAD)
+    run.until(lambda: run.pilot.phase is Phase.CROSSING)
+    assert run.base.pose[0] > KERBS_X[0] + 1.0, "it has crept forward to see"
+    run.assert_delivered()
+
+
+@pytest.mark.parametrize("order", ["pause", "cancel"])
+def test_an_order_to_stop_waits_until_the_road_is_cleared(town, order):
+    run = Delivery(town.store, operator=False, **OVER_THE_ROAD)
+    run.until(lambda: run.pilot.permit_crossing(2**62) or run.base.pose[0] > KERBS_X[0] + 2)
+    getattr(run.pilot, order)()
+    run.wait(10)
+    assert run.pilot.phase is {"pause": Phase.PAUSED, "cancel": Phase.IDLE}[order]
+    assert (run.base.speed_mps, run.base.pose[0] - 0.45 > KERBS_X[1]) == (0, True)
+    if order == "pause":
+        run.pilot.resume()
+        run.assert_delivered()
+
+
+def test_lost_on_the_road_it_finishes_the_crossing_on_odometry_and_then_stops(town, monkeypatch):
+    run = Delivery(town.store, **OVER_THE_ROAD)
+    run.until(lambda: run.base.pose[0] > KERBS_X[0] + 2)
+    add_scan = run.stack.localizer.add_scan
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            run.stack.localizer,
+            "add_scan",
+            lambda s: add_scan(Scan(s.stamp_ns, s.points_lidar[:0], None, s.T_base_lidar)),
+        )
+        run.wait(10)
+    assert (run.cycle.estimate.state.value, run.base.speed_mps) == ("lost", 0)
+    assert KERBS_X[1] + 0.45 < run.base.pose[0]
+    assert math.dist(run.base.pose[:2], OVER_THE_ROAD["goal"]) > 2
+    run.assert_delivered()
+
+
+def test_after_a_kidnap_it_stops_finds_itself_and_delivers(town):
+    Delivery(
+        town.store, start=(6, 2.4, 0), goal=(20, 2.4), people=6, kidnaps=[{"at_s": 4, "to": (2.4, 14, -90)}]
+    ).assert_delivered()
+
+
+def test_it_stops_at_a_pickup_keeps_right_and_does_not_slow_at_tile_borders(town):
+    run = Delivery(town.store, start=(2.4, 12, -90), via=[(2.4, 8)], goal=(38, 2.4), parked_share=0)
+    run.until(lambda: run.pilot.phase is Phase.PAUSED)
+    assert math.dist(run.base.pose[:2], (2.4, 8)) < 0.3
+    run.assert_delivered()
+    x, y, speeds = np.array(run.track).T
+    assert speeds[(x > 10) & (x < 36)].min() > 1.3
+    assert np.median(y[(x > 12) & (x < 32)]) == pytest.approx(1.9, abs=0.15)
+
+
+def test_a_blocked_sidewalk_is_routed_around(town):
+    run = Delivery(
+        town.store,
+        start=(8, 2.4, 0),
+        goal=(22, 2.4),
+        obstacles=[{"at": (15, 3.2), "size_m": (0.4, 6.6, 1)}],
+        time_limit_s=160,
+    )
+    run.assert_delivered()
+    assert "rerouted round a blocked way" in [switch.cause for switch in run.pilot.behavior.switches]
+    assert np.array(run.track)[:, 1].max() > 25
+
+
+def test_slow_and_keep_out_zones_are_obeyed(town, tmp_path):
+    folder, out = shutil.copytree(town.store.folder, tmp_path / "map"), shapely.box(19, 0, 21, 2.1)
+    write_network(
+        folder,
+        Network(read_network(folder).ways, [Zone("slow", shapely.box(11, 0, 14, 5), 0.5), Zone("keep_out", out)]),
+    )
+    run = Delivery(MapStore(folder), start=(6, 2.4, 0), goal=(26, 2.4))
+    run.assert_delivered()
+    x, y, speeds = np.array(run.track).T
+    assert speeds[(x > 10.65) & (x < 14.35)].max() <= 0.5 + 1e-6
+    assert out.distance(shapely.MultiPoint(np.column_stack([x, y]))) > 0.275
+
+
+@pytest.mark.parametrize("starts_within_m", [2.2, 2.8, 3.4])
+def test_someone_who_steps_from_behind_a_van_is_not_driven_into(town, starts_within_m):
+    van, walker = (
+        {"at": (16, 0.1), "size_m": (5.4, 1.9, 2.3)},
+        {"path": [(19.1, 0.4), (19.1, 3.7)], "starts_within_m": starts_within_m},
+    )
+    run = Delivery(
+        town.store, start=(8, 2.4, 0), goal=(26, 2.4), obstacles=[van], walkers=[walker], parked_share=0
+    ).until()
+    assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
+    assert run.pilot.phase is Phase.DELIVERED
+
+
+def test_a_covered_lidar_stops_the_robot(town, monkeypatch):
+    run = Delivery(town.store, start=(6, 2.4, 0), goal=(30, 2.4)).wait(3)
+    feed, x = run.stack.feed, run.base.pose[0]
+    assert run.base.speed_mps > 1.5
+    monkeypatch.setattr(
+        run.stack,
+        "feed",
+        lambda m: feed(
+            replace(m, points_lidar=m.points_lidar[:5], times_s=m.times_s[-5:]) if isinstance(m, Scan) else m
+        ),
+    )
+    run.wait(2)
+    assert (run.base.speed_mps, run.cycle.command.reason) == (0, "blind")
+    assert run.base.pose[0] - x < 1.7 * 0.3 + 1.7**2 / 4
+
+
+def test_a_delivery_succeeds_with_the_street_map_2_m_off(tmp_path):
+    scenario = Scenario(district=TOWN, footway_offset_m=(1.2, -1.6), people=5, traffic=0, **OVER_THE_ROAD)
+    summary = simulate("off", scenario, Settings(), tmp_path / "run")
+    assert (summary["delivered"], summary["collisions"], summary["left_walkable"]) == (1, 0, 0)
+
+
+@pytest.mark.parametrize("name", shipped_scenarios())
+def test_shipped_scenarios_load_and_start_on_a_sidewalk(name):
+    scenario = load_scenario(name)
+    assert World(generate_district(scenario.district), scenario, Settings().robot).referee.incidents == []
