@@ -1,4 +1,4 @@
-"""Road crossings by the whole stack, in traffic of up to 50 km/h. In half of them, vans are parked next to the crossing."""
+"""Road crossings by the whole stack, in traffic of up to 50 km/h. In half, vans are parked right beside it."""
 
 from concurrent.futures import ProcessPoolExecutor
 

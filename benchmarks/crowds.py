@@ -1,6 +1,6 @@
 """Crossing the recorded UCY crowds, who do not react, beside plain DWA and ORCA.
 
-Episodes lie in the second half of each recording. The shipped predictor was fitted, and the planner tuned, on the first.
+Episodes lie in the second half of each recording. The predictor was fitted, and the planner tuned, on the first.
 """
 
 import math
@@ -14,7 +14,7 @@ from pyrvo import RVOSimulator
 from benchmarks.arena import STEP_S, Rover
 from benchmarks.common import data, table
 from trundle import Command, Navigator, Robot
-from trundle.warmup import warm_planning
+from trundle.planning.warmup import warm_planning
 
 ROBOT = Robot(0.7, 0.55, 1.5, 2.0, 2.0, 4.0)
 PERSON_M, ARRIVAL_M = 0.2, 0.5
@@ -67,7 +67,7 @@ class PlainDwa:
 
 
 class Orca:
-    """pyrvo, steering a point just ahead of the axle. People are told apart from agents only by keeping their velocity."""
+    """pyrvo, steering a point just ahead of the axle. People keep their velocity, whatever ORCA hopes."""
 
     AHEAD_M = 0.25
 
@@ -110,7 +110,7 @@ PLANNERS = {"Trundle": Navigator, "plain DWA": PlainDwa, "ORCA": Orca}
 
 
 def cross(planner_name, episode):
-    """Whether it arrived in time, touched anyone, and did so driving at someone seen for a second; and its cycle times."""
+    """Whether it arrived in time, touched anyone, and did so driving at someone known; and its cycle times."""
     name, start_s, start, goal = episode
     crowd, planner = recording(name), PLANNERS[planner_name](ROBOT)
     rover = Rover(ROBOT, (*start, math.atan2(*(goal - start)[::-1])))

@@ -19,9 +19,7 @@ from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
 from trundle.maps.tile import TILE_CELLS
 from trundle.perception.surroundings import Perception
-from trundle.planning.guard import Guard
-from trundle.planning.navigator import Navigator
-from trundle.planning.robot import Command, Robot
+from trundle.planning.warmup import warm_planning
 from trundle.sensors.deskew import Crop
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.sensors.odometer import Odometer
@@ -53,19 +51,6 @@ def warm_perception() -> None:
     for stamp_ns in (0, 10**8):
         odometer.add(Odometry(stamp_ns, np.eye(4)))
     Perception(Settings(), odometer).look(_scan())
-
-
-def warm_guard() -> None:
-    Guard(Robot.of(Settings().robot)).check(0.0, Command(1.0), (0.0, 0.0, 0.0), (1.0, 0.0), np.array([[0.5, 0.0]]))
-
-
-def warm_planning() -> None:
-    navigator = Navigator(Robot(0.7, 0.55, 1.5, 2.0, 2.0, 4.0))
-    navigator.go_to((5.0, 0.0))
-    wall = np.column_stack([np.full(20, 2.0), np.linspace(-0.5, 0.5, 20)])
-    for step in range(8):  # A wall calls for A*, and then walkers for informed sampling.
-        people = [(k, 4.0 - 0.1 * step, side) for k, side in enumerate((-1.0, 1.0)) if step > 3]
-        navigator.step(0.1 * step, (0.0, 0.0, 0.0), (0.0, 0.0), wall, people)
 
 
 def warm_all() -> None:

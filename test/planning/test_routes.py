@@ -29,15 +29,12 @@ def osm_file(folder, ways, node_tags=None, sign=1):
     def tags(text):
         return "".join('<tag k="{}" v="{}"/>'.format(*pair.split("=")) for pair in text.split())
 
-    lines = [
-        f'<way id="{k}">{"".join(f"""<nd ref="{nodes[xy]}"/>""" for xy in corners)}{tags(text)}</way>'
-        for k, (corners, text) in enumerate(ways, 1)
-    ]
+    references = ["".join(f'<nd ref="{nodes[xy]}"/>' for xy in corners) for corners, _ in ways]
+    lines = [f'<way id="{k + 1}">{references[k]}{tags(text)}</way>' for k, (_, text) in enumerate(ways)]
     for xy, number in nodes.items():
         latitude, longitude = ORIGIN.to_geodetic(np.array(xy, float))
-        lines.append(
-            f'<node id="{number}" lat="{latitude:.7f}" lon="{longitude:.7f}">{tags((node_tags or {}).get(xy, ""))}</node>'
-        )
+        own = tags((node_tags or {}).get(xy, ""))
+        lines.append(f'<node id="{number}" lat="{latitude:.7f}" lon="{longitude:.7f}">{own}</node>')
     (folder / "streets.osm").write_text('<osm version="0.6">' + "\n".join(lines) + "</osm>")
     return folder / "streets.osm"
 
@@ -144,7 +141,8 @@ def goes_round(planner, now_s=0.0):
 
 
 def test_zones_weak_places_and_blockages_change_the_route():
-    assert not goes_round(planner := RoutePlanner(Network(SQUARE)))
+    planner = RoutePlanner(Network(SQUARE))
+    assert not goes_round(planner)
     planner.block(np.array([50, 0.4]), until_s=600)
     assert (goes_round(planner, 599), goes_round(planner, 601)) == (True, False)
     assert goes_round(RoutePlanner(Network(SQUARE, [Zone("keep_out", shapely.box(40, -1, 41, 1))])))

@@ -53,7 +53,7 @@ def test_astar_is_optimal_with_and_without_costs(seed):
 
 
 def test_astar_names_bad_cells():
-    with pytest.raises(NoPath, match="goal .* is blocked"):
+    with pytest.raises(NoPath, match=r"goal .* is blocked"):
         shortest_path([[0, 1]], (0, 0), (0, 1))
     with pytest.raises(InputError, match="outside the grid"):
         shortest_path([[0, 1]], (0, 0), (-1, 0))

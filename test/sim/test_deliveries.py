@@ -38,7 +38,8 @@ class Delivery:
         self._cycles = drive(self.world, self.stack, self.scenario)
 
     def until(self, done=lambda: False):
-        for self.cycle in self._cycles:
+        for cycle in self._cycles:
+            self.cycle = cycle
             self.track.append((*self.base.pose[:2], self.base.speed_mps))
             if done():
                 break

@@ -101,6 +101,5 @@ def route(
     ]
     with replacing_file(output, [source]) as path:
         path.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
-    say(
-        f"{sum(lengths_m):.0f} m in {len(missions)} missions, {sum(m.kind == CROSSING for m in missions)} of them crossings: {output}"
-    )
+    crossings = sum(mission.kind == CROSSING for mission in missions)
+    say(f"{sum(lengths_m):.0f} m in {len(missions)} missions, {crossings} of them crossings: {output}")

@@ -46,9 +46,8 @@ def sim(
         summary = run_campaign(random, seed or 0, load_settings(config), output, progress)
         outcome = f"{summary['delivered']} of {random} delivered"
     else:
-        raise InputError(
-            f"Give a YAML file or a scenario ({', '.join(shipped_scenarios())}), or else --random COUNT, which cannot --record."
-        )
+        names = ", ".join(shipped_scenarios())
+        raise InputError(f"Give a YAML file or a scenario ({names}), or else --random COUNT, which cannot --record.")
     say(f"{outcome}: {summary['distance_m']:.0f} m in {summary['duration_s']:.0f} s, {summary['collisions']} contacts.")
     _describe(summary, output)
     if summary["delivered"] < summary["deliveries"]:

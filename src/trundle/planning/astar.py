@@ -95,12 +95,12 @@ def _expand(
         if entry < 0:
             bucket += 1
             continue
-        cell, tops[bucket & (_BUCKETS - 1)] = np.int64(queue[entry, 0]), queue[entry, 1]
+        cell, tops[bucket & (_BUCKETS - 1)] = int(np.int64(queue[entry, 0])), queue[entry, 1]
         queue[entry, 1], free, waiting = free, entry, waiting - 1
         if not opened[cell]:
             continue
         opened[cell] = False
-        row = np.int64(np.uint32(cell) // np.uint32(width))
+        row = int(np.int64(np.uint32(cell) // np.uint32(width)))
         rows, columns = row - goal_row, cell - row * width - goal_column
         to_go = _octile(rows, columns)
         if reached[cell] + to_go >= reached[goal] - _SAME_COST:

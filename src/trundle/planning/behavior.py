@@ -171,7 +171,7 @@ class BehaviorPlanner:
         crowded = False
         if len(people) and len(static) * SPACING_M > _REJOIN_M:
             crowded = (
-                cost_of(Problem(now.field, now.limits, now.xy, now.target, people), static[::3])
+                cost_of(Problem(now.field, now.limits, now.xy, now.target, people), static[::3].copy())
                 > len(static) * SPACING_M + _CROWDED_COST_M
             )
         wait_at = place_to_yield(static, now.field, now.limits, self.forecast, self._side)

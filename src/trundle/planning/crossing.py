@@ -99,7 +99,7 @@ class CrossingGate:
     def _traffic(
         self, seen: Surroundings, frame: Pose2, points: Floats, length_m: float, clear_s: float
     ) -> tuple[Bools, bool]:
-        """Which points are on tracked movers, and whether a vehicle would reach the crossing before the robot is over."""
+        """Which points are on tracked movers, and whether a vehicle would get here before the robot is over."""
         tracked, coming = np.zeros(len(points), bool), False
         for mover in seen.movers:
             position = to_body(frame, np.array([mover.x, mover.y]))

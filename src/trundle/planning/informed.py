@@ -101,7 +101,8 @@ def _grow(problem: Problem, draws: Floats, known: Floats) -> tuple[Floats, float
     nodes = np.zeros((len(draws) + len(known) + 2, 5))
     parents, near = np.full(len(nodes), -1), np.empty(len(nodes), np.int64)
     nodes[0, X], nodes[0, Y], count = start[0], start[1], 1
-    best, best_cost, pruned_at, tree_cost = np.empty((0, 2)), np.inf, np.inf, np.inf
+    best: Floats = np.empty((0, 2))
+    best_cost, pruned_at, tree_cost = np.inf, np.inf, np.inf
     for n in range(1, len(known) - 1):
         if not is_free(problem, nodes[count - 1, X], nodes[count - 1, Y], known[n, 0], known[n, 1]):
             break

@@ -13,6 +13,7 @@ from trundle.planning.course import Course
 from trundle.planning.guard import Guard
 from trundle.planning.modes import Mode, Switch
 from trundle.planning.robot import Command, Robot
+from trundle.planning.warmup import warm_planning
 
 
 class Navigator:
@@ -22,6 +23,7 @@ class Navigator:
         """`only` holds it to one planner, `dwa`, `astar` or `informed`, for comparisons."""
         if only not in (None, "dwa", "astar", "informed"):
             raise InputError(f"`only` is {only!r}; give 'dwa', 'astar' or 'informed'.")
+        warm_planning()
         self._tolerance_m = goal_tolerance
         self._planner = BehaviorPlanner(robot, only=Mode(only) if only else None)
         self._guard = Guard(robot)

@@ -21,7 +21,7 @@ def constant_velocity(pasts: Floats) -> Floats:
 
 
 def features(pasts: Floats) -> tuple[Floats, Floats]:
-    """For everyone in one scene: (M, F, 2) vectors along and across their own heading, and that heading's (M, 2, 2) axes."""
+    """For everyone in a scene: (M, F, 2) vectors along and across their own heading, and its (M, 2, 2) axes."""
     steps = np.diff(pasts[..., 0] + 1j * pasts[..., 1], axis=1)
     velocity, position = steps[:, -1], pasts[:, -1, 0] + 1j * pasts[:, -1, 1]
     heading = np.exp(1j * np.angle(velocity + 0.01 * steps.sum(axis=1)))

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any, cast
 
 import numpy as np
 import shapely
@@ -68,7 +69,7 @@ class RoutePlanner:
         """Remember that there is no way through here."""
         if len(self._edges):
             point = shapely.Point(xy)
-            reach_m = self._tree.geometries[self._tree.nearest(point)].distance(point) + 0.1
+            reach_m = float(shapely.distance(self._tree.geometries[self._tree.nearest(point)], point)) + 0.1
             self._blocked_until_s[self._tree.query(point, "dwithin", min(reach_m, 3 * _BLOCK_RADIUS_M))] = until_s
 
     def plan(
@@ -104,16 +105,15 @@ class RoutePlanner:
         for piece in pieces[taken]:
             if barred[piece]:
                 osm_way = self._ways[self._way_of[piece]].osm_way
-                raise NoRoute(
-                    f"Every way to the goal is closed; the best one by {barred[piece]}{f' (OSM way {osm_way})' if osm_way else ''}."
-                )
+                where = f" (OSM way {osm_way})" if osm_way else ""
+                raise NoRoute(f"Every way to the goal is closed; the best one by {barred[piece]}{where}.")
         points, ways = nodes[walk], [self._ways[k] for k in self._way_of[pieces[taken]]]
         if to_the_ends:
             points, ways = np.vstack([start, points, goal]), [ways[0], *ways, ways[-1]]
         return _missions(points, ways)
 
     def _snap(self, xy: Floats, name: str, reach_m: float, barred: Bools) -> tuple[Ints, Floats]:
-        """The nearest usable piece, which may be an island, so also that of any other part nearly as near; and their feet."""
+        """The nearest usable piece and the foot on it. It may be an island, so also any other part nearly as near."""
         point = shapely.Point(xy)
         near = self._tree.query(point, "dwithin", reach_m) if np.isfinite(xy).all() else np.empty(0, int)
         if not len(usable := near[~barred[near]]):
@@ -149,13 +149,13 @@ def _rate(way: Footway) -> float:
 def _cheapest(
     count: int, edges: Ints, costs: Floats, starts: tuple[Ints, Floats], goals: tuple[Ints, Floats]
 ) -> tuple[Ints, Ints]:
-    """The nodes walked and the edges taken, from the best of some starts to the best of some goals, each with a cost."""
+    """The nodes walked and the edges taken, from the best start to the best goal. Each of those has a cost."""
     edges = np.vstack([np.sort(edges, axis=1), np.column_stack([starts[0], np.full(len(starts[0]), count)])])
     costs, keys = np.append(costs, starts[1] + _BARRED_COST_M / 100) + 1e-6, edges @ [count + 1, 1]
     order = np.lexsort((costs, keys))
     order = order[np.diff(keys[order], prepend=-1) > 0]  # Of parallel edges only the cheapest, or they would add up.
     graph = coo_array((costs[order], (edges[order, 0], edges[order, 1])), shape=(count + 1, count + 1)).tocsr()
-    totals, previous = dijkstra(graph, False, count, True)
+    totals, previous = dijkstra(cast(Any, graph), directed=False, indices=count, return_predecessors=True)
     walk = [goals[0][np.argmin(totals[goals[0]] + goals[1])]]
     if math.isinf(totals[walk[0]]):
         raise NoRoute("No footway or crossing joins the start to the goal: they are in separate parts of the network.")

@@ -16,7 +16,7 @@ from trundle.planning.robot import Limits
 _WIDE_M, _WIDE_CELL_M = 24.0, 0.1
 _REPLAN_S = 0.25
 _LOYALTY_M = 0.3
-_DEAD_END_M = 1.5
+_DEAD_END_M, _REJOINED_M = 1.5, 1.5
 _SAMPLES = 250
 _KNOT_SPACING_M = 1.0
 
@@ -83,7 +83,9 @@ class GridSearch:
             now.line.at(_WIDE_M - 1.0),
         )
         far_path, reached = plan_on_grid(wide, now.limits, now.xy, target, self.shunned)
-        was_wide, self._wide = self._wide, reached and len(far_path) * SPACING_M > math.dist(now.xy, target) + 2.0
+        # The small grid aims at a point on the line, which may be in a dead end, so stay wide until back on the line.
+        strays_m = max(math.dist(point, now.line.at(now.line.station_of(point))) for point in far_path[::10])
+        was_wide, self._wide = self._wide, reached and strays_m > _REJOINED_M
         self.blocked_at = None if reached else _just_beyond(far_path, now)
         return far_path if reached or was_wide else path
 

@@ -1,4 +1,4 @@
-"""Generates a district from a piece of OpenStreetMap: its buildings, roads, sidewalks and crossings. It has no traffic."""
+"""Generates a district, with no traffic, from OpenStreetMap's buildings, roads, sidewalks and crossings."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import osmium
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from trundle.errors import InputError
 from trundle.geometry.geodesy import GeodeticOrigin
@@ -94,7 +95,7 @@ def _joined_to_centre(ways: list[Footway], area: shapely.Polygon) -> list[Footwa
     return joined
 
 
-def _buildings(path: Path, origin: GeodeticOrigin) -> list[shapely.Geometry]:
+def _buildings(path: Path, origin: GeodeticOrigin) -> list[BaseGeometry]:
     outlines = []
     for area in (
         osmium.FileProcessor(str(path))

@@ -72,7 +72,8 @@ def _add(drawing: Drawing, feature: Any, origin: GeodeticOrigin | None, robot: R
     if (geometry := feature.get("geometry", feature)) is None:
         return
     kind = properties.get("kind", "").lower().replace("-", "_").replace(" ", "_")
-    for part in shapely.get_parts(shapely.transform(shapely.force_2d(shape(geometry)), lambda xy: _to_map(xy, origin))):
+    flat = shapely.force_2d(shape(geometry))
+    for part in shapely.get_parts(shapely.transform(flat, lambda xy: _to_map(xy, origin).astype(np.float64))):
         if isinstance(part, shapely.LineString) and part.length:
             tags = properties | (
                 {} if "highway" in properties and not kind else _WAY_TAGS[_known(kind or "footway", list(_WAY_TAGS))]

@@ -46,7 +46,7 @@ def carriageways(highways: Highways) -> list[shapely.Geometry]:
         for way in highways.ways
         if (width_m := road_width_m(way.tags))
         and way.tags["highway"] != "service"
-        and "no" == way.tags.get("tunnel", "no")
+        and way.tags.get("tunnel", "no") == "no"
     ]
 
 

@@ -17,8 +17,8 @@ from trundle.arrays import Bools, Floats
 from trundle.planning.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor, constant_velocity, features
 
 _FRAMES_PER_SAMPLE = 10
-_HIDDEN, _DECAY, _ITERATIONS = 32, 4e-4, 250
-_TRACKER_NOISE_M, _NOISY_SHARE = 0.02, 0.15
+_HIDDEN, _DECAY, _ITERATIONS = 64, 1e-4, 600
+_TRACKER_NOISE_M, _NOISY_SHARE = 0.02, 0.05
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,10 @@ from geometry_msgs.msg import Twist, TwistStamped
 from trundle.messages.decoder import stamp_of
 from trundle.perception.surroundings import Perception
 from trundle.planning.robot import Command, Robot
+from trundle.planning.warmup import warm_guard
 from trundle.planning.watchdog import TICK_S, Watchdog
 from trundle.sensors.odometer import Odometer
-from trundle.warmup import warm_guard, warm_perception
+from trundle.warmup import warm_perception
 from trundle_ros import convert
 from trundle_ros.node import StackNode, run
 

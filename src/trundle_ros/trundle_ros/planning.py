@@ -10,8 +10,8 @@ from std_msgs.msg import Bool, String
 from trundle.maps.store import MapStore
 from trundle.planning.mission import Phase
 from trundle.planning.pilot import Pilot
+from trundle.planning.warmup import warm_planning
 from trundle.sensors.odometer import Odometer
-from trundle.warmup import warm_planning
 from trundle_msgs.msg import Localization, Surroundings
 from trundle_ros import convert
 from trundle_ros.node import LATCHED, MAP_FRAME, StackNode, run
