@@ -1,14 +1,13 @@
 """The 300 BARN worlds, run kinematically at 10 Hz, so the scores are not leaderboard scores."""
 
 import math
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from time import perf_counter
 
 import numpy as np
 
 from benchmarks.arena import STEP_S, Rover
-from benchmarks.common import data, table
+from benchmarks.common import data, process_pool, table
 from trundle import Navigator, Robot
 from trundle.planning.warmup import warm_planning
 
@@ -61,7 +60,7 @@ def main():
     warm_planning()
     rows = []
     for name, options in CASES.items():
-        with ProcessPoolExecutor() as pool:
+        with process_pool() as pool:
             outcomes, ratios, times_ms = zip(*pool.map(partial(run, **options), range(300), chunksize=5), strict=True)
         score = np.nan_to_num(1 / np.clip(np.array(ratios)[worlds()["test_worlds"]], 2, 8)).mean()
         cycles_ms = np.concatenate(times_ms)

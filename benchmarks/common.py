@@ -5,6 +5,7 @@ import math
 import os
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -32,6 +33,10 @@ def data(name):
     if not path.exists():
         sys.exit(f"{path} is missing. Set TRUNDLE_DATA to the folder that docs/benchmarks.md describes.")
     return path
+
+
+def process_pool():
+    return ProcessPoolExecutor(len(os.sched_getaffinity(0)))
 
 
 def table(header, rows):

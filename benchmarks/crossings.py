@@ -1,10 +1,8 @@
 """Road crossings by the whole stack, in traffic of up to 50 km/h. In half, vans are parked right beside it."""
 
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
 
-from benchmarks.common import table
+from benchmarks.common import process_pool, table
 from trundle.maps.store import MapStore
 from trundle.planning.mission import Phase
 from trundle.settings import Settings
@@ -69,7 +67,7 @@ def cross(seed):
 
 def main():
     warm_all()
-    with ProcessPoolExecutor() as pool:
+    with process_pool() as pool:
         results = np.array(list(pool.map(cross, range(FIRST_SEED, FIRST_SEED + COUNT))))
     rows = [
         [name, len(part), *part[:, :5].sum(axis=0).astype(int), f"{np.median(part[:, 5]):.0f}"]

@@ -4,7 +4,6 @@ Episodes lie in the second half of each recording. The predictor was fitted, and
 """
 
 import math
-from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from time import perf_counter
 
@@ -12,7 +11,7 @@ import numpy as np
 from pyrvo import RVOSimulator
 
 from benchmarks.arena import STEP_S, Rover
-from benchmarks.common import data, table
+from benchmarks.common import data, process_pool, table
 from trundle import Command, Navigator, Robot
 from trundle.planning.warmup import warm_planning
 
@@ -141,7 +140,7 @@ def main():
     chosen, rows = [episode for name, count in SCENES.items() for episode in episodes(name, count)], []
     univ = np.array([episode[0].startswith("univ") for episode in chosen])
     for planner in PLANNERS:
-        with ProcessPoolExecutor() as pool:
+        with process_pool() as pool:
             results = list(pool.map(cross, [planner] * len(chosen), chosen, chunksize=5))
         flags = np.array([result[:3] for result in results])
         for label, part in (("zara", ~univ), ("univ", univ), ("all", univ | True)):

@@ -36,7 +36,6 @@ def main():
     for name, kinds in {
         "LiDAR, wheels and GNSS": (Scan, Odometry, GnssFix),
         "LiDAR and wheels": (Scan, Odometry),
-        "LiDAR alone": Scan,
     }.items():
         start = perf_counter()
         build_map([each for each in drive if isinstance(each, kinds)], None, SCRATCH / "slam", Settings())

@@ -140,3 +140,8 @@ def test_poses_from_another_time_are_refused_with_both_spans(tmp_path):
             tmp_path / "map",
             Trajectory([(0, np.eye(4)), (10**9, np.eye(4))]),
         )
+
+
+def test_keyframes_with_no_odometry_are_refused_rather_than_mapped_wrongly(tmp_path):
+    with pytest.raises(InputError, match="no odometry"):
+        build(STREET.drive(path((0, 0, 0), (2, 0, 4)), every=10).only(Scan), tmp_path / "map")

@@ -49,7 +49,9 @@ def test_astar_is_optimal_with_and_without_costs(seed):
         assert (tuple(cells[0]), tuple(cells[-1])) == ((0, 0), goal)
         assert np.hypot(*np.diff(cells, axis=0).T).sum() == pytest.approx(plain[goal])
         cells = cheapest_path(np.where(blocked, 0, 255).astype(np.uint8), costs, (0, 0), tuple(map(int, goal)))
-        assert np.hypot(*np.diff(cells, axis=0).T) @ costs[tuple(cells[1:].T)] == pytest.approx(weighted[goal])
+        assert np.hypot(*np.diff(cells, axis=0).T) @ costs[tuple(cells[1:].T)] == pytest.approx(
+            weighted[goal], rel=0.004
+        )
 
 
 def test_astar_names_bad_cells():
@@ -115,3 +117,13 @@ def test_the_shipped_predictor_beats_constant_velocity_on_people_it_has_not_seen
         for predict in (lambda pasts: shipped_predictor().predict(pasts)[0], constant_velocity)
     )
     assert learnt < 0.97 * plain
+
+
+def test_astar_does_not_chase_differences_in_the_last_digits():
+    """Chasing them reopens cells without end, and a search then takes a second."""
+    costs = (1 + 1e-4 * np.random.default_rng(0).random((120, 120))).astype(np.float32)
+    entries = np.full(costs.shape, 255, np.uint8)
+    assert (
+        cheapest_path(entries, costs, (0, 0), (119, 60))
+        == cheapest_path(entries, np.ones_like(costs), (0, 0), (119, 60))
+    ).all()

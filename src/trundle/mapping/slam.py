@@ -30,6 +30,7 @@ from trundle.settings import Settings
 _UP_EVERY_M, _FIX_EVERY_M = 15.0, 4.0
 _GNSS_SIGMA_M, _LEAST_GNSS_SIGMA_M = 1.5, 0.2
 _USABLE_HEADING_DEG = 20.0
+_SPARSE_NS = 500_000_000
 
 
 @dataclass
@@ -111,6 +112,12 @@ def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyfram
         followed.scans.append((scan.stamp_ns, len(keyframes.frames) - 1, offset))
     if not followed.scans:
         raise InputError("The bag holds no scans. Record the LiDAR's point cloud.")
+    gaps_ns = np.diff([stamp_ns for stamp_ns, _, _ in followed.scans])
+    if not len(reckoning.wheels) and len(gaps_ns) and np.median(gaps_ns) > _SPARSE_NS:
+        raise InputError(
+            "The scans are over 0.5 s apart and the bag has no odometry, so they cannot be joined reliably. "
+            "Record odometry or every scan, or give --poses."
+        )
     return followed
 
 

@@ -15,7 +15,7 @@ STEPS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (
 """Step k heads k eighths of a turn from the first axis."""
 MAX_COST = 60.0
 _ROOT_2 = math.sqrt(2.0)
-_BUCKETS, _BUCKETS_PER_COST = 1024, 8.0
+_BUCKETS, _BUCKETS_PER_COST = 32768, 256.0
 _SAME_COST = 1e-7
 
 
@@ -35,6 +35,7 @@ def cheapest_path(entries: Ints, costs: Floats | None, start: tuple[int, int], g
     """To the goal, or if it cannot be reached, to the nearest cell that can.
 
     Bit k of `entries` allows step k into a cell. `costs` is per cell of length, from 1 to MAX_COST; None is all ones.
+    With costs, each step is priced to the nearest 1/256 below.
     """
     width = entries.shape[1] + 2  # A blocked border saves checking bounds.
     flat_costs = np.empty(0, np.float32) if costs is None else np.pad(costs, 1).ravel()
@@ -55,8 +56,14 @@ def _cell(grid: Bools, cell: Sequence[int], name: str) -> tuple[int, int]:
 
 
 @inner_kernel
-def _octile(rows: int, columns: int) -> float:
-    return max(abs(rows), abs(columns)) + (_ROOT_2 - 1.0) * min(abs(rows), abs(columns))
+def _octile(rows: int, columns: int, diagonal: float) -> float:
+    return max(abs(rows), abs(columns)) + (diagonal - 1.0) * min(abs(rows), abs(columns))
+
+
+@inner_kernel
+def _rounded(cost: float) -> float:
+    """To a whole number of buckets. Costs that differ by less would open the same cells again and again."""
+    return math.floor(cost * _BUCKETS_PER_COST) / _BUCKETS_PER_COST
 
 
 @kernel
@@ -70,7 +77,10 @@ def _search(entries: Ints, costs: Floats, width: int, start: int, goal: int) -> 
     opened = np.zeros(len(entries), np.bool_)
     tops, queue = np.full(_BUCKETS, -1, np.int32), np.empty((len(entries) // 4 + 64, 2), np.int32)
     goal_row, goal_column = divmod(goal, width)
-    bucket = int(_octile(start // width - goal_row, start % width - goal_column) * _BUCKETS_PER_COST)
+    bucket = int(
+        _octile(start // width - goal_row, start % width - goal_column, _ROOT_2 - 1 / _BUCKETS_PER_COST)
+        * _BUCKETS_PER_COST
+    )
     reached[start], opened[start], queue[0, 0], queue[0, 1], tops[bucket % _BUCKETS] = 0.0, True, start, -1, 0
     counts = np.array([1, 1, -1, bucket, start])  # As `_expand` unpacks them.
     while not _expand(entries, costs, width, goal, reached, came_by, opened, tops, queue, counts):
@@ -89,7 +99,8 @@ def _expand(
     """True when the search is over, and False when the queue needs more room."""
     waiting, used, free, bucket, nearest = counts[0], counts[1], counts[2], counts[3], counts[4]
     goal_row, goal_column = divmod(goal, width)
-    nearest_to_go = _octile(nearest // width - goal_row, nearest % width - goal_column)
+    diagonal = _rounded(_ROOT_2) if len(costs) else _ROOT_2
+    nearest_to_go = _octile(nearest // width - goal_row, nearest % width - goal_column, diagonal)
     while waiting and bucket <= reached[goal] * _BUCKETS_PER_COST and used + 8 < len(queue):
         entry = tops[bucket & (_BUCKETS - 1)]
         if entry < 0:
@@ -102,14 +113,15 @@ def _expand(
         opened[cell] = False
         row = int(np.int64(np.uint32(cell) // np.uint32(width)))
         rows, columns = row - goal_row, cell - row * width - goal_column
-        to_go = _octile(rows, columns)
+        to_go = _octile(rows, columns, diagonal)
         if reached[cell] + to_go >= reached[goal] - _SAME_COST:
             continue
         if to_go < nearest_to_go:
             nearest, nearest_to_go = cell, to_go
         for k in range(8):
             other = np.uint64(cell + STEPS[k, 0] * width + STEPS[k, 1])
-            cost = reached[cell] + (costs[other] if len(costs) else 1.0) * (_ROOT_2 if k & 1 else 1.0)
+            length = _ROOT_2 if k & 1 else 1.0
+            cost = reached[cell] + (_rounded(costs[other] * length) if len(costs) else length)
             if cost >= reached[other] - _SAME_COST or not entries[other] >> k & 1:
                 continue
             if k & 1 and not (
@@ -117,7 +129,7 @@ def _expand(
             ):
                 continue
             reached[other], came_by[other], opened[other] = cost, k, True
-            estimate = cost + _octile(rows + STEPS[k, 0], columns + STEPS[k, 1])
+            estimate = cost + _octile(rows + STEPS[k, 0], columns + STEPS[k, 1], diagonal)
             slot = max(int(estimate * _BUCKETS_PER_COST), bucket) & (_BUCKETS - 1)
             entry, free, used = (free, queue[free, 1], used) if free >= 0 else (used, free, used + 1)
             queue[entry, 0], queue[entry, 1], tops[slot] = other, tops[slot], entry
