@@ -1,6 +1,6 @@
 """Informed RRT* beside OMPL's InformedRRTstar: the time to come within 2 % of the optimum, among random discs.
 
-Both plan for a point among discs that are already grown by the robot, and OMPL asks Python whether a state is free, as
+Both keep a point 0.3 m from the discs, checked every 4 cm, and OMPL asks Python whether a state is free, as
 its bindings require. Trundle's time includes building its clearance grid. The optimum is from a visibility graph.
 """
 
@@ -19,7 +19,7 @@ from trundle.planning.informed import Problem, plan_informed
 
 HALF_M, START, GOAL = 8.0, np.array([-7.0, -6.0]), np.array([7.0, 6.0])
 STEP_M, LIMIT_S = 0.04, 20.0
-LIMITS = Robot(0.001, 0.001, 1, 1, 1, 1, margin=0.03).limits()
+LIMITS = Robot(0.001, 0.001, 1, 1, 1, 1, margin=0.3).limits()
 
 
 def world(seed, count):
@@ -39,12 +39,13 @@ def optimum_m(solid):
     return dijkstra(lengths, False, 0)[1]
 
 
-def trundle_s(solid, wanted_m, seed):
+def trundle_s(discs, solid, wanted_m, seed):
     """The time of the smallest budget that does it, of those that grow by half."""
-    outline = shapely.get_coordinates(shapely.segmentize(solid.buffer(-LIMITS.margin_m).boundary, 0.01))
+    bare = shapely.union_all([shapely.Point(x, y).buffer(r - LIMITS.margin_m) for x, y, r in discs])
+    outline = shapely.get_coordinates(shapely.segmentize(bare.boundary, 0.03))
     for samples in (round(40 * 1.5**k) for k in range(17)):
         began = perf_counter()
-        field = clearance_around(np.zeros(2), HALF_M, 0.025, outline, LIMITS)
+        field = clearance_around(np.zeros(2), HALF_M, 0.05, outline, LIMITS)
         try:
             plan = plan_informed(Problem(field, LIMITS, START, GOAL, np.empty((0, 61, 2))), samples, seed)
         except NoPath:
@@ -86,13 +87,13 @@ def ompl_s(discs, wanted_m):
 def main():
     util.setLogLevel(util.LogLevel.LOG_ERROR)
     rows = []
-    trundle_s(world(0, 5)[1], math.inf, 0)
+    trundle_s(*world(0, 5), math.inf, 0)
     for count in (12, 28):
         times_s = []
         for seed in range(15):
             discs, solid = world(seed, count)
             wanted_m = 1.02 * optimum_m(solid)
-            times_s.append((trundle_s(solid, wanted_m, seed), ompl_s(discs, wanted_m)))
+            times_s.append((trundle_s(discs, solid, wanted_m, seed), ompl_s(discs, wanted_m)))
         ours_s, theirs_s = np.median(times_s, axis=0)
         solved = (np.array(times_s) < LIMIT_S).sum(axis=0)
         rows.append(

@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,10 +10,14 @@ from trundle.background import ModelledWorker
 from trundle.errors import BadTile, InputError
 from trundle.files.clouds import read_cloud, write_cloud
 from trundle.mapping.from_cloud import import_cloud
+from trundle.maps.footways import Footway, Network, read_network, write_network
+from trundle.maps.places import read_descriptors, read_places
 from trundle.maps.store import MapStore, checksum, tile_name
 from trundle.maps.submap import find_cell
 from trundle.maps.submap_manager import SubmapManager, load_submap
 from trundle.maps.tile import FINE_M, MM_PER_M, NORMAL, POINT, UNIT
+from trundle.settings import RobotSettings
+from trundle.streets.sources import network_for
 
 
 def slope(length_m, width_m=6.0):
@@ -132,3 +137,25 @@ def test_a_real_folder_of_tiles_is_imported(data, tmp_path):
     source = np.vstack([chunk for file in (data / "samples/clouds/tiles").iterdir() for chunk in read_cloud(file)])
     store = MapStore(tmp_path / "map")
     assert KDTree(np.vstack([store.points(key) for key in store.tile_checksums])).query(source)[0].max() < 0.3
+
+
+def test_a_version_1_map_opens_whole():
+    store = MapStore(Path(__file__).parent / "version_1")
+    (key,) = store.tile_checksums
+    assert not list(store.problems())
+    assert len(store.points(key)) == store.point_count == 300
+    assert store.points(key)[:, 2] == pytest.approx(0.1 * store.points(key)[:, 0], abs=1e-3)
+    assert store.plan(key).any()
+    assert all(len(table.cells) for table in store.tables(key))
+    assert (store.geodetic_origin.latitude_deg, len(store.trajectory())) == (52.0, 2)
+    assert len(read_descriptors(store, len(read_places(store).support))) == 2
+    assert [way.kind for way in read_network(store.folder).ways] == ["sidewalk"]
+
+
+def test_a_rebuilt_map_keeps_its_old_footways_but_does_not_use_them(tmp_path):
+    folder = imported(slope(10), tmp_path).folder
+    write_network(folder, Network([Footway(np.array([[1.0, 2], [5, 2]]), "sidewalk", 2.5)]))
+    store = imported(slope(10), tmp_path)
+    assert not read_network(folder).ways
+    (way,) = network_for(store, [folder / "earlier-footways.geojson"], RobotSettings()).network.ways
+    assert (way.kind, way.width_m, way.points.tolist()) == ("sidewalk", 2.5, [[1, 2], [5, 2]])

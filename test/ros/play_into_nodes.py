@@ -21,6 +21,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosbags.highlevel import AnyReader
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import Imu, NavSatFix, PointCloud2
+from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from trundle.messages.decoder import stamp_of
@@ -75,6 +76,13 @@ class Player:
             assert all(child.poll() is None for child in self.children), "a node died"
         return until()
 
+    def call(self, service):
+        client = self.node.create_client(Trigger, f"/trundle/{service}")
+        assert self.spin(30, client.service_is_ready), f"{service} is not offered"
+        future = client.call_async(Trigger.Request())
+        assert self.spin(30, future.done)
+        return future.result().success
+
     def set_time(self, now_ns):
         self.now_ns, clock = now_ns, Clock()
         clock.clock.sec, clock.clock.nanosec = divmod(now_ns, 10**9)
@@ -84,6 +92,8 @@ class Player:
         ready = lambda: self.publishers["/points"].get_subscription_count() == 3 and self.goal.get_subscription_count()  # noqa: E731
         assert self.spin(400, ready), "the nodes did not come up"
         self.spin(2.0)
+        services = ("permit_crossing", "pause", "resume", "cancel", "emergency_stop")
+        self.heard["services"] = {service: self.call(service) for service in services}
         goal = PoseStamped()
         goal.header.frame_id, (goal.pose.position.x, goal.pose.position.y) = "map", goal_xy
         self.goal.publish(goal)
@@ -105,6 +115,9 @@ class Player:
                     done = lambda count=scans: len(self.heard["states"]) == len(self.heard["planned"]) == count  # noqa: E731
                     assert self.spin(30, done), f"scan {scans} got no answer"
                     self.spin(0.02)
+                    if len(self.heard["poses"]) >= 10 and "released_ns" not in self.heard:
+                        self.heard["released_ns"] = self.now_ns
+                        self.call("release_emergency_stop")
         self.spin(0.3)
         self.heard["end_ns"] = self.now_ns
         for _ in range(20):  # Time goes on, but the sensors have stopped.

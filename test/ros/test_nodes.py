@@ -100,3 +100,10 @@ def test_cmd_vel_drives_steers_round_the_obstacle_and_stops_when_the_sensors_do(
 
 def test_ctrl_c_ends_every_node_cleanly(heard):
     assert heard["exits"] == {"localization": 0, "perception": 0, "planning": 0, "guard": 0}
+
+
+def test_the_emergency_stop_holds_until_released_and_a_crossing_cannot_be_permitted_in_advance(heard):
+    assert not any(
+        speed or yaw_rate for stamp_ns, speed, yaw_rate in heard["cmd_vel"] if stamp_ns < heard["released_ns"]
+    )
+    assert [service for service, done in heard["services"].items() if not done] == ["permit_crossing"]

@@ -3,13 +3,16 @@
 import ctypes
 import fcntl
 import json
+import logging
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from trundle.errors import InputError
+
+_log = logging.getLogger(__name__)
 
 MARKER = ".trundle"
 """Lists what kind of output a folder is and which entries Trundle wrote there."""
@@ -18,10 +21,13 @@ _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
 @contextmanager
-def replacing_folder(target: Path, kind: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def replacing_folder(
+    target: Path, kind: str, inputs: Iterable[Path] = (), set_aside: Collection[str] = ()
+) -> Iterator[Path]:
     """Yield an empty folder that takes the target's place if the block ends without error.
 
-    An earlier output of the same kind is replaced, and whatever the user added to it is carried over.
+    An earlier output of the same kind is replaced, and whatever the user added to it is carried over. Files named
+    in `set_aside` might not suit the new output, so they are kept under another name.
     """
     target = target.resolve()
     ours = _entries_made_by_trundle(target, kind)
@@ -32,12 +38,12 @@ def replacing_folder(target: Path, kind: str, inputs: Iterable[Path] = ()) -> It
         staged = workspace / "new"
         staged.mkdir()
         yield staged
-        written = sorted(entry.name for entry in staged.iterdir())
+        written = sorted(entry.name for entry in staged.iterdir() if entry.name not in set_aside)
         (staged / MARKER).write_text(json.dumps({"kind": kind, "entries": written}), encoding="utf-8")
         for path in [*staged.rglob("*"), staged]:
             _flush(path)
         if target.exists():
-            _carry_over(target, staged, {MARKER, *ours})
+            _carry_over(target, staged, {MARKER, *ours}, set_aside)
             _exchange(staged, target)
         else:
             staged.rename(target)
@@ -100,11 +106,16 @@ def _workspace(target: Path) -> Iterator[Path]:
         os.close(descriptor)
 
 
-def _carry_over(old: Path, new: Path, ours: set[str]) -> None:
+def _carry_over(old: Path, new: Path, ours: set[str], set_aside: Collection[str]) -> None:
     for entry in old.iterdir():
         if entry.name in ours:
             continue
         copy = new / entry.name
+        if entry.name in set_aside:
+            if copy.exists() and copy.read_bytes() == entry.read_bytes():
+                continue
+            copy = new / f"earlier-{entry.name}"
+            _log.warning("%s may not suit the new output, so it is kept as %s.", entry, copy.name)
         while copy.exists():
             copy = copy.with_name(f"yours-{copy.name}")
         if entry.is_dir() and not entry.is_symlink():

@@ -9,12 +9,13 @@ from trundle.files.progress import Progress, quiet
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.mapping.finish import finish_map
 from trundle.maps.builder import TileBuilder, grid_origin_for
+from trundle.maps.footways import FOOTWAYS
 
 
 def import_cloud(cloud: Path, output: Path, origin: GeodeticOrigin | None = None, progress: Progress = quiet) -> None:
     """The map keeps the cloud's own frame."""
     files = cloud_files(cloud)
-    with replacing_folder(output, "map", files) as folder:
+    with replacing_folder(output, "map", files, [FOOTWAYS]) as folder:
         builder = None
         for file in progress(files, "Reading clouds", len(files)):
             for points in read_cloud(file):

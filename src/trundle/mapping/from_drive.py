@@ -35,7 +35,7 @@ def build_map(
     and what the drive sees through is taken out of it.
     """
     fixes = FixLog()
-    with replacing_folder(output, "map", inputs) as folder, closing(Keyframes(folder)) as keyframes:
+    with replacing_folder(output, "map", inputs, [FOOTWAYS]) as folder, closing(Keyframes(folder)) as keyframes:
         if poses is None:
             from trundle.mapping import slam  # Only this needs GTSAM, which is slow to import.
 
@@ -51,6 +51,6 @@ def build_map(
         if onto:
             earlier = onto.trajectory()
             survey = Trajectory(zip(earlier.stamps_ns + survey.stamps_ns, earlier.poses + survey.poses, strict=True))
-            if (onto.folder / FOOTWAYS).exists() and onto.folder.resolve() != output.resolve():
+            if (onto.folder / FOOTWAYS).exists():
                 shutil.copyfile(onto.folder / FOOTWAYS, folder / FOOTWAYS)
         finish_map(folder, builder.grid_origin_m, tiles, origin, survey, progress)

@@ -1,0 +1,38 @@
+import re
+
+import pytest
+
+from support import ROOT
+from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def example(page, language):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_python_example_runs():
+    names = {}
+    exec(example("driving.md", "python"), names)
+    assert len(names["cells"]) == 5
+    assert names["command"].speed > 0
+
+
+def test_the_scenario_example_loads_and_every_key_and_scenario_is_documented(tmp_path):
+    (tmp_path / "scenario.yaml").write_text(example("simulator.md", "yaml"))
+    assert load_scenario(str(tmp_path / "scenario.yaml")).people == 30
+    page = (ROOT / "docs/simulator.md").read_text()
+    assert [name for name in (*Scenario.model_fields, *shipped_scenarios()) if f"`{name}`" not in page] == [
+        "description"
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
