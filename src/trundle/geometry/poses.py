@@ -48,10 +48,6 @@ def yaw_of(T: Transform) -> float:
     return math.atan2(T[1, 0], T[0, 0])
 
 
-def roll_pitch_of(T: Transform) -> tuple[float, float]:
-    return math.atan2(T[2, 1], T[2, 2]), math.atan2(-T[2, 0], math.hypot(T[2, 1], T[2, 2]))
-
-
 def planar(T: Transform) -> tuple[float, float, float]:
     """x, y and yaw."""
     return float(T[0, 3]), float(T[1, 3]), yaw_of(T)
@@ -120,14 +116,6 @@ def log(T: Transform) -> Floats:
             squared = twist[i] * twist[j] - (angle**2 if i == j else 0.0)
             twist[3 + i] += (c * squared - 0.5 * cross[i, j]) * T[j, 3]
     return twist
-
-
-def adjoint(T_a_b: Transform) -> Floats:
-    """The 6 x 6 matrix that takes a twist from frame b to frame a."""
-    result = np.zeros((6, 6))
-    result[:3, :3] = result[3:, 3:] = T_a_b[:3, :3]
-    result[3:, :3] = _cross_matrix(T_a_b[0, 3], T_a_b[1, 3], T_a_b[2, 3]) @ T_a_b[:3, :3]
-    return result
 
 
 def between(T_w_a: Transform, T_w_b: Transform) -> Transform:

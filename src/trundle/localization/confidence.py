@@ -1,7 +1,7 @@
 """How much trust a match needs, given the matches before it.
 
 A match that simply continues a good run is nearly always right, even in a poorly mapped place. One that follows a
-sudden fall in fit, as a kidnap gives, has to prove itself.
+fall in fit or a leap away from odometry, as a kidnap gives, has to prove itself.
 """
 
 import math
@@ -15,7 +15,8 @@ from trundle.localization.localizability import SURE
 _CONTINUING_TRUST = 0.03
 _STEADY_DROP, _SUDDEN_DROP = 0.12, 0.22
 _CERTAIN = 0.98
-_STEADY_SIGMA_M, _STEADY_GAP_M, _LOOSE_SIGMA_M = 0.5, 0.1, 1.0
+_STEADY_GAP_M, _SUDDEN_GAP_M = 0.1, 0.25
+_STEADY_SIGMA_M, _LOOSE_SIGMA_M = 0.5, 1.0
 _PROVING_DISTANCE_M = 12.0
 """A wrong place may look right from one spot, but not from all along such a stretch."""
 _ADAPTATION = 0.4
@@ -43,9 +44,10 @@ class Confidence:
         steady = drop < _STEADY_DROP and prior_sigma_m < _STEADY_SIGMA_M and metrics.odometry_gap_m < _STEADY_GAP_M
         if metrics.trust < (_CONTINUING_TRUST if steady and self.proven else 0.5):
             return False
-        if drop > _SUDDEN_DROP or prior_sigma_m > _LOOSE_SIGMA_M:
+        sudden = drop > _SUDDEN_DROP or metrics.odometry_gap_m > _SUDDEN_GAP_M
+        if sudden or drop > _STEADY_DROP or prior_sigma_m > _LOOSE_SIGMA_M:
             self.doubt()
-            self._needed = _CERTAIN if drop > _SUDDEN_DROP else SURE
+            self._needed = _CERTAIN if sudden else self._needed
         if not self.proven:
             self._proving_from = position_m if self._proving_from is None else self._proving_from
             self.proven = (

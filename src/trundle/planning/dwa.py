@@ -23,8 +23,6 @@ _manoeuvres = lru_cache(maxsize=128)(manoeuvres)
 class Dwa:
     def __init__(self) -> None:
         self._last_move: Floats | None = None
-        self.rollout: Floats = np.empty((0, 2))
-        """The positions that the last command was chosen for."""
 
     def command(
         self,
@@ -60,7 +58,7 @@ class Dwa:
         if best < 0:
             self._last_move = None
             return least_harm(outlook, limits, hazards, braking(outlook, limits, "dwa", "obstacle"))
-        self._last_move, self.rollout = moves[best].copy(), rollouts[best, :, :2]
+        self._last_move = moves[best].copy()
         self._last_move[[TURN_S, DURATION_S]] -= outlook.period_s
         if self._last_move[DURATION_S] <= 0:
             self._last_move = None
