@@ -2,19 +2,25 @@
 PYTHON ?= python3
 RUN ?= runs/demo
 UV_VERSION := 0.14.0
+TORCH_VERSION := 2.13.0
+TENSORRT_VERSIONS := 10.3.0 11.4.0.106
+TENSORRT_RTX := tensorrt-rtx-cu13-libs==1.7.1.116 tensorrt-rtx-cu13-bindings==1.7.1.116
 UV := .venv-tools/bin/uv
 BIN := .venv/bin
 PIN := $(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate
 
-.PHONY: demo test lint check-robot bench ros docs lock clean-kernels clean
+CAMVID ?= ../shared/data/camvid
+MODELS := src/trundle/data/models
+
+.PHONY: street district demo test lint check-robot bench ros docs lock clean-kernels clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
 
-test: .venv/ready ros
+test: .venv/training .venv/tensorrt ros
 	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
-lint: .venv/ready
+lint: .venv/training
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -22,7 +28,7 @@ lint: .venv/ready
 
 # JetPack 6 is Ubuntu 22.04 on aarch64 with Python 3.10, and should never have to compile a dependency.
 check-robot: $(UV)
-	$(UV) pip compile --quiet pyproject.toml --python-version 3.10 --python-platform aarch64-manylinux_2_35 \
+	$(UV) pip compile --quiet pyproject.toml --extra gpu --python-version 3.10 --python-platform aarch64-manylinux_2_35 \
 		--only-binary :all: >/dev/null
 	@echo "The robot's dependencies resolve for aarch64 and Python 3.10."
 
@@ -32,6 +38,26 @@ bench: .venv/ready
 
 ros: .venv-ros/ready
 	tools/build_workspace.sh
+
+# $(call retrain,NAME,DATA,TRAINING OPTIONS): the shipped model, with every step's model left in runs/models.
+define retrain
+$(BIN)/trundle model train $2/train $2/trainannot --val $2/val $2/valannot $3 -o runs/models/$1-plain.onnx
+$(BIN)/trundle model optimize runs/models/$1-plain.onnx --data $2/val -o runs/models/$1-float.onnx
+for method in minmax histogram qat; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method \
+	--data $2/train --labels $2/trainannot --val $2/val $2/valannot -o runs/models/$1-$$method.onnx || exit; done
+cp runs/models/$1-qat.onnx $(MODELS)/$1.onnx
+$(BIN)/trundle model evaluate $(patsubst %,runs/models/$1-%.onnx,float minmax histogram qat) \
+	--data $2/test --labels $2/testannot
+endef
+
+street: .venv/training
+	$(call retrain,street,$(CAMVID),--classes $(MODELS)/street.classes \
+		--terms "Trained on CamVid (CC BY-NC 4.0): for non-commercial use only.")
+
+district: .venv/training
+	$(BIN)/python -m trundle.sim.photos runs/photos
+	$(call retrain,district,runs/photos,--classes runs/photos/classes.json --size 256x160 --width 16 --backbone none \
+		--epochs 24)
 
 docs: .venv/ready
 	$(BIN)/python tools/settings_page.py > docs/settings.md
@@ -54,6 +80,18 @@ $(UV):
 .venv/ready: requirements/dev.txt pyproject.toml | $(UV)
 	$(UV) venv --quiet --allow-existing --python .venv-tools/bin/python .venv
 	$(UV) pip install --quiet --python $(BIN)/python -r requirements/dev.txt --editable .
+	touch $@
+
+# With pip, which unlike uv can take a CPU build from the machine's own package settings.
+.venv/training: .venv/ready
+	.venv-tools/bin/pip --python $(BIN)/python install --quiet torch==$(TORCH_VERSION)
+	touch $@
+
+# For tests only: TensorRT-RTX builds engines with no GPU, and the others' bindings show which names exist.
+.venv/tensorrt: .venv/ready
+	$(UV) pip install --quiet --python $(BIN)/python --no-deps --target $@-rtx $(TENSORRT_RTX)
+	for version in $(TENSORRT_VERSIONS); do $(UV) pip install --quiet --python $(BIN)/python --no-deps \
+		--target $@-$${version%%.*} tensorrt-cu12-bindings==$$version || exit; done
 	touch $@
 
 # Apart from .venv, because the ROS wheels re-execute every Python beside them, and the library must not need them.

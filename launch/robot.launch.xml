@@ -6,6 +6,7 @@
   <arg name="odom" default="odom" description="The wheel Odometry topic, likewise."/>
   <arg name="imu" default="imu" description="The Imu topic, likewise."/>
   <arg name="fix" default="fix" description="The NavSatFix topic, likewise."/>
+  <arg name="image" default="camera/image" description="The Image or .../compressed topic, likewise."/>
   <arg name="cmd_vel" default="cmd_vel" description="The Twist topic that the base obeys."/>
   <arg name="use_sim_time" default="false" description="Take time from /clock."/>
   <arg name="dds_profile" default="$(find-pkg-share trundle_ros)/config/fastdds.xml" description="For Fast DDS."/>
@@ -18,6 +19,7 @@
     <set_remap from="odom" to="$(var odom)"/>
     <set_remap from="imu" to="$(var imu)"/>
     <set_remap from="fix" to="$(var fix)"/>
+    <set_remap from="image" to="$(var image)"/>
     <set_remap from="cmd_vel" to="$(var cmd_vel)"/>
 
     <node pkg="trundle_ros" exec="localization" name="localization" output="screen">
@@ -26,6 +28,9 @@
       <param name="initial_pose" value="$(var initial_pose)" type="str"/>
     </node>
     <node pkg="trundle_ros" exec="perception" name="perception" output="screen">
+      <param name="config" value="$(var config)" type="str"/>
+    </node>
+    <node pkg="trundle_ros" exec="segmentation" name="segmentation" output="screen">
       <param name="config" value="$(var config)" type="str"/>
     </node>
     <node pkg="trundle_ros" exec="planning" name="planning" output="screen">

@@ -5,7 +5,7 @@ import pytest
 from support import ROOT
 from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "src").rglob("models/*.md"))]
 
 
 def example(page, language):
@@ -17,6 +17,12 @@ def test_the_python_example_runs():
     exec(example("driving.md", "python"), names)
     assert len(names["cells"]) == 5
     assert names["command"].speed > 0
+
+
+def test_the_runner_example_runs():
+    names = {}
+    exec(example("models.md", "python"), names)
+    assert names["kept"]["mask"].shape == (1, 160, 256)
 
 
 def test_the_scenario_example_loads_and_every_key_and_scenario_is_documented(tmp_path):

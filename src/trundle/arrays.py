@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
+Pixels: TypeAlias = NDArray[np.uint8]
+Tensor: TypeAlias = NDArray[Any]
 
 Transform: TypeAlias = Floats
 """A rigid 4 x 4 float64 matrix. `T_a_b` takes points from frame b to frame a."""

@@ -31,3 +31,15 @@ class NoPath(JobFailed):
 
 class NoRoute(JobFailed):
     """No usable footway joins two places."""
+
+
+class BadModel(InputError):
+    """A network cannot be read, or a runtime refuses it."""
+
+
+class NoAccelerator(InputError):
+    """TensorRT, the GPU or DLA is not there."""
+
+
+class StaleResult(TrundleError):
+    """A borrowed result was read after its buffers had been given back."""

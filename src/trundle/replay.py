@@ -1,5 +1,6 @@
 """Runs the stack on a recording."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def replay(
 ) -> dict[str, Any]:
     """Writes a RUN folder and returns its summary. With a goal, the planners say what they would have commanded."""
     with replacing_folder(output, "run", [bag.path, store.folder]) as folder, RunRecorder(folder, settings) as recorder:
-        stack = Stack(store, settings, hint)
+        stack = recorder.enter_context(closing(Stack(store, settings, hint)))
         for _ in progress([None], "Compiling", None):
             warm_all()
         if goal is not None:

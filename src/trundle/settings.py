@@ -35,6 +35,9 @@ class SensorSettings(Document):
     odometry_topic: str | None = Field(None, description="A `nav_msgs/Odometry` topic, or `none` to use none.")
     imu_topic: str | None = Field(None, description="A `sensor_msgs/Imu` topic, or `none`.")
     gnss_topic: str | None = Field(None, description="A `sensor_msgs/NavSatFix` topic, or `none`.")
+    camera_topic: str | None = Field(
+        None, description="A `sensor_msgs/Image` topic, or a `CompressedImage` one that ends in `/compressed`."
+    )
     base_frame: str | None = Field(
         None, description="The robot's frame. If empty: `base_link`, in any namespace, or else odometry's child frame."
     )
@@ -73,16 +76,43 @@ class PlanningSettings(Document):
     keep_to: Literal["right", "left", "middle"] = Field("right", description="The side of a wide footway to drive on.")
 
 
+class CameraSettings(Document):
+    """Telling the sidewalk from road and lawn. The camera is used only once a model is named."""
+
+    model: str | None = Field(
+        None, description="An ONNX file, `district` (for the simulator) or `street` (non-commercial use only)."
+    )
+    device: Literal["auto", "cpu", "gpu", "dla"] = Field(
+        "auto", description="On the robot `auto` takes the fastest; in `replay` and `sim`, which repeat, the CPU."
+    )
+    budget_ms: float | None = Field(
+        None, ge=1, description="On the robot, spread the network so that it takes no more than this in each 100 ms."
+    )
+    classes: tuple[str, ...] = Field((), description="The names of the class ids, if the model does not hold them.")
+    pavement: tuple[str, ...] = Field(("pavement", "sidewalk"), description="The classes to drive on.")
+    road: tuple[str, ...] = Field(("road",), description="The classes to drive on only where the route does.")
+    lawn: tuple[str, ...] = Field(
+        ("grass", "lawn", "terrain"), description="The classes to keep off. A model with none has `tree` stand in."
+    )
+    careful_speed_mps: float = Field(1.0, gt=0, le=1.7, description="The top speed while the camera is late or silent.")
+
+
 class Settings(Document):
     robot: RobotSettings = RobotSettings()
     sensors: SensorSettings = SensorSettings()
     localization: LocalizationSettings = LocalizationSettings()
     planning: PlanningSettings = PlanningSettings()
+    camera: CameraSettings = CameraSettings()
+
+    def with_camera_model(self, model: str | None) -> "Settings":
+        return self.model_copy(update={"camera": self.camera.model_copy(update={"model": model})})
 
 
 def load_settings(path: Path | None) -> Settings:
     """The defaults, with whatever the file changes. A path in it is taken from the file's own folder."""
     settings = Settings() if path is None else load_document(path, Settings, "settings file")
+    if path is not None and (model := settings.camera.model) and (Path(model).suffix or "/" in model):
+        settings = settings.with_camera_model(str((path.parent / Path(model).expanduser()).resolve()))
     if path is None or (boundary := settings.localization.boundary_file) is None:
         return settings
     beside = {"boundary_file": (path.parent / boundary.expanduser()).resolve()}

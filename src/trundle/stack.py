@@ -10,12 +10,13 @@ from trundle.background import ModelledWorker
 from trundle.localization.estimate import Estimate
 from trundle.localization.localizer import Localizer
 from trundle.maps.store import MapStore
+from trundle.perception.camera_loop import CameraLoop, Segmented
 from trundle.perception.surroundings import Perception, Surroundings
 from trundle.planning.mission import Phase
 from trundle.planning.pilot import Pilot
 from trundle.planning.robot import Command, Robot
 from trundle.planning.watchdog import Watchdog
-from trundle.sensors.measurements import Measurement, Odometry, Scan
+from trundle.sensors.measurements import Measurement, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 
@@ -25,6 +26,7 @@ class Latencies:
     """How long background work is taken to last, in message time."""
 
     tiles_s: float = 0.15
+    mask_s: float = 0.06
     search_factor: float = 1.0
     """Times the relocalizer's own count of its work."""
 
@@ -38,6 +40,8 @@ class Cycle:
     command: Command
     phase: Phase
     timing_ms: dict[str, float]
+    segmented: Segmented | None = None
+    """A picture whose mask came in this cycle."""
 
 
 class Stack:
@@ -47,10 +51,12 @@ class Stack:
         latencies = latencies or Latencies()
         tiles = ModelledWorker(latencies.tiles_s)
         search = ModelledWorker(lambda answer: latencies.search_factor * answer.work_s)
-        self._workers = {"background_tiles": tiles, "background_relocalization": search}
+        masks = ModelledWorker(latencies.mask_s)
+        self._workers = {"background_tiles": tiles, "background_relocalization": search, "background_camera": masks}
         self._odometer = Odometer()
         self.localizer = Localizer(store, settings, tiles, search, hint)
         self._perception = Perception(settings, self._odometer)
+        self._camera = CameraLoop(settings, self._odometer, masks) if settings.camera.model else None
         self.pilot = Pilot(store, settings, self._odometer)
         self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
 
@@ -58,10 +64,18 @@ class Stack:
         """A scan runs a cycle; anything else is only noted."""
         if isinstance(measurement, Scan):
             return self._cycle(measurement)
+        if isinstance(measurement, Picture):
+            if self._camera:
+                self._camera.add(measurement)
+            return None
         if isinstance(measurement, Odometry):
             self._odometer.add(measurement)
         self.localizer.add(measurement)
         return None
+
+    def close(self) -> None:
+        if self._camera:
+            self._camera.close()
 
     def _cycle(self, scan: Scan) -> Cycle:
         timing_ms: dict[str, float] = {}
@@ -70,7 +84,10 @@ class Stack:
                 estimate = self.localizer.add_scan(scan)
             with _timed(timing_ms, "perception"):
                 seen = self._perception.look(scan)
+                segmented = self._camera.step(seen.stamp_ns) if self._camera else None
             with _timed(timing_ms, "planning"):
+                if segmented is not None and segmented.ground is not None:
+                    self.pilot.ground.see(segmented.ground)
                 self.pilot.locate(estimate)
                 wanted = self.pilot.step(seen.stamp_ns, seen)
                 self.localizer.ahead_map = self.pilot.coming_map()
@@ -82,7 +99,7 @@ class Stack:
             if worker.has_work:
                 with _timed(timing_ms, stage):
                     worker.run_waiting()
-        return Cycle(estimate, seen, command, self.pilot.phase, timing_ms)
+        return Cycle(estimate, seen, command, self.pilot.phase, timing_ms, segmented)
 
 
 @contextmanager

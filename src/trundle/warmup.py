@@ -18,10 +18,11 @@ from trundle.localization.tracker import Tracker
 from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
 from trundle.maps.tile import TILE_CELLS
+from trundle.perception.ground import GroundMapper
 from trundle.perception.surroundings import Perception
 from trundle.planning.warmup import warm_planning
 from trundle.sensors.deskew import Crop
-from trundle.sensors.measurements import Odometry, Scan
+from trundle.sensors.measurements import Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 
@@ -53,7 +54,15 @@ def warm_perception() -> None:
     Perception(Settings(), odometer).look(_scan())
 
 
+def warm_ground() -> None:
+    odometer = Odometer()
+    odometer.add(Odometry(0, np.eye(4)))
+    picture = Picture(0, np.zeros((2, 2, 3), np.uint8), np.eye(3), from_xyz_rpy(z=1.0))
+    GroundMapper(Settings(), ["pavement"], odometer).add(picture, np.zeros((2, 2), np.uint8))
+
+
 def warm_all() -> None:
+    warm_ground()
     warm_localization()
     warm_relocalization()
     warm_perception()

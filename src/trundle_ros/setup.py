@@ -3,7 +3,7 @@ from pathlib import Path
 from setuptools import setup
 
 SHARE = "share/trundle_ros"
-NODES = ("localization", "perception", "planning", "guard")
+NODES = ("localization", "perception", "segmentation", "planning", "guard")
 
 setup(
     name="trundle_ros",

@@ -68,3 +68,10 @@ def test_the_campus_is_mapped_with_no_poses(data, tmp_path):
     ours, truth = paired_xy(tmp_path / "map/trajectory.tum", data / "campus/ground_truth.tum", 0.6)
     assert len(ours) > 560
     assert np.sqrt(((to_world(fit_rigid(ours, truth), ours) - truth) ** 2).sum(axis=1).mean()) < 1.0
+
+
+def test_the_roads_pictures_are_segmented_and_shown_in_the_report(data, tmp_path):
+    succeeds("map", "build", data / "road/drive", "--poses", data / "road/drive.tum", "-o", tmp_path / "map")
+    succeeds("replay", data / "road/drive", "--map", tmp_path / "map", "--model", "street", "-o", tmp_path / "run")
+    assert json.loads((tmp_path / "run/summary.json").read_text())["masks"] > 40
+    assert (tmp_path / "run/report.html").read_text().count("data:image/jpeg") == 9

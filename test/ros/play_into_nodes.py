@@ -15,12 +15,12 @@ from pathlib import Path
 import rclpy
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
 from launch_file import processes
-from nav_msgs.msg import Odometry
+from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosbags.highlevel import AnyReader
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Imu, NavSatFix, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, Imu, NavSatFix, PointCloud2
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -39,13 +39,15 @@ class Player:
         self.executor = SingleThreadedExecutor()
         self.executor.add_node(node)
         self.now_ns = 0
-        self.heard = {"poses": [], "tf": [], "cmd_vel": [], "states": [], "planned": [], "played_tf": []}
+        self.heard = {"poses": [], "tf": [], "cmd_vel": [], "states": [], "planned": [], "played_tf": [], "lawn": []}
         latched = QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self.publishers = {
             "/points": node.create_publisher(PointCloud2, "/lidar/cloud", qos_profile_sensor_data),
             "/odom": node.create_publisher(Odometry, "/odom", 50),
             "/imu": node.create_publisher(Imu, "/imu", 50),
             "/fix": node.create_publisher(NavSatFix, "/fix", 50),
+            "/camera/image": node.create_publisher(Image, "/camera/image", 5),
+            "/camera/camera_info": node.create_publisher(CameraInfo, "/camera/camera_info", 5),
             "/tf": node.create_publisher(TFMessage, "/tf", 50),
             "/tf_static": node.create_publisher(TFMessage, "/tf_static", latched),
         }
@@ -56,6 +58,14 @@ class Player:
         self.record(Twist, "/cmd_vel", "cmd_vel", lambda m: [self.now_ns, m.linear.x, m.angular.z])
         self.record(Localization, "/trundle/localization", "states", lambda m: m.state)
         self.record(TwistStamped, "/trundle/cmd_vel_planned", "planned", stamp_of)
+        self.record(OccupancyGrid, "/trundle/ground", "lawn", self.lawn_cells)
+
+    @staticmethod
+    def lawn_cells(message):
+        info, corner = message.info, message.info.origin.position
+        cells = [divmod(index, info.width) for index, cost in enumerate(message.data) if cost == 100]
+        size = info.resolution
+        return stamp_of(message), [(corner.x + (i + 0.5) * size, corner.y + (j + 0.5) * size) for j, i in cells]
 
     def record(self, kind, topic, key, row):
         self.node.create_subscription(kind, topic, lambda message: self.heard[key].append(row(message)), 100)
@@ -91,6 +101,7 @@ class Player:
     def play(self, bag, goal_xy):
         ready = lambda: self.publishers["/points"].get_subscription_count() == 3 and self.goal.get_subscription_count()  # noqa: E731
         assert self.spin(400, ready), "the nodes did not come up"
+        assert self.spin(400, self.publishers["/camera/image"].get_subscription_count)
         self.spin(2.0)
         services = ("permit_crossing", "pause", "resume", "cancel", "emergency_stop")
         self.heard["services"] = {service: self.call(service) for service in services}

@@ -20,6 +20,8 @@ start: [6, 2.4, 0]
 goal: [22, 2.4]
 people: 0
 obstacles: [{at: [15, 2.0]}]
+camera: {}
+patches: [{at: [10, 0.6], size_m: [4, 1.2]}]
 """
 IN_WORKSPACE = 'export AMENT_PREFIX_PATH="$PWD/.venv-ros"; . install/local_setup.bash; exec .venv-ros/bin/python "$@"'
 
@@ -43,6 +45,7 @@ def run(tmp_path_factory):
 def heard(run):
     environment = os.environ | {"ROS_DOMAIN_ID": str(20 + os.getpid() % 80), "ROS_LOG_DIR": str(run.parent / "log")}
     arguments = ["test/ros/play_into_nodes.py", run / "bag", "22", "2.4", f"map:={run / 'map'}"]
+    arguments.append(f"config:={run / 'config.yaml'}")
     result = subprocess.run(
         [*isolated(IN_WORKSPACE), *arguments], cwd=ROOT, env=environment, capture_output=True, text=True, check=False
     )
@@ -98,8 +101,20 @@ def test_cmd_vel_drives_steers_round_the_obstacle_and_stops_when_the_sensors_do(
     assert not speeds[after].any()
 
 
+def test_the_lawn_is_published_as_costs_where_it_lies(heard, run):
+    truth = read_tum(run / "ground_truth.tum")
+    odometry = {
+        m.stamp_ns: m.T_odom_base for m in Bag(run / "bag", SensorSettings()).measurements() if isinstance(m, Odometry)
+    }
+    stamp_ns, cells = max(heard["lawn"], key=lambda each: len(each[1]))
+    points = np.column_stack([cells, np.zeros(len(cells)), np.ones(len(cells))])
+    x, y = (truth.at(stamp_ns) @ np.linalg.inv(odometry[stamp_ns]) @ points.T)[:2]
+    assert len(cells) > 250
+    assert np.mean((np.abs(x - 10) < 2.3) & (np.abs(y - 0.6) < 0.8)) > 0.95
+
+
 def test_ctrl_c_ends_every_node_cleanly(heard):
-    assert heard["exits"] == {"localization": 0, "perception": 0, "planning": 0, "guard": 0}
+    assert heard["exits"] == {"localization": 0, "perception": 0, "segmentation": 0, "planning": 0, "guard": 0}
 
 
 def test_the_emergency_stop_holds_until_released_and_a_crossing_cannot_be_permitted_in_advance(heard):

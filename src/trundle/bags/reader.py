@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from rosbags.typesys import Stores, get_typestore
 from trundle.errors import BadMessage, InputError, MissingTransform, TrundleError
 from trundle.files.progress import Progress, quiet
 from trundle.messages.decoder import Decoder
+from trundle.messages.image import colour_topics, info_topic_of, is_rectified
 from trundle.sensors.measurements import Measurement, Odometry, Scan
 from trundle.settings import SensorSettings
 
@@ -22,10 +24,11 @@ _log = logging.getLogger(__name__)
 
 _TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 _SENSOR_TYPES = {
-    "lidar": "sensor_msgs/msg/PointCloud2",
-    "odometry": "nav_msgs/msg/Odometry",
-    "imu": "sensor_msgs/msg/Imu",
-    "gnss": "sensor_msgs/msg/NavSatFix",
+    "lidar": ("sensor_msgs/msg/PointCloud2",),
+    "odometry": ("nav_msgs/msg/Odometry",),
+    "imu": ("sensor_msgs/msg/Imu",),
+    "gnss": ("sensor_msgs/msg/NavSatFix",),
+    "camera": ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"),
 }
 _MOUNT_WAIT_NS = 5 * 10**9
 _ODOMETRY_WAIT_NS = 150_000_000
@@ -34,15 +37,18 @@ _ODOMETRY_WAIT_NS = 150_000_000
 class Bag:
     """A ROS 2 or ROS 1 recording. Topics are chosen, and bad input is refused, on construction."""
 
-    def __init__(self, path: Path, settings: SensorSettings) -> None:
+    def __init__(self, path: Path, settings: SensorSettings, with_camera: bool = False) -> None:
         self.path = path
         self._settings = settings
         self._files = _storage_paths(path)
         with self._open() as reader:
             connections = [connection for connection in reader.connections if connection.msgcount]
-        self.topics = {
-            sensor: topic for sensor in _SENSOR_TYPES if (topic := self._choose_topic(sensor, connections)) is not None
-        }
+        sensors = [sensor for sensor in _SENSOR_TYPES if with_camera or sensor != "camera"]
+        self.topics = {sensor: topic for sensor in sensors if (topic := self._choose_topic(sensor, connections))}
+        if "camera" in self.topics:
+            self.topics["camera_info"] = info_topic_of(self.topics["camera"])
+        elif with_camera:
+            _log.warning("The bag %s has no pictures, so the robot is taken to drive without its camera.", path)
         if "lidar" not in self.topics:
             found = ", ".join(sorted({f"{c.topic} ({c.msgtype})" for c in connections})) or "no messages"
             raise InputError(
@@ -80,7 +86,14 @@ class Bag:
     def _decoded(self) -> Iterator[tuple[int, Measurement]]:
         decoder = Decoder(self._settings)
         tf_is_odometry = "odometry" not in self.topics and self._settings.odometry_topic != "none"
-        decode = {"lidar": decoder.scan, "odometry": decoder.odometry, "imu": decoder.imu, "gnss": decoder.fix}
+        decode: dict[str, Any] = {
+            "lidar": decoder.scan,
+            "odometry": decoder.odometry,
+            "imu": decoder.imu,
+            "gnss": decoder.fix,
+        }
+        decode["camera"] = partial(decoder.picture, rectified=is_rectified(self.topics.get("camera", "")))
+        decode["camera_info"] = decoder.add_camera_info
         decode_topic: dict[str, Any] = {topic: decode[sensor] for sensor, topic in self.topics.items()}
         skipped: Counter[tuple[str, str]] = Counter()
         scans = 0
@@ -106,8 +119,8 @@ class Bag:
             _log.warning("Skipped %d messages on %s: %s.", count, topic, why)
 
     def _choose_topic(self, sensor: str, connections: list[Connection]) -> str | None:
-        key, message_type = f"sensors.{sensor}_topic", _SENSOR_TYPES[sensor]
-        candidates = sorted({c.topic for c in connections if c.msgtype == message_type})
+        key, message_type = f"sensors.{sensor}_topic", " or ".join(_SENSOR_TYPES[sensor])
+        candidates = sorted({c.topic for c in connections if c.msgtype in _SENSOR_TYPES[sensor]})
         asked = getattr(self._settings, f"{sensor}_topic")
         if asked == "none":
             return None
@@ -119,6 +132,8 @@ class Bag:
                 f"{key} is '{asked}', but {self.path} has no {message_type} there. "
                 f"Its topics of that type: {', '.join(candidates) or 'none'}."
             )
+        if sensor == "camera":
+            candidates = colour_topics(candidates)
         if len(candidates) > 1:
             raise InputError(
                 f"The bag {self.path} has several {message_type} topics: {', '.join(candidates)}. "

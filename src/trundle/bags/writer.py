@@ -11,7 +11,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import between, from_xyz_rpy, log, quaternion_of
-from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Scan
+from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
 
 _TYPES = get_typestore(Stores.ROS2_HUMBLE)
 _FLOAT32 = 7
@@ -23,7 +23,7 @@ _LATCHED = Qos(
 
 
 class BagWriter:
-    """Writes `/points`, `/odom`, `/imu`, `/fix`, `/tf` and `/tf_static` as MCAP."""
+    """Writes `/points`, `/odom`, `/imu`, `/fix`, `/camera/...`, `/tf` and `/tf_static` as MCAP."""
 
     def __init__(self, path: Path) -> None:
         self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
@@ -53,6 +53,10 @@ class BagWriter:
             case GnssFix():
                 self._mount("gnss", from_xyz_rpy(*measurement.antenna_base), received_ns)
                 self.write_message("/fix", _fix(measurement), received_ns)
+            case Picture():
+                self._mount("camera", measurement.T_base_camera, received_ns)
+                self.write_message("/camera/camera_info", _camera_info(measurement), received_ns)
+                self.write_message("/camera/image", _image(measurement), received_ns)
 
     def write_message(self, topic: str, content: Any, received_ns: int) -> None:
         kind = content.__msgtype__
@@ -130,3 +134,16 @@ def _fix(fix: GnssFix) -> Any:
     status = message("sensor_msgs/NavSatStatus", 0, 1)
     header = _header(fix.stamp_ns, "gnss")
     return message("sensor_msgs/NavSatFix", header, status, *position, covariance, 1 if fix.sigma_m else 0)
+
+
+def _image(picture: Picture) -> Any:
+    height, width = picture.rgb.shape[:2]
+    header = _header(picture.stamp_ns, "camera")
+    return message("sensor_msgs/Image", header, height, width, "rgb8", 0, 3 * width, picture.rgb.reshape(-1))
+
+
+def _camera_info(picture: Picture) -> Any:
+    header, whole = _header(picture.stamp_ns, "camera"), message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    matrices = (each.reshape(-1) for each in (picture.intrinsics, np.eye(3), picture.intrinsics @ np.eye(3, 4)))
+    size = picture.rgb.shape[:2]
+    return message("sensor_msgs/CameraInfo", header, *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole)

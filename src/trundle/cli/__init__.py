@@ -3,17 +3,29 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import NoReturn
 
-from trundle.cli import localization, maps, routes, runs
+import typer
+
+from trundle.cli import doctor, localization, maps, model_making, model_using, routes, runs
 from trundle.cli.console import fail, make_app, show_warnings
 from trundle.errors import InputError, JobFailed
 
+
+def _add(group: typer.Typer, *commands: Callable[..., None]) -> typer.Typer:
+    for command in commands:
+        group.command()(command)
+    return group
+
+
 app = make_app("An autonomy stack for sidewalk delivery robots. Start with `trundle demo`.")
-for _command in (runs.demo, runs.sim, runs.replay, routes.route, localization.relocalize, localization.localizability):
-    app.command()(_command)
-maps.app.command()(routes.footways)
-app.add_typer(maps.app, name="map")
+_add(app, runs.demo, runs.sim, runs.replay, routes.route, localization.relocalize, localization.localizability)
+_add(app, model_using.segment, doctor.doctor)
+app.add_typer(_add(maps.app, routes.footways), name="map")
+_models = make_app("Train a network, make it small and fast, and measure what that cost.")
+_add(_models, model_making.train, model_making.optimize, model_making.quantize)
+app.add_typer(_add(_models, model_using.build, model_using.profile, model_using.evaluate), name="model")
 
 
 def main() -> NoReturn:

@@ -29,10 +29,14 @@ def sim(
     ] = None,
     seed: Annotated[int | None, typer.Option(min=0, metavar="N", help="Decides people, parked cars and noise.")] = None,
     record: Record = False,
+    camera: Annotated[
+        bool | None, typer.Option("--camera/--no-camera", help="Give the robot a camera, or take it away.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Drive a delivery in the embedded simulator."""
     from trundle.settings import load_settings
+    from trundle.sim.camera import CameraSpec
     from trundle.sim.campaign import run_campaign
     from trundle.sim.delivery import simulate
     from trundle.sim.scenario import load_scenario, shipped_scenarios
@@ -40,14 +44,18 @@ def sim(
     if scenario is not None and random is None:
         chosen = load_scenario(scenario)
         chosen = chosen if seed is None else chosen.model_copy(update={"seed": seed})
+        if camera is not None:
+            chosen = chosen.model_copy(update={"camera": (chosen.camera or CameraSpec()) if camera else None})
         summary = simulate(Path(scenario).stem, chosen, load_settings(config), output, record, progress)
         outcome = "Delivered" if summary["delivered"] else "Not delivered"
-    elif scenario is None and random is not None and not record:
+    elif scenario is None and random is not None and not record and not camera:
         summary = run_campaign(random, seed or 0, load_settings(config), output, progress)
         outcome = f"{summary['delivered']} of {random} delivered"
     else:
         names = ", ".join(shipped_scenarios())
-        raise InputError(f"Give a YAML file or a scenario ({names}), or else --random COUNT, which cannot --record.")
+        raise InputError(
+            f"Give a YAML file or a scenario ({names}), or else --random COUNT, with no --record or --camera."
+        )
     say(f"{outcome}: {summary['distance_m']:.0f} m in {summary['duration_s']:.0f} s, {summary['collisions']} contacts.")
     _describe(summary, output)
     if summary["delivered"] < summary["deliveries"]:
@@ -67,6 +75,9 @@ def replay(
     ] = None,
     reference: Annotated[Path | None, typer.Option(metavar="FILE.tum", help="True poses, to report errors.")] = None,
     goal: Annotated[str | None, typer.Option(metavar="x,y", help="Also plan towards this place in the map.")] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME_OR_FILE", help="Use the camera, with this segmentation model.")
+    ] = None,
     config: Config = None,
 ) -> None:
     """Run the stack on a recording."""
@@ -80,14 +91,14 @@ def replay(
     from trundle.settings import load_settings
 
     settings, hint = load_settings(config), None
+    settings = settings.with_camera_model(model or settings.camera.model)
     if initial_pose is not None:
         x, y, z, yaw_deg = parse_numbers(initial_pose, "--initial-pose", "x,y,z,yaw_deg")
         hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
     target = None if goal is None else np.array(parse_numbers(goal, "--goal", "x,y"))
     truth = None if reference is None else read_tum(reference)
-    summary = host.replay(
-        Bag(bag, settings.sensors), MapStore(map_folder), settings, output, hint, truth, target, progress
-    )
+    recording = Bag(bag, settings.sensors, with_camera=bool(settings.camera.model))
+    summary = host.replay(recording, MapStore(map_folder), settings, output, hint, truth, target, progress)
     _describe(summary, output)
     if summary["states"]["lost"] == summary["scans"]:
         raise JobFailed("The robot was lost throughout. Check that this is the map of the drive, and the initial pose.")

@@ -9,6 +9,9 @@ from scipy.spatial.transform import Rotation
 from trundle.arrays import Floats, Transform
 from trundle.jit import kernel
 
+T_BODY_OPTICAL: Transform = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+"""From a camera's optical axes (x right, y down, z forward) to a body's (x forward, y left, z up)."""
+
 
 def from_xyz_rpy(
     x: float = 0.0, y: float = 0.0, z: float = 0.0, roll: float = 0.0, pitch: float = 0.0, yaw: float = 0.0

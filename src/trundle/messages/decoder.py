@@ -9,13 +9,17 @@ import numpy as np
 from trundle.arrays import Floats, Transform
 from trundle.errors import BadMessage, MissingTransform
 from trundle.geometry.frames import TransformTree
-from trundle.geometry.poses import from_quaternion, from_xyz_rpy
+from trundle.geometry.poses import T_BODY_OPTICAL, from_quaternion, from_xyz_rpy
+from trundle.messages.image import decode_image
+from trundle.messages.lens import Lens, upright
 from trundle.messages.point_cloud import decode_cloud
-from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
+from trundle.sensors.measurements import GnssFix, Imu, Odometry, Picture, Scan
 from trundle.settings import SensorSettings
 
 _log = logging.getLogger(__name__)
 _FARTHEST_M = 1e8
+_INFO_PATIENCE = 5
+_LOOKS_UP = 0.5
 
 
 def stamp_of(message: Any) -> int:
@@ -39,6 +43,7 @@ class Decoder:
         self._tree = TransformTree()
         self._odometry_child = ""
         self._said: set[str] = set()
+        self._lens, self._pictures_without_info = Lens(), 0
         self.odom_frame = "odom"
 
     @property
@@ -117,6 +122,26 @@ class Decoder:
         variance_m2 = max(message.position_covariance[0], message.position_covariance[4])
         sigma_m = math.sqrt(variance_m2) if message.position_covariance_type and 0 < variance_m2 < math.inf else None
         return GnssFix(stamp_of(message), latitude, longitude, message.altitude, sigma_m, antenna_base)
+
+    def add_camera_info(self, message: Any) -> None:
+        self._lens.calibrate(message)
+
+    def picture(self, message: Any, rectified: bool = False) -> Picture | None:
+        """None until the calibration and the mount are known. `rectified` is for a topic such as `image_rect`."""
+        if not self._lens.is_calibrated:
+            self._pictures_without_info += 1
+            if self._pictures_without_info > _INFO_PATIENCE:
+                self._say_once("Pictures are not used until a sensor_msgs/CameraInfo comes on camera_info beside them.")
+            return None
+        try:
+            T_base_camera = self._tree.lookup(self.base_frame, _frame(message.header.frame_id))
+        except MissingTransform as error:
+            self._say_once(f"The camera is not used while {error}.")
+            return None
+        if T_base_camera[2, 2] > _LOOKS_UP:  # No robot's camera does: the frame is its body's, as in Gazebo.
+            T_base_camera = T_base_camera @ T_BODY_OPTICAL
+        rgb, intrinsics = self._lens.pinhole_view(decode_image(message), rectified)
+        return upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera))
 
     def _lidar_mount(self, frame: str) -> Transform:
         if mount := self._settings.lidar_mount:

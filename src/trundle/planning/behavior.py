@@ -65,6 +65,10 @@ class BehaviorPlanner:
     def blocked_at(self) -> Floats | None:
         return self._grid.blocked_at
 
+    @property
+    def at_dead_end(self) -> bool:
+        return self._grid.at_dead_end
+
     def step(
         self,
         t: float,

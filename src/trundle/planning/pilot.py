@@ -18,6 +18,7 @@ from trundle.planning import caution
 from trundle.planning.behavior import BehaviorPlanner
 from trundle.planning.course import Course
 from trundle.planning.crossing import CrossingGate
+from trundle.planning.ground_rules import GroundRules
 from trundle.planning.mission import MissionPlanner, Phase
 from trundle.planning.modes import Mode, Switch
 from trundle.planning.robot import Command, Robot
@@ -51,6 +52,7 @@ class Pilot:
         self._routes = RoutePlanner(network, read_places(store) if network.ways else None)
         self._gate = CrossingGate(self._robot, self._settings.road_speed_kmh / 3.6)
         self.behavior = BehaviorPlanner(self._robot, _SIDES[self._settings.keep_to])
+        self.ground = GroundRules(settings.camera, self._robot)
         self._estimate: Estimate | None = None
         self._pose_map_odom: Pose2 | None = None
         self._fixed_at_m = 0.0
@@ -113,6 +115,8 @@ class Pilot:
         command = self.behavior.step(now_ns * 1e-9, pose, velocity, seen.obstacles, seen.people(), course)
         if self._trip and course and course.stops and self.behavior.arrived and abs(velocity[0]) < _STILL_MPS:
             self._reach_stop(self._trip.missions)
+        if course and course.line is not None and self.behavior.at_dead_end:
+            self.ground.note_dead_end(now_ns, course.line)
         if course and self.behavior.trouble and self._pose_map_odom:
             ahead = self.behavior.blocked_at
             self._reroute(
@@ -159,7 +163,9 @@ class Pilot:
                 caution.blind_corner_limit_mps(pose, seen.tall, self._robot),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
-        return course, "lost: clearing the road" if lost else ""
+        if missions.phase is not Phase.CROSSING:
+            course = self.ground.applied(now_ns, course, pose, to_body(frame, trip.stretches.roads_map()))
+        return course, "lost: clearing the road" if lost else self.ground.caution
 
     def _wait_at_kerb(
         self, now_ns: int, pose: Pose2, seen: Surroundings, trip: _Trip, frame: Pose2

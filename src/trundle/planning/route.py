@@ -155,7 +155,7 @@ def _cheapest(
     order = np.lexsort((costs, keys))
     order = order[np.diff(keys[order], prepend=-1) > 0]  # Of parallel edges only the cheapest, or they would add up.
     graph = coo_array((costs[order], (edges[order, 0], edges[order, 1])), shape=(count + 1, count + 1)).tocsr()
-    totals, previous = dijkstra(cast(Any, graph), directed=False, indices=count, return_predecessors=True)
+    (totals,), (previous,) = dijkstra(cast(Any, graph), directed=False, indices=[count], return_predecessors=True)
     walk = [goals[0][np.argmin(totals[goals[0]] + goals[1])]]
     if math.isinf(totals[walk[0]]):
         raise NoRoute("No footway or crossing joins the start to the goal: they are in separate parts of the network.")

@@ -20,6 +20,7 @@ _PREFETCH_M = (30.0, 60.0)
 _SIDE_M = 0.5
 _SIDE_RAMP_M = 4.0
 _SLACK_M = 0.3
+_ROADS_REACH_M = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +51,18 @@ class SubMissionPlanner:
         ]
         self._segment_ends_m = np.cumsum([segment.length for segment, _, _ in self._segments])
         self._keep_to = points + self._sidestep(side)
+        asphalt = np.array([mission.kind in (CROSSING, "shared") for mission in missions.missions])
+        self._on_road = asphalt[np.minimum(np.searchsorted(missions.ends_m, self._stations_m), len(asphalt) - 1)]
         self._stretch: _Stretch | None = None
 
     def coming_map(self) -> list[Floats]:
         """Places whose tiles will be needed next."""
         return [self._missions.line.at(self._missions.station_m + ahead_m) for ahead_m in _PREFETCH_M]
+
+    def roads_map(self) -> Floats:
+        """Points of the route nearby where it crosses a road or shares one."""
+        near = np.abs(self._stations_m - self._missions.station_m) < _ROADS_REACH_M
+        return self._keep_to[near & self._on_road]
 
     def room_m(self) -> float:
         """Between the robot's side and the corridor's edge, if it kept to the middle."""

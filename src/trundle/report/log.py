@@ -11,6 +11,7 @@ from trundle.arrays import Floats
 from trundle.geometry.trajectory import Trajectory
 from trundle.localization.estimate import State
 from trundle.planning.mission import Phase
+from trundle.report.overlays import Overlays
 from trundle.stack import Cycle
 
 STATES = tuple(state.value for state in State)
@@ -33,6 +34,8 @@ class Scenery:
 
     obstacles: list[Floats] = field(default_factory=list)
     goal: Floats | None = None
+    patches: list[tuple[str, Floats]] = field(default_factory=list)
+    """Lawns and roadways that are level with the sidewalk."""
 
 
 class RunLog:
@@ -41,6 +44,7 @@ class RunLog:
         self._columns: dict[str, array[float]] = defaultdict(lambda: array("d"))
         self.timing_ms: dict[str, array[float]] = defaultdict(lambda: array("f"))
         self.events: list[Event] = []
+        self.overlays = Overlays()
         self.route: Floats = np.empty((0, 2))
 
     def __getitem__(self, name: str) -> Floats:
@@ -68,6 +72,8 @@ class RunLog:
         self.stamps_ns.append(estimate.stamp_ns)
         for name, value in row.items():
             self._columns[name].append(value)
+        if cycle.segmented is not None:
+            self.overlays.add(self.now_s, cycle.segmented)
         for stage, duration_ms in cycle.timing_ms.items():
             self.timing_ms[stage].append(duration_ms)
 

@@ -46,6 +46,7 @@ class RunRecorder(ExitStack):
         self._commands = csv.writer(self.enter_context((folder / "commands.csv").open("w")), lineterminator="\n")
         self._commands.writerow(["stamp", "speed_mps", "yaw_rate_radps", "planner", "phase", "reason"])
         self._state, self._phase = State.TRACKING, Phase.IDLE
+        self._caution = ""
         self._switch: Switch | None = None
         self._xy: tuple[float, float] | None = None
 
@@ -89,6 +90,8 @@ class RunRecorder(ExitStack):
         if verdict is not None or (planners >= 0).any():
             driving = max(int((planners >= 0).sum()), 1)
             summary["planner_share"] = {name: float((planners == k).sum() / driving) for k, name in enumerate(PLANNERS)}
+        if log.overlays.count:
+            summary["masks"] = log.overlays.count
         summary |= verdict or {}
         write_summary(self._folder, summary)
         write_run_page(self._folder / "report.html", title, summary, log, errors_m, store, scenery or Scenery())
@@ -102,7 +105,9 @@ class RunRecorder(ExitStack):
         if pilot.behavior.switches and (switch := pilot.behavior.switches[-1]) is not self._switch:
             self._note("planner", f"{switch.mode.value}: {switch.cause}", bool(pilot.behavior.trouble))
             self._switch = switch
-        self._state, self._phase = state, cycle.phase
+        if pilot.ground.caution != self._caution:
+            self._note("camera", pilot.ground.caution or "back to normal", False)
+        self._state, self._phase, self._caution = state, cycle.phase, pilot.ground.caution
         self.log.route = pilot.route_map if len(pilot.route_map) else self.log.route
 
     def _note(self, kind: str, text: str, alarming: bool) -> None:

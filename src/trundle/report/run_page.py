@@ -12,6 +12,7 @@ from trundle.arrays import Floats
 from trundle.maps.store import MapStore
 from trundle.report.drawing import COLOURS, WIDTH_IN, as_image, legend, map_figure, render, tidy
 from trundle.report.log import PLANNERS, STATES, RunLog, Scenery
+from trundle.report.overlays import OVERLAY_COLOURS
 
 BUDGET_MS = 100.0
 _MARGIN_M = 18.0
@@ -37,6 +38,8 @@ def write_run_page(
         summary=summary,
         track=as_image(track_figure(log, store, scenery)),
         timeline=as_image(_timeline_figure(log, errors_m)),
+        overlays=log.overlays.pictures(),
+        overlay_colours=OVERLAY_COLOURS,
         events=events,
         hidden_events=len(log.events) - len(events),
         budget_ms=BUDGET_MS,
@@ -52,6 +55,9 @@ def track_figure(log: RunLog, store: MapStore, scenery: Scenery) -> Figure:
     figure, axes = map_figure(store, *corners)
     if len(log.route):
         axes.plot(*log.route.T, color=COLOURS["dwa"], linewidth=7, alpha=0.15, solid_capstyle="round", label="route")
+    for kind, colour in (("lawn", OVERLAY_COLOURS["lawn"]), ("roadway", OVERLAY_COLOURS["road"])):
+        for index, outline in enumerate(outline for name, outline in scenery.patches if name == kind):
+            axes.fill(*outline.T, color=colour, alpha=0.35, linewidth=0, label=None if index else f"level {kind}")
     for index, outline in enumerate(scenery.obstacles):
         axes.fill(*outline.T, color="#b5651d", zorder=4, label=None if index else "unmapped obstacle")
     segments = np.stack([track[:-1], track[1:]], axis=1)

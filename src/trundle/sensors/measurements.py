@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
 
-from trundle.arrays import Floats, Transform
+from trundle.arrays import Floats, Pixels, Transform
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,4 +52,16 @@ class GnssFix:
     antenna_base: Floats
 
 
-Measurement: TypeAlias = Scan | Odometry | Imu | GnssFix
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """From a pinhole camera: distortion has been taken out."""
+
+    stamp_ns: int
+    rgb: Pixels
+    intrinsics: Floats
+    """3 x 3, from the camera's frame to pixels."""
+    T_base_camera: Transform
+    """The camera's frame is the optical one: x right, y down, z forward."""
+
+
+Measurement: TypeAlias = Scan | Odometry | Imu | GnssFix | Picture

@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,7 +27,7 @@ from trundle.sim.lidar import SWEEP_S
 from trundle.sim.scenario import Scenario
 from trundle.sim.survey import district_map, with_street_map
 from trundle.sim.world import World
-from trundle.stack import Cycle, Stack
+from trundle.stack import Cycle, Latencies, Stack
 from trundle.warmup import warm_all
 
 _LOADING_S = 3.0
@@ -37,6 +37,8 @@ def simulate(
     name: str, scenario: Scenario, settings: Settings, output: Path, record: bool = False, progress: Progress = quiet
 ) -> dict[str, Any]:
     """Writes a RUN folder and returns its summary."""
+    if scenario.camera and not settings.camera.model:
+        settings = settings.with_camera_model("district")
     with replacing_folder(output, "run") as folder, ExitStack() as resources:
         district = generate_district(scenario.district)
         world = World(district, scenario, settings.robot)
@@ -46,7 +48,7 @@ def simulate(
             store = with_street_map(store, district, np.array(scenario.footway_offset_m), scratch / "map")
         for _ in progress([None], "Compiling", None):
             warm_all()
-        stack = make_stack(store, scenario, settings)
+        stack = resources.enter_context(closing(make_stack(store, scenario, settings)))
         recorder = resources.enter_context(RunRecorder(folder, settings))
         writer = resources.enter_context(BagWriter(folder / "bag")) if record else None
         for cycle in progress(drive(world, stack, scenario, writer), "Delivering", None):
@@ -61,13 +63,14 @@ def simulate(
                 Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True)
             )
         scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(scenario.goal))
+        scenery.patches = [(kind, shapely.get_coordinates(outline)) for kind, outline in world.patches]
         return recorder.finish(f"Delivery: {name}", store, world.truth, verdict(world, stack, scenario), scenery)
 
 
-def make_stack(store: MapStore, scenario: Scenario, settings: Settings) -> Stack:
+def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencies: Latencies | None = None) -> Stack:
     """The robot is switched on with no idea where it is, unless the scenario gives it a hint."""
     hint = scenario.hint and from_xyz_rpy(scenario.hint[0], scenario.hint[1], yaw=math.radians(scenario.hint[2]))
-    return Stack(store, settings, hint)
+    return Stack(store, settings, hint, latencies)
 
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:

@@ -1,16 +1,20 @@
 """Scenarios: what happens in one simulated delivery."""
 
+import math
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+import shapely
+from pydantic import Field, PositiveFloat, field_validator
 
 from trundle.errors import InputError
 from trundle.files.documents import Document, load_document
+from trundle.sim.camera import CameraSpec
 from trundle.sim.district import DistrictSpec
 from trundle.sim.lidar import LidarSpec
+from trundle.sim.scene import rectangle
 
 _DATA = Path(str(files("trundle"))) / "data"
 
@@ -28,6 +32,18 @@ class Obstacle(Document):
         if min(size_m) <= 0:
             raise ValueError("each size should be above zero")
         return size_m
+
+
+class Patch(Document):
+    """Ground that is level with the sidewalk and not for the robot. Only a camera can tell."""
+
+    kind: Literal["lawn", "roadway"] = "lawn"
+    at: tuple[float, float]
+    size_m: tuple[PositiveFloat, PositiveFloat] = Field(description="Length and width.")
+    yaw_deg: float = 0.0
+
+    def outline(self) -> shapely.Polygon:
+        return rectangle((*self.at, math.radians(self.yaw_deg)), *self.size_m)
 
 
 class ScriptedWalker(Document):
@@ -59,6 +75,7 @@ class Scenario(Document):
     people: int = Field(12, ge=0, le=500, description="Walkers scattered over the sidewalks.")
     walkers: tuple[ScriptedWalker, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
+    patches: tuple[Patch, ...] = ()
     vans: tuple[tuple[float, float, float], ...] = Field((), description="Parked vans: x, y and yaw in degrees.")
     traffic: float = Field(
         150.0, ge=0, le=1200, description="Cars and bicycles an hour in each lane, at up to 50 km/h."
@@ -71,6 +88,7 @@ class Scenario(Document):
     )
     parked_share: float = Field(0.5, ge=0, le=1, description="The share of parking places taken.")
     lidar: LidarSpec = LidarSpec()
+    camera: CameraSpec | None = Field(None, description="`{}` for the usual one; `null` for none.")
     actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")
     time_limit_s: float = Field(400.0, gt=0, le=7200)
     seed: int = Field(0, ge=0, description="Decides people, parked cars and sensor noise.")

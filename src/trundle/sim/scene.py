@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely import affinity
 
-from trundle.arrays import Floats, Transform
+from trundle.arrays import Floats, Ints, Transform
 from trundle.errors import InputError
 from trundle.geometry.plane import Pose2, to_world
 from trundle.geometry.poses import from_xyz_rpy
@@ -69,11 +69,18 @@ class Scene:
                 "The simulator needs embreex, which exists for x86-64 only. Run it on a desktop."
             ) from None
         self._embree = EmbreeScene()
-        TriangleMesh(self._embree, np.vstack(list(meshes)).astype(np.float32))
+        meshes = list(meshes)
+        self._mesh_of_triangle = np.repeat(np.arange(len(meshes)), [len(mesh) for mesh in meshes])
+        TriangleMesh(self._embree, np.vstack(meshes).astype(np.float32))
 
     def cast(self, origins: Floats, directions: Floats) -> Floats:
         """The distance along each unit direction to the first surface; huge where there is none."""
         return self._embree.run(np.asarray(origins, np.float32), np.asarray(directions, np.float32), query="DISTANCE")
+
+    def surfaces(self, origins: Floats, directions: Floats) -> tuple[Floats, Ints, Floats]:
+        """As `cast`, with the index of each mesh that is met, or -1, and its normal, of any length and either sign."""
+        hits = self._embree.run(np.asarray(origins, np.float32), np.asarray(directions, np.float32), output=True)
+        return hits["tfar"], np.where(hits["primID"] < 0, -1, self._mesh_of_triangle[hits["primID"]]), hits["Ng"]
 
     def ground_m(self, xy: Floats, near_m: float | Floats) -> Floats:
         """The height of the ground under each point, given roughly where it is."""

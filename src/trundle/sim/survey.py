@@ -1,9 +1,7 @@
 """A district's map, made as a real one is: drive every footway, record a bag, build from it."""
 
-import fcntl
 import hashlib
 import math
-import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,6 +16,7 @@ import trundle
 from trundle.arrays import Floats, Transform
 from trundle.bags.reader import Bag
 from trundle.bags.writer import BagWriter
+from trundle.files.cache import cache_entry
 from trundle.files.progress import Progress, quiet
 from trundle.geometry.plane import Polyline
 from trundle.geometry.trajectory import Trajectory
@@ -54,11 +53,7 @@ def district_map(spec: DistrictSpec, district: District, progress: Progress = qu
     for pattern in _MAP_MAKING_CODE:
         for source in sorted(Path(trundle.__file__).parent.glob(pattern)):
             digest.update(source.read_bytes())
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trundle" / "districts"
-    folder = cache / digest.hexdigest()[:16]
-    cache.mkdir(parents=True, exist_ok=True)
-    with folder.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with cache_entry("districts", digest.hexdigest()[:16]) as folder:
         if not (folder / FOOTWAYS).exists():
             map_district(district, spec.seed, folder, progress)
     return folder

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+import shapely
 
 from trundle.errors import InputError
 from trundle.geometry.plane import Polyline
@@ -12,6 +13,7 @@ from trundle.sensors.measurements import Measurement
 from trundle.settings import RobotSettings
 from trundle.sim.base import Base
 from trundle.sim.bodies import Body
+from trundle.sim.camera import Camera
 from trundle.sim.district import KERB_M, District, park_cars, parked_vehicle
 from trundle.sim.lidar import SWEEP_S, Lidar
 from trundle.sim.referee import Incident, Referee
@@ -28,7 +30,7 @@ _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
 class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
-        cars, people, lidar, wheels, imu, gnss, traffic = np.random.default_rng([scenario.seed, 2]).spawn(7)
+        cars, people, lidar, wheels, imu, gnss, traffic, light = np.random.default_rng([scenario.seed, 2]).spawn(8)
         boxes = [
             Solid(
                 "obstacle",
@@ -42,7 +44,11 @@ class World:
         solids += [part for x, y, yaw in scenario.vans for part in parked_vehicle((x, y, math.radians(yaw)), van=True)]
         self._ground = Scene(district.surfaces)
         scene = Scene(district.surfaces + [solid.triangles() for solid in solids])
-        self.referee = Referee(robot, district.walkable, solids)
+        self.patches = [(str(patch.kind), patch.outline()) for patch in scenario.patches]
+        walkable = shapely.difference(district.walkable, shapely.union_all([outline for _, outline in self.patches]))
+        self.referee = Referee(robot, walkable, solids)
+        names = ["" for _ in district.surfaces] + [solid.name for solid in solids]
+        self.camera = scenario.camera and Camera(scenario.camera, scene, names, self.patches, light)
         self.base = Base(robot, (*scenario.start[:2], math.radians(scenario.start[2])), scenario.actuation_delay_s)
         self.referee.watch(0.0, self.base.pose, 0.0, 0.0, [], 0.0)
         if self.referee.incidents:
@@ -81,6 +87,8 @@ class World:
             yield self._wheels.measure(stamp_ns, 0.0, 0.0)
         if (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:
             yield self._receiver.measure(stamp_ns, self._T_world_base)
+        if self.camera and self.camera.is_due(stamp_ns - START_NS):
+            yield self.camera.shoot(stamp_ns, self._T_world_base, bodies)[0]
         for step in range(1, _STEPS_PER_SWEEP + 1):
             distance_m, turn_rad = self.base.step(self.now_ns, STEP_S)
             self.now_ns += STEP_NS

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Twist, Vector3
-from nav_msgs.msg import Path
-from sensor_msgs.msg import PointCloud2, PointField
+from nav_msgs.msg import OccupancyGrid, Path
+from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
-from trundle.arrays import Floats, Transform
+from trundle.arrays import Floats, Pixels, Transform
 from trundle.errors import BadMessage
 from trundle.geometry.poses import level_at, planar, quaternion_of
 from trundle.localization.estimate import Estimate, State
 from trundle.messages.decoder import decode_pose, stamp_of
+from trundle.perception.ground import CELL_M, Ground
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.tracking import Mover
 from trundle.planning.robot import Command
@@ -82,6 +83,27 @@ def cloud_message(stamp_ns: int, frame: str, xy: Floats) -> Any:
 
 def cloud_points(message: Any) -> Floats:
     return np.frombuffer(message.data, "<f4").reshape(-1, 3)[:, :2].astype(float)
+
+
+def mask_message(stamp_ns: int, mask: Pixels) -> Any:
+    height, width = mask.shape
+    data = array("B", mask.tobytes())
+    return Image(header=header(stamp_ns, ""), height=height, width=width, encoding="mono8", step=width, data=data)
+
+
+def ground_message(ground: Ground, frame: str) -> Any:
+    message = OccupancyGrid(header=header(ground.stamp_ns, frame), data=array("b", ground.surfaces.T.tobytes()))
+    message.info.resolution, (message.info.width, message.info.height) = CELL_M, ground.surfaces.shape
+    message.info.origin.position.x, message.info.origin.position.y = ground.corner_odom.tolist()
+    return message
+
+
+def ground_from(message: Any) -> Ground:
+    info, costs = message.info, np.frombuffer(message.data, np.int8)
+    if abs(info.resolution - CELL_M) > 1e-6 or not 0 < len(costs) == info.width * info.height:
+        raise BadMessage(f"the ground should be a whole grid of {CELL_M} m cells")
+    corner = np.array([info.origin.position.x, info.origin.position.y])
+    return Ground(stamp_of(message), corner, costs.reshape(info.height, info.width).T)
 
 
 def estimate_message(estimate: Estimate) -> Any:

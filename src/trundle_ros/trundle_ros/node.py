@@ -84,14 +84,18 @@ class StackNode:
             "lidar": (PointCloud2, "points", decoder.scan, 2),
         }
         self.subscribe(TFMessage, "/tf_static", decoder.add_transforms, LATCHED)
-        self.subscribe(TFMessage, "/tf", lambda message: self._on_tf(message, handlers["odometry"]), _best_effort(50))
+        self.subscribe(TFMessage, "/tf", lambda message: self._on_tf(message, handlers["odometry"]), best_effort(50))
         for sensor, (kind, default_topic, decode, depth) in sensors.items():
             topic = getattr(self.settings.sensors, f"{sensor}_topic") or default_topic
             if sensor in handlers and topic != "none":
-                name = self.subscribe(kind, topic, _chained(decode, handlers[sensor]), _best_effort(depth))
+                name = self.subscribe(kind, topic, _chained(decode, handlers[sensor]), best_effort(depth))
                 if sensor in ("lidar", "odometry"):
-                    self._heard[name] = False
+                    self.expect(name)
         self.node.create_timer(_SILENCE_S, self._report_silence, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def expect(self, topic: str) -> None:
+        """Say so whenever this topic falls silent."""
+        self._heard[topic] = False
 
     def close(self) -> None:
         """Called once, while ROS is still up."""
@@ -115,7 +119,7 @@ class StackNode:
         if silent := [name for name, heard in self._heard.items() if not heard]:
             self.node.get_logger().warning(
                 f"Nothing has arrived on {' or '.join(silent)} for {_SILENCE_S:.0f} s. Check the driver, "
-                "and the launch arguments points:= and odom:=.",
+                "and the launch arguments points:=, odom:= and image:=.",
                 throttle_duration_sec=6 * _SILENCE_S,
             )
         self._heard = dict.fromkeys(self._heard, False)
@@ -146,7 +150,7 @@ def run(make_node: Callable[[], StackNode]) -> None:
         rclpy.shutdown()
 
 
-def _best_effort(depth: int) -> Any:
+def best_effort(depth: int) -> Any:
     """Matches reliable and best-effort publishers alike."""
     return QoSProfile(depth=depth, reliability=ReliabilityPolicy.BEST_EFFORT)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped, TwistStamped
-from nav_msgs.msg import Path
+from nav_msgs.msg import OccupancyGrid, Path
 from std_msgs.msg import Bool, String
 
 from trundle.maps.store import MapStore
@@ -39,6 +39,7 @@ class PlanningNode(StackNode):
         self.listen(odometry=odometer.add)
         self.subscribe(PoseStamped, "goal_pose", self._on_goal)
         self.subscribe(Localization, "trundle/localization", lambda m: self._pilot.locate(convert.estimate_from(m)))
+        self.subscribe(OccupancyGrid, "trundle/ground", lambda m: self._pilot.ground.see(convert.ground_from(m)), 1)
         self.subscribe(Surroundings, "trundle/surroundings", self._on_surroundings, 1)
 
     def _permit_crossing(self) -> str | None:
@@ -64,7 +65,11 @@ class PlanningNode(StackNode):
         if pilot.route_map is not self._last_route and len(pilot.route_map):
             self._last_route = pilot.route_map
             self._route.publish(convert.path_message(seen.stamp_ns, MAP_FRAME, pilot.route_map))
-        reason = pilot.failure or pilot.behavior.trouble or (command.reason if pilot.phase is Phase.WAITING else "")
+        reason = (
+            pilot.failure
+            or pilot.behavior.trouble
+            or (command.reason if pilot.phase is Phase.WAITING else pilot.ground.caution)
+        )
         status = f"{pilot.phase.value}: {reason}".rstrip(": ")
         if status != self._last_status:
             self._last_status = status

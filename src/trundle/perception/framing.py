@@ -1,0 +1,52 @@
+"""Fitting a picture of any size to a network's input, and its mask back to the picture."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from trundle.arrays import Floats, Pixels
+
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_MAX_STRETCH = 1.4
+"""A picture is stretched to the input's shape by this much at most; the rest is padding."""
+
+
+@dataclass(frozen=True)
+class Framing:
+    width: int
+    height: int
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[float, float, float] = IMAGENET_STD
+
+    def fill(self, rgb: Pixels, planes: Floats) -> None:
+        """Write the picture, normalized, into a (3, height, width) buffer."""
+        rows, columns = self._window(*rgb.shape[:2])
+        size = columns.stop - columns.start, rows.stop - rows.start
+        # Averaging is several times slower, and needed only where bilinear sampling would skip pixels.
+        fitted = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if rgb.shape[1] > 2 * size[0] else cv2.INTER_LINEAR)
+        if size != (self.width, self.height):
+            planes[:] = 0.0
+        for plane, channel, mean, std in zip(planes, cv2.split(fitted), self.mean, self.std, strict=True):
+            plane[rows, columns] = cv2.LUT(channel, ((np.arange(256) / 255 - mean) / std).astype(np.float32))
+
+    def tensor(self, rgb: Pixels) -> Floats:
+        planes = np.empty((1, 3, self.height, self.width), np.float32)
+        self.fill(rgb, planes[0])
+        return planes
+
+    def unframe(self, mask: Pixels, height: int, width: int) -> Pixels:
+        """The mask of a picture of the given size, from the network's, which may be coarser than its input."""
+        mask = _resize_ids(mask, self.height, self.width)
+        return _resize_ids(mask[self._window(height, width)], height, width)
+
+    def _window(self, height: int, width: int) -> tuple[slice, slice]:
+        stretch = (self.height / height) / (self.width / width)
+        rows = max(1, round(self.height * min(1.0, _MAX_STRETCH / stretch)))
+        columns = max(1, round(self.width * min(1.0, _MAX_STRETCH * stretch)))
+        top, left = (self.height - rows) // 2, (self.width - columns) // 2
+        return slice(top, top + rows), slice(left, left + columns)
+
+
+def _resize_ids(mask: Pixels, height: int, width: int) -> Pixels:
+    return np.asarray(cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)

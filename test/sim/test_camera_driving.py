@@ -1,0 +1,45 @@
+"""The camera in closed loop, with the shipped `district` model."""
+
+import numpy as np
+import pytest
+
+from support.deliveries import OVER_THE_ROAD, Delivery
+from trundle.settings import Settings
+from trundle.stack import Latencies
+
+WITH_CAMERA = Settings().with_camera_model("district")
+ALONG = {"start": (6, 2.4, 0), "goal": (26, 2.4)}
+
+
+@pytest.mark.parametrize(("kind", "mask_s"), [("lawn", 0.06), ("roadway", 0.45)])
+def test_level_ground_is_driven_over_without_the_camera_and_kept_off_with_it(town, kind, mask_s):
+    keys = ALONG | {"patches": [{"kind": kind, "at": (17, 1.1), "size_m": (8, 2.2)}]}
+    blind = Delivery(town.store, **keys).until()
+    assert [incident.kind for incident in blind.world.referee.incidents] == ["off_walkable"]
+    Delivery(town.store, WITH_CAMERA, Latencies(mask_s=mask_s), camera={}, **keys).assert_delivered()
+
+
+def test_when_the_camera_fails_the_robot_goes_on_slowly(town):
+    run = Delivery(town.store, WITH_CAMERA, camera={"fails_at_s": 4}, **ALONG).wait(4)
+    assert run.base.speed_mps > 1.5
+    run.wait(2)
+    assert run.cycle.command.reason == "no camera"
+    before = len(run.track)
+    run.assert_delivered()
+    assert np.array(run.track)[before:, 2].max() <= 1.0 + 1e-6
+
+
+def test_the_road_is_no_bar_at_a_crossing(town):
+    Delivery(town.store, WITH_CAMERA, camera={}, **OVER_THE_ROAD).assert_delivered()
+
+
+def test_a_driveway_is_crossed_slowly_but_not_ground_with_no_pavement_beyond(town):
+    def across(length_m):
+        patch = {"kind": "roadway", "at": (13 + length_m / 2, 3), "size_m": (length_m, 6)}
+        return Delivery(town.store, WITH_CAMERA, camera={}, patches=[patch], **ALONG)
+
+    run = across(2.5)
+    x, _, speeds = np.array(run.until(lambda: run.base.pose[0] > 19).track).T
+    assert x[-1] > 19
+    assert speeds[(x > 13) & (x < 15.5)].max() <= 0.5 + 1e-6
+    assert across(10).wait(14).world.referee.incidents == []

@@ -1,0 +1,43 @@
+"""A closed-loop delivery in the small town, which a test can stop and look into."""
+
+from support.worlds import TOWN
+from trundle.settings import Settings
+from trundle.sim.delivery import drive, make_stack, verdict
+from trundle.sim.generate import generate_district
+from trundle.sim.scenario import Scenario
+from trundle.sim.world import World
+
+DISTRICT = generate_district(TOWN)
+(NEAR_X, CROSSING_Y), (FAR_X, _) = next(way.points for way in DISTRICT.footways if way.kind == "crossing")
+KERBS_X = (NEAR_X + 1.0, FAR_X - 1.0)
+OVER_THE_ROAD = {"start": (NEAR_X - 1.4, CROSSING_Y - 2.5, 90), "goal": (FAR_X + 1.4, CROSSING_Y + 5)}
+
+
+class Delivery:
+    def __init__(self, store, settings=None, latencies=None, **keys):
+        self.scenario = Scenario.model_validate(
+            {"district": TOWN, "people": 0, "traffic": 0, "time_limit_s": 60} | keys
+        )
+        self.world, self.stack = (
+            World(DISTRICT, self.scenario, Settings().robot),
+            make_stack(store, self.scenario, settings or Settings(), latencies),
+        )
+        self.pilot, self.base, self.track = self.stack.pilot, self.world.base, []
+        self._cycles = drive(self.world, self.stack, self.scenario)
+
+    def until(self, done=lambda: False):
+        for cycle in self._cycles:
+            self.cycle = cycle
+            self.track.append((*self.base.pose[:2], self.base.speed_mps))
+            if done():
+                break
+        return self
+
+    def wait(self, seconds):
+        end_s = self.world.time_s + seconds
+        return self.until(lambda: self.world.time_s >= end_s)
+
+    def assert_delivered(self):
+        self.until()
+        assert self.world.referee.incidents == []
+        assert verdict(self.world, self.stack, self.scenario)["failure"] == ""
