@@ -1,6 +1,7 @@
 # `make demo` and `make test` install all they need. Environments are remade when their pins change.
 PYTHON ?= python3
 RUN ?= runs/demo
+SCENARIO ?= gazebo
 UV_VERSION := 0.14.0
 TORCH_VERSION := 2.13.0
 TENSORRT_VERSIONS := 10.3.0 11.4.0.106
@@ -9,10 +10,10 @@ UV := .venv-tools/bin/uv
 BIN := .venv/bin
 PIN := $(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate
 
-CAMVID ?= ../shared/data/camvid
+DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
-.PHONY: street district demo test lint check-robot bench ros docs lock clean-kernels clean
+.PHONY: street district actions gazebo gazebo-setup demo test lint check-robot bench ros docs lock clean-kernels clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
@@ -39,25 +40,37 @@ bench: .venv/ready
 ros: .venv-ros/ready
 	tools/build_workspace.sh
 
-# $(call retrain,NAME,DATA,TRAINING OPTIONS): the shipped model, with every step's model left in runs/models.
+gazebo-setup: ros .venv-gazebo/ready
+	.venv-ros/bin/trundle world $(SCENARIO) -o .venv-gazebo/world
+	.venv-ros/bin/python -c 'from trundle.warmup import warm_all; warm_all()'
+
+gazebo: RUN = runs/gazebo
+gazebo:
+	@test -d .venv-gazebo/world || { echo "Run make gazebo-setup first." >&2; exit 2; }
+	tools/in_workspace.sh python tools/launcher.py gazebo.launch.xml "world:=$(CURDIR)/.venv-gazebo/world" "run:=$(RUN)"
+
+# $(call retrain,NAME,DATA,METHODS,OPTIONS): ships the last method's model, and leaves all in runs/models.
 define retrain
-$(BIN)/trundle model train $2/train $2/trainannot --val $2/val $2/valannot $3 -o runs/models/$1-plain.onnx
+$(BIN)/trundle model train $2/train $2/trainannot --val $2/val $2/valannot $4 -o runs/models/$1-plain.onnx
 $(BIN)/trundle model optimize runs/models/$1-plain.onnx --data $2/val -o runs/models/$1-float.onnx
-for method in minmax histogram qat; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method \
+for method in $3; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method \
 	--data $2/train --labels $2/trainannot --val $2/val $2/valannot -o runs/models/$1-$$method.onnx || exit; done
-cp runs/models/$1-qat.onnx $(MODELS)/$1.onnx
-$(BIN)/trundle model evaluate $(patsubst %,runs/models/$1-%.onnx,float minmax histogram qat) \
+cp runs/models/$1-$(lastword $3).onnx $(MODELS)/$1.onnx
+$(BIN)/trundle model evaluate $(patsubst %,runs/models/$1-%.onnx,float $3) \
 	--data $2/test --labels $2/testannot
 endef
 
 street: .venv/training
-	$(call retrain,street,$(CAMVID),--classes $(MODELS)/street.classes \
+	$(call retrain,street,$(DATA)/camvid,minmax histogram qat,--classes $(MODELS)/street.classes \
 		--terms "Trained on CamVid (CC BY-NC 4.0): for non-commercial use only.")
 
 district: .venv/training
 	$(BIN)/python -m trundle.sim.photos runs/photos
-	$(call retrain,district,runs/photos,--classes runs/photos/classes.json --size 256x160 --width 16 --backbone none \
-		--epochs 24)
+	$(call retrain,district,runs/photos,histogram,--classes runs/photos/classes.json --size 256x160 --width 24 \
+		--backbone none --epochs 20)
+
+actions: .venv/training
+	$(BIN)/trundle model actions train $(DATA)/actions -o $(MODELS)/actions.npz
 
 docs: .venv/ready
 	$(BIN)/python tools/settings_page.py > docs/settings.md
@@ -70,7 +83,7 @@ clean-kernels:
 	find src -name '*.nb[ic]' -delete
 
 clean: clean-kernels
-	rm -rf .venv .venv-ros .venv-tools build install log
+	rm -rf .venv .venv-ros .venv-gazebo .venv-tools build install log
 
 $(UV):
 	tools/apt_install.sh python
@@ -92,6 +105,10 @@ $(UV):
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps --target $@-rtx $(TENSORRT_RTX)
 	for version in $(TENSORRT_VERSIONS); do $(UV) pip install --quiet --python $(BIN)/python --no-deps \
 		--target $@-$${version%%.*} tensorrt-cu12-bindings==$$version || exit; done
+	touch $@
+
+.venv-gazebo/ready: tools/install_gazebo.sh | .venv-ros/ready
+	tools/install_gazebo.sh
 	touch $@
 
 # Apart from .venv, because the ROS wheels re-execute every Python beside them, and the library must not need them.

@@ -19,6 +19,7 @@ NAMES = (
     "prediction",
     "crossings",
     "routes",
+    "actions",
 )
 
 

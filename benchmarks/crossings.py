@@ -15,7 +15,7 @@ from trundle.sim.world import World
 from trundle.warmup import warm_all
 
 SPEC = DistrictSpec(seed=77, columns=2, rows=1, block_m=(40, 64))
-COUNT, FIRST_SEED = 200, 1000
+COUNT, FIRST_SEED = 200, 2000
 
 
 def scenario_for(seed, district):
@@ -54,6 +54,8 @@ def cross(seed):
     )
     waited_s = 0.1 * sum(cycle.phase is Phase.WAITING for cycle in drive(world, stack, scenario))
     result = verdict(world, stack, scenario)
+    for incident in world.referee.incidents:
+        print(f"Seed {seed}: {incident}", flush=True)
     by_vehicle = sum(each.kind == "contact" and each.what in ("car", "bicycle") for each in world.referee.incidents)
     return (
         result["delivered"],

@@ -12,6 +12,7 @@ from multiprocessing.pool import Pool
 from typing import Any, Generic, Protocol, TypeVar
 
 _Result = TypeVar("_Result")
+_Tag = TypeVar("_Tag")
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,26 @@ class ModelledWorker:
 
     def close(self) -> None:
         self._waiting.clear()
+
+
+class NewestOnly(Generic[_Tag, _Result]):
+    """One job at a time, and of those that were offered meanwhile, only the last."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self._waiting: tuple[_Tag, Callable[[], _Result]] | None = None
+        self._running: tuple[_Tag, Job[_Result]] | None = None
+
+    def offer(self, tag: _Tag, work: Callable[[], _Result]) -> None:
+        self._waiting = tag, work
+
+    def step(self, now_ns: int) -> tuple[_Tag, _Result] | None:
+        finished = None
+        if self._running is not None and self._running[1].done(now_ns):
+            finished, self._running = (self._running[0], self._running[1].future.result()), None
+        if self._running is None and self._waiting is not None:
+            self._running, self._waiting = (self._waiting[0], self._worker.submit(self._waiting[1], now_ns)), None
+        return finished
 
 
 class ThreadWorker:

@@ -36,5 +36,5 @@ def replay(
         for measurement in bag.measurements(progress, "Replaying scans"):
             if cycle := stack.feed(measurement):
                 stack.pilot.permit_crossing(cycle.surroundings.stamp_ns + 10**9)
-                recorder.add(cycle, stack.pilot)
+                recorder.add(cycle)
         return recorder.finish(f"Replay of {bag.path.resolve().name}", store, reference)

@@ -26,6 +26,7 @@ class RobotSettings(Document):
     delay_s: float = Field(0.15, ge=0, le=1, description="From the end of a scan until the wheels answer its command.")
     margin_m: float = Field(0.08, ge=0, le=1, description="Room that is always kept around the footprint.")
     field_of_view_deg: float = Field(360.0, ge=30, le=360, description="The forward sector that the LiDAR covers.")
+    stamped_commands: bool = Field(False, description="`cmd_vel` and `cmd_vel_teleop` are `TwistStamped`, not `Twist`.")
 
 
 class SensorSettings(Document):
@@ -97,23 +98,59 @@ class CameraSettings(Document):
     careful_speed_mps: float = Field(1.0, gt=0, le=1.7, description="The top speed while the camera is late or silent.")
 
 
+class ActionSettings(Document):
+    """Seeing what people are doing. It needs pictures at 10 Hz or more, and runs where `camera.device` says."""
+
+    enabled: bool = Field(
+        False, description="Use it on the robot and in `replay`. The shipped model is for non-commercial use only."
+    )
+    model: Path | None = Field(
+        None, description="A file from `trundle model actions train`, in place of the shipped one."
+    )
+    pose_model: Path | None = Field(None, description="An ONNX model of COCO's 17 joints, in place of BlazePose.")
+    max_people: int = Field(4, ge=1, le=32, description="How many are looked at in each picture, nearest first.")
+    use_images: bool = Field(True, description="Look at each person's crop as well as their pose.")
+    gate: bool = Field(True, description="Skip the image encoder while a pose has hardly moved.")
+
+
+class BlackBoxSettings(Document):
+    """What the robot saves when the guard stops it or it gets lost."""
+
+    folder: Path | None = Field(None, description="If empty: `~/.local/state/trundle/black-box`.")
+    seconds: float = Field(30.0, ge=5, le=300, description="How much of the past is saved.")
+    memory_mb: float = Field(400.0, ge=10, description="Less is kept if the sensors fill this sooner.")
+    disk_mb: float = Field(4000.0, ge=0, description="The oldest bags are deleted to stay under this. 0 turns it off.")
+
+
 class Settings(Document):
     robot: RobotSettings = RobotSettings()
     sensors: SensorSettings = SensorSettings()
     localization: LocalizationSettings = LocalizationSettings()
     planning: PlanningSettings = PlanningSettings()
     camera: CameraSettings = CameraSettings()
+    actions: ActionSettings = ActionSettings()
+    black_box: BlackBoxSettings = BlackBoxSettings()
+
+    @property
+    def uses_camera(self) -> bool:
+        return bool(self.camera.model or self.actions.enabled)
+
+    def with_values(self, section: str, **values: object) -> "Settings":
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=values)})
 
     def with_camera_model(self, model: str | None) -> "Settings":
-        return self.model_copy(update={"camera": self.camera.model_copy(update={"model": model})})
+        return self.with_values("camera", model=model)
 
 
 def load_settings(path: Path | None) -> Settings:
     """The defaults, with whatever the file changes. A path in it is taken from the file's own folder."""
-    settings = Settings() if path is None else load_document(path, Settings, "settings file")
-    if path is not None and (model := settings.camera.model) and (Path(model).suffix or "/" in model):
+    if path is None:
+        return Settings()
+    settings = load_document(path, Settings, "settings file")
+    for section, keys in settings:
+        for key, value in keys:
+            if isinstance(value, Path):
+                settings = settings.with_values(section, **{key: (path.parent / value.expanduser()).resolve()})
+    if (model := settings.camera.model) and (Path(model).suffix or "/" in model):
         settings = settings.with_camera_model(str((path.parent / Path(model).expanduser()).resolve()))
-    if path is None or (boundary := settings.localization.boundary_file) is None:
-        return settings
-    beside = {"boundary_file": (path.parent / boundary.expanduser()).resolve()}
-    return settings.model_copy(update={"localization": settings.localization.model_copy(update=beside)})
+    return settings

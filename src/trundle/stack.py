@@ -15,6 +15,7 @@ from trundle.perception.surroundings import Perception, Surroundings
 from trundle.planning.mission import Phase
 from trundle.planning.pilot import Pilot
 from trundle.planning.robot import Command, Robot
+from trundle.planning.status import Status
 from trundle.planning.watchdog import Watchdog
 from trundle.sensors.measurements import Measurement, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
@@ -26,7 +27,7 @@ class Latencies:
     """How long background work is taken to last, in message time."""
 
     tiles_s: float = 0.15
-    mask_s: float = 0.06
+    camera_s: float = 0.06
     search_factor: float = 1.0
     """Times the relocalizer's own count of its work."""
 
@@ -38,10 +39,14 @@ class Cycle:
     estimate: Estimate
     surroundings: Surroundings
     command: Command
-    phase: Phase
+    status: Status
     timing_ms: dict[str, float]
     segmented: Segmented | None = None
     """A picture whose mask came in this cycle."""
+
+    @property
+    def phase(self) -> Phase:
+        return self.status.phase
 
 
 class Stack:
@@ -51,12 +56,12 @@ class Stack:
         latencies = latencies or Latencies()
         tiles = ModelledWorker(latencies.tiles_s)
         search = ModelledWorker(lambda answer: latencies.search_factor * answer.work_s)
-        masks = ModelledWorker(latencies.mask_s)
+        masks = ModelledWorker(latencies.camera_s)
         self._workers = {"background_tiles": tiles, "background_relocalization": search, "background_camera": masks}
         self._odometer = Odometer()
         self.localizer = Localizer(store, settings, tiles, search, hint)
         self._perception = Perception(settings, self._odometer)
-        self._camera = CameraLoop(settings, self._odometer, masks) if settings.camera.model else None
+        self._camera = CameraLoop(settings, self._odometer, masks) if settings.uses_camera else None
         self.pilot = Pilot(store, settings, self._odometer)
         self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
 
@@ -84,10 +89,11 @@ class Stack:
                 estimate = self.localizer.add_scan(scan)
             with _timed(timing_ms, "perception"):
                 seen = self._perception.look(scan)
-                segmented = self._camera.step(seen.stamp_ns) if self._camera else None
+                segmented, people = self._camera.step(seen) if self._camera else (None, ())
             with _timed(timing_ms, "planning"):
                 if segmented is not None and segmented.ground is not None:
                     self.pilot.ground.see(segmented.ground)
+                self.pilot.actions.see(seen.stamp_ns, people)
                 self.pilot.locate(estimate)
                 wanted = self.pilot.step(seen.stamp_ns, seen)
                 self.localizer.ahead_map = self.pilot.coming_map()
@@ -99,7 +105,7 @@ class Stack:
             if worker.has_work:
                 with _timed(timing_ms, stage):
                     worker.run_waiting()
-        return Cycle(estimate, seen, command, self.pilot.phase, timing_ms, segmented)
+        return Cycle(estimate, seen, command, self.pilot.status(), timing_ms, segmented)
 
 
 @contextmanager

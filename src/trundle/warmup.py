@@ -18,6 +18,7 @@ from trundle.localization.tracker import Tracker
 from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
 from trundle.maps.tile import TILE_CELLS
+from trundle.perception.actions.ternary import signed_sums
 from trundle.perception.ground import GroundMapper
 from trundle.perception.surroundings import Perception
 from trundle.planning.warmup import warm_planning
@@ -61,7 +62,12 @@ def warm_ground() -> None:
     GroundMapper(Settings(), ["pavement"], odometer).add(picture, np.zeros((2, 2), np.uint8))
 
 
+def warm_actions() -> None:
+    signed_sums(np.zeros((1, 1), np.uint8), np.zeros((1, 4), np.float32))
+
+
 def warm_all() -> None:
+    warm_actions()
     warm_ground()
     warm_localization()
     warm_relocalization()

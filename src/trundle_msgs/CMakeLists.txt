@@ -8,9 +8,14 @@ find_package(sensor_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Acting.msg
+  msg/Actions.msg
   msg/Localization.msg
+  msg/Mission.msg
   msg/Mover.msg
+  msg/Stop.msg
   msg/Surroundings.msg
+  action/Deliver.action
   DEPENDENCIES geometry_msgs sensor_msgs std_msgs
 )
 ament_export_dependencies(rosidl_default_runtime)

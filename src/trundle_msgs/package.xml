@@ -6,6 +6,7 @@
   <maintainer email="maintainers@trundle.invalid">The Trundle maintainers</maintainer>
   <license>Apache-2.0</license>
 
+  <depend>action_msgs</depend>
   <depend>geometry_msgs</depend>
   <depend>sensor_msgs</depend>
   <depend>std_msgs</depend>

@@ -3,14 +3,17 @@ from pathlib import Path
 from setuptools import setup
 
 SHARE = "share/trundle_ros"
-NODES = ("localization", "perception", "segmentation", "planning", "guard")
+MODULES = ("localization", "perception", "segmentation", "actions", "planning", "guard", "display", "recorder")
+MODULES += ("player", "deliver", "sample")
+PROGRAMS = {name: f"{name}:main" for name in MODULES}
+PROGRAMS |= {"black_box": "recorder:black_box", "gz_bridge": "gazebo.bridge:main", "gz_referee": "gazebo.referee:main"}
 
 setup(
     name="trundle_ros",
     version="0.1.0",
     description="The Trundle nodes, launch files and settings.",
     license="Apache-2.0",
-    packages=["trundle_ros"],
+    packages=["trundle_ros", "trundle_ros.gazebo"],
     data_files=[
         ("share/ament_index/resource_index/packages", ["resource/trundle_ros"]),
         (SHARE, ["package.xml"]),
@@ -19,5 +22,5 @@ setup(
             for folder in ("launch", "config", "maps")
         ),
     ],
-    entry_points={"console_scripts": [f"{node} = trundle_ros.{node}:main" for node in NODES]},
+    entry_points={"console_scripts": [f"{name} = trundle_ros.{entry}" for name, entry in PROGRAMS.items()]},
 )

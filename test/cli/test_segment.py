@@ -76,4 +76,4 @@ def test_build_profile_and_doctor_say_where_a_model_runs(tmp_path):
     assert re.search(r"district runs on the (CPU|GPU|DLA)", succeeds("model", "build", "district"))
     assert "hand-overs: 1" in succeeds("model", "profile", "district", "-o", tmp_path / "a.html")
     assert "<svg" in (tmp_path / "a.html").read_text()
-    assert re.search(r"^GPU", succeeds("doctor"), re.MULTILINE)
+    assert re.search(r"^ok +GPU", succeeds("doctor"), re.MULTILINE)

@@ -6,15 +6,13 @@ Usage: play_into_nodes.py BAG GOAL_X GOAL_Y [launch_argument:=value ...]
 
 import json
 import os
-import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
 
 import rclpy
 from geometry_msgs.msg import PoseStamped, PoseWithCovarianceStamped, Twist, TwistStamped
-from launch_file import processes
+from launcher import Launch
 from nav_msgs.msg import OccupancyGrid, Odometry
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
@@ -99,9 +97,9 @@ class Player:
         self.clock.publish(clock)
 
     def play(self, bag, goal_xy):
-        ready = lambda: self.publishers["/points"].get_subscription_count() == 3 and self.goal.get_subscription_count()  # noqa: E731
+        ready = lambda: self.publishers["/points"].get_subscription_count() == 4 and self.goal.get_subscription_count()  # noqa: E731
         assert self.spin(400, ready), "the nodes did not come up"
-        assert self.spin(400, self.publishers["/camera/image"].get_subscription_count)
+        assert self.spin(400, lambda: self.publishers["/camera/image"].get_subscription_count() == 2)
         self.spin(2.0)
         services = ("permit_crossing", "pause", "resume", "cancel", "emergency_stop")
         self.heard["services"] = {service: self.call(service) for service in services}
@@ -138,20 +136,13 @@ class Player:
 
 def main():
     arguments = dict(word.split(":=") for word in sys.argv[4:]) | {"use_sim_time": "true", "points": "/lidar/cloud"}
-    nodes = processes("trundle_ros", "robot.launch.xml", arguments)
-    os.environ.update(nodes[0][2])
-    children = [subprocess.Popen(command, env=environment, stdout=sys.stderr) for _, command, environment in nodes]
-    try:
+    launch = Launch("robot.launch.xml", arguments)
+    os.environ.update(launch.environment)
+    with launch:
         rclpy.init(args=[])
-        player = Player(children)
+        player = Player([program.process for program in launch.programs.values()])
         player.play(Path(sys.argv[1]), map(float, sys.argv[2:4]))
-        for child in children:
-            child.send_signal(signal.SIGINT)
-        exits = {name: child.wait(30) for (name, _, _), child in zip(nodes, children, strict=True)}
-        print(json.dumps(player.heard | {"exits": exits}))
-    finally:
-        for child in children:
-            child.kill()
+    print(json.dumps(player.heard))
 
 
 if __name__ == "__main__":

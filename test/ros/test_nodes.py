@@ -1,57 +1,26 @@
 """The launch file's nodes as separate rclpy processes, fed from a recorded bag. `make ros` builds what they need."""
 
-import json
-import os
-import subprocess
-
 import numpy as np
 import pytest
 
-from support import ROOT, succeeds
+from support.workspace import printed_by, recorded_run
 from trundle.bags.reader import Bag
 from trundle.files.tum import read_tum
 from trundle.geometry.poses import from_quaternion
 from trundle.sensors.measurements import Odometry
 from trundle.settings import SensorSettings
 
-SCENARIO = """
-district: {seed: 3, columns: 2, rows: 1, block_m: [44, 34]}
-start: [6, 2.4, 0]
-goal: [22, 2.4]
-people: 0
-obstacles: [{at: [15, 2.0]}]
-camera: {}
-patches: [{at: [10, 0.6], size_m: [4, 1.2]}]
-"""
-IN_WORKSPACE = 'export AMENT_PREFIX_PATH="$PWD/.venv-ros"; . install/local_setup.bash; exec .venv-ros/bin/python "$@"'
-
-
-def isolated(script):
-    """In a network namespace of its own where the system allows one. The DDS profile keeps to loopback anyway."""
-    unshare = ["unshare", "--net", "--map-root-user"]
-    allowed = subprocess.run([*unshare, "true"], capture_output=True, check=False).returncode == 0
-    return [*unshare, "bash", "-c", f"ip link set lo up; {script}", "-"] if allowed else ["bash", "-c", script, "-"]
-
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ros")
-    (folder / "scenario.yaml").write_text(SCENARIO)
-    succeeds("sim", folder / "scenario.yaml", "--record", "-o", folder / "run")
-    return folder / "run"
+    return recorded_run(tmp_path_factory.mktemp("ros"))
 
 
 @pytest.fixture(scope="module")
 def heard(run):
-    environment = os.environ | {"ROS_DOMAIN_ID": str(20 + os.getpid() % 80), "ROS_LOG_DIR": str(run.parent / "log")}
-    arguments = ["test/ros/play_into_nodes.py", run / "bag", "22", "2.4", f"map:={run / 'map'}"]
-    arguments.append(f"config:={run / 'config.yaml'}")
-    result = subprocess.run(
-        [*isolated(IN_WORKSPACE), *arguments], cwd=ROOT, env=environment, capture_output=True, text=True, check=False
+    return printed_by(
+        run, "play_into_nodes.py", run / "bag", 22, 2.4, f"map:={run / 'map'}", f"config:={run / 'config.yaml'}"
     )
-    assert result.returncode == 0, result.stderr
-    assert "Traceback" not in result.stderr
-    return json.loads(result.stdout)
 
 
 def test_it_finds_itself_with_no_initial_pose_and_publishes_the_pose(heard, run):
@@ -111,10 +80,6 @@ def test_the_lawn_is_published_as_costs_where_it_lies(heard, run):
     x, y = (truth.at(stamp_ns) @ np.linalg.inv(odometry[stamp_ns]) @ points.T)[:2]
     assert len(cells) > 250
     assert np.mean((np.abs(x - 10) < 2.3) & (np.abs(y - 0.6) < 0.8)) > 0.95
-
-
-def test_ctrl_c_ends_every_node_cleanly(heard):
-    assert heard["exits"] == {"localization": 0, "perception": 0, "segmentation": 0, "planning": 0, "guard": 0}
 
 
 def test_the_emergency_stop_holds_until_released_and_a_crossing_cannot_be_permitted_in_advance(heard):

@@ -16,7 +16,7 @@ def test_level_ground_is_driven_over_without_the_camera_and_kept_off_with_it(tow
     keys = ALONG | {"patches": [{"kind": kind, "at": (17, 1.1), "size_m": (8, 2.2)}]}
     blind = Delivery(town.store, **keys).until()
     assert [incident.kind for incident in blind.world.referee.incidents] == ["off_walkable"]
-    Delivery(town.store, WITH_CAMERA, Latencies(mask_s=mask_s), camera={}, **keys).assert_delivered()
+    Delivery(town.store, WITH_CAMERA, Latencies(camera_s=mask_s), camera={}, **keys).assert_delivered()
 
 
 def test_when_the_camera_fails_the_robot_goes_on_slowly(town):

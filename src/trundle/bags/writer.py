@@ -1,42 +1,26 @@
 """Measurements as a ROS 2 bag, with the topics and frames of an ordinary robot."""
 
+from collections.abc import Callable
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 import numpy as np
-from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
-from rosbags.rosbag2 import StoragePlugin, Writer
-from rosbags.typesys import Stores, get_typestore
 
 from trundle.arrays import Floats, Transform
+from trundle.bags.raw import TYPES, RawMessage, RawWriter
 from trundle.geometry.poses import between, from_xyz_rpy, log, quaternion_of
 from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
 
-_TYPES = get_typestore(Stores.ROS2_HUMBLE)
 _FLOAT32 = 7
-_FOREVER = QosTime(9223372036, 854775807)
-_LATCHED = Qos(
-    QosHistory.KEEP_LAST, 10, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL,
-    _FOREVER, _FOREVER, QosLiveliness.AUTOMATIC, _FOREVER, False,
-)  # fmt: skip
 
 
-class BagWriter:
-    """Writes `/points`, `/odom`, `/imu`, `/fix`, `/camera/...`, `/tf` and `/tf_static` as MCAP."""
+class Encoder:
+    """Gives `/points`, `/odom`, `/imu`, `/fix`, `/camera/...`, `/tf` and `/tf_static` to a sink."""
 
-    def __init__(self, path: Path) -> None:
-        self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
-        self._connections: dict[str, Connection] = {}
+    def __init__(self, sink: Callable[[RawMessage], object]) -> None:
+        self._sink = sink
         self._mounts: dict[str, Transform] = {}
         self._last_odometry: Odometry | None = None
-
-    def __enter__(self) -> "BagWriter":
-        self._writer.open()
-        return self
-
-    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
-        self._writer.close()
 
     def write(self, measurement: Measurement, received_ns: int) -> None:
         match measurement:
@@ -60,12 +44,7 @@ class BagWriter:
 
     def write_message(self, topic: str, content: Any, received_ns: int) -> None:
         kind = content.__msgtype__
-        if topic not in self._connections:
-            qos = [_LATCHED] if topic.endswith("tf_static") else []
-            self._connections[topic] = self._writer.add_connection(
-                topic, kind, typestore=_TYPES, offered_qos_profiles=qos
-            )
-        self._writer.write(self._connections[topic], received_ns, _TYPES.serialize_cdr(content, kind))
+        self._sink(RawMessage(topic, kind, received_ns, TYPES.serialize_cdr(content, kind)))
 
     def _mount(self, frame: str, T_base_sensor: Transform, stamp_ns: int) -> None:
         if frame not in self._mounts:
@@ -74,9 +53,21 @@ class BagWriter:
             self.write_message("/tf_static", message("tf2_msgs/TFMessage", edges), stamp_ns)
 
 
+class BagWriter(Encoder):
+    def __init__(self, path: Path) -> None:
+        self._writer = RawWriter(path)
+        super().__init__(self._writer.write)
+
+    def __enter__(self) -> "BagWriter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.close()
+
+
 def message(name: str, *fields: Any) -> Any:
     """A message such as `geometry_msgs/Point`, from its fields in order."""
-    return _TYPES.types[name.replace("/", "/msg/")](*fields)
+    return TYPES.types[name.replace("/", "/msg/")](*fields)
 
 
 def _header(stamp_ns: int, frame: str) -> Any:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from trundle.cli import doctor, localization, maps, model_making, model_using, routes, runs
+from trundle.cli import actions, doctor, localization, maps, model_making, model_using, routes, runs
 from trundle.cli.console import fail, make_app, show_warnings
 from trundle.errors import InputError, JobFailed
 
@@ -20,11 +20,21 @@ def _add(group: typer.Typer, *commands: Callable[..., None]) -> typer.Typer:
 
 
 app = make_app("An autonomy stack for sidewalk delivery robots. Start with `trundle demo`.")
-_add(app, runs.demo, runs.sim, runs.replay, routes.route, localization.relocalize, localization.localizability)
-_add(app, model_using.segment, doctor.doctor)
+_add(
+    app,
+    runs.demo,
+    runs.sim,
+    runs.world,
+    runs.replay,
+    routes.route,
+    localization.relocalize,
+    localization.localizability,
+)
+_add(app, model_using.segment, actions.actions, doctor.doctor)
 app.add_typer(_add(maps.app, routes.footways), name="map")
 _models = make_app("Train a network, make it small and fast, and measure what that cost.")
 _add(_models, model_making.train, model_making.optimize, model_making.quantize)
+_models.add_typer(actions.app, name="actions")
 app.add_typer(_add(_models, model_using.build, model_using.profile, model_using.evaluate), name="model")
 
 

@@ -2,34 +2,80 @@
 
 import os
 import platform
+import subprocess
+import sys
 from importlib.metadata import version
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
 
+import typer
+
+from trundle.cli.console import Config, progress
 from trundle.cli.model_options import say_table
 from trundle.errors import JobFailed, NoAccelerator, TrundleError
 
 if TYPE_CHECKING:
+    from trundle.bags.checkup import Finding
     from trundle.inference.session import Device
+    from trundle.settings import Settings
 
+_LISTEN_S = 4
 _PARTS = {
     "ROS 2": ("rclpy", "source ROS's setup.bash to run the nodes"),
-    "Simulator": ("embreex", "it exists for x86-64 only"),
-    "Training": ("torch", "install the `train` extra"),
+    "simulator": ("embreex", "it exists for x86-64 only"),
+    "training": ("torch", "install the `train` extra"),
 }
 
 
-def doctor() -> None:
-    """Say what this machine has and lacks, and test its GPU and DLA against the CPU."""
-    rows = [
-        ("Machine", f"{platform.machine()}, {len(os.sched_getaffinity(0))} cores, Python {platform.python_version()}"),
-        ("Trundle", f"{version('trundle')}, with ONNX Runtime {version('onnxruntime')}"),
-        *((part, "yes" if find_spec(module) else f"no: {cure}") for part, (module, cure) in _PARTS.items()),
+def doctor(
+    bag: Annotated[Path | None, typer.Argument(metavar="[BAG]", help="Check this recording, not the machine.")] = None,
+    config: Config = None,
+) -> None:
+    """Say what a bag, or this machine and its live sensors, has and lacks, and how to mend it."""
+    from trundle.bags.checkup import check_bag
+    from trundle.settings import load_settings
+
+    settings = load_settings(config)
+    findings = check_bag(bag, settings, progress) if bag else [*_check_machine(), *_check_live_sensors(settings)]
+    say_table([(each.level, each.subject, each.text) for each in findings])
+    if fatal := [each.subject for each in findings if each.level == "fatal"]:
+        raise JobFailed(f"Trundle cannot work until this is mended: {', '.join(dict.fromkeys(fatal))}.")
+
+
+def _check_machine() -> list["Finding"]:
+    from trundle.bags.checkup import Finding
+
+    cores, python = len(os.sched_getaffinity(0)), platform.python_version()
+    return [
+        Finding("machine", f"{platform.machine()}, {cores} cores, Python {python}"),
+        Finding(
+            "versions", ", ".join(f"{name} {version(name)}" for name in ("trundle", "numba", "numpy", "onnxruntime"))
+        ),
+        *(Finding(part, "yes" if find_spec(module) else f"no: {cure}") for part, (module, cure) in _PARTS.items()),
+        *(
+            Finding(name, text, "ok" if passed else "fatal")
+            for device in ("gpu", "dla")
+            for name, text, passed in _check_accelerator(device)
+        ),
     ]
-    checks = [check for device in ("gpu", "dla") for check in _check_accelerator(device)]
-    say_table(rows + [(name, finding) for name, finding, _ in checks])
-    if failed := [name for name, _, passed in checks if not passed]:
-        raise JobFailed(f"These tests failed: {'; '.join(failed)}. Set camera.device to a processor that passed.")
+
+
+def _check_live_sensors(settings: "Settings") -> list["Finding"]:
+    """The library knows nothing of ROS, so the workspace's own program records a moment for it."""
+    from trundle.bags.checkup import Finding, check_bag
+    from trundle.bags.storage import Recording
+
+    if not (find_spec("rclpy") and find_spec("trundle_ros.sample" if find_spec("trundle_ros") else "trundle_ros")):
+        return [Finding("sensors", "not checked: source ROS 2 and Trundle's install/setup.bash")]
+    with TemporaryDirectory() as scratch:
+        bag = Path(scratch, "live")
+        if subprocess.run([sys.executable, "-m", "trundle_ros.sample", bag, str(_LISTEN_S)], check=False).returncode:
+            return [Finding("sensors", "ROS 2 could not be started; its messages are above", "fatal")]
+        if not Recording(bag).topics:
+            return [Finding("sensors", "none is publishing. Start the drivers, with the same ROS_DOMAIN_ID", "mend")]
+        return check_bag(bag, settings)
 
 
 def _check_accelerator(device: "Device") -> list[tuple[str, str, bool]]:
@@ -45,8 +91,9 @@ def _check_accelerator(device: "Device") -> list[tuple[str, str, bool]]:
         except TrundleError as error:
             checks.append((f"{device.upper()}, {name}", str(error), False))
         else:
+            cure = "" if found.passed else ". Set camera.device to a processor that passes"
             times = f"{found.latency_ms:.1f} ms against {found.cpu_latency_ms:.1f}"
             checks.append(
-                (f"{device.upper()}, {name}", f"{found.agreement:.1%} as on the CPU, in {times}", found.passed)
+                (f"{device.upper()}, {name}", f"{found.agreement:.1%} as on the CPU, in {times}{cure}", found.passed)
             )
     return checks

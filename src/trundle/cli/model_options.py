@@ -63,7 +63,7 @@ def picture_size(option: str) -> tuple[int, int]:
 
 
 def need_pytorch(job: str) -> None:
-    if not all(map(find_spec, ("torch", "safetensors", "huggingface_hub"))):
+    if not all(map(find_spec, ("torch", "huggingface_hub"))):
         raise InputError(f"{job} needs PyTorch. Install Trundle with its extra: pip install '.[train]'")
 
 

@@ -66,6 +66,20 @@ def sim(
         )
 
 
+def world(
+    scenario: Annotated[str, typer.Argument(metavar="SCENARIO", help="A shipped scenario's name, or a YAML file.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    config: Config = None,
+) -> None:
+    """Export a scenario as a Gazebo world, with its map."""
+    from trundle.settings import load_settings
+    from trundle.sim.scenario import load_scenario
+    from trundle.sim.sdf import export_world
+
+    export_world(load_scenario(scenario), load_settings(config), output, progress)
+    say(f"Wrote {output}. Next: ros2 launch trundle_ros gazebo.launch.xml world:={output.resolve()}")
+
+
 def replay(
     bag: BagArgument,
     map_folder: MapOption,
@@ -97,7 +111,7 @@ def replay(
         hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
     target = None if goal is None else np.array(parse_numbers(goal, "--goal", "x,y"))
     truth = None if reference is None else read_tum(reference)
-    recording = Bag(bag, settings.sensors, with_camera=bool(settings.camera.model))
+    recording = Bag(bag, settings.sensors, with_camera=settings.uses_camera)
     summary = host.replay(recording, MapStore(map_folder), settings, output, hint, truth, target, progress)
     _describe(summary, output)
     if summary["states"]["lost"] == summary["scans"]:

@@ -55,6 +55,15 @@ def check_replaceable(target: Path, kind: str) -> None:
     _entries_made_by_trundle(target, kind)
 
 
+def is_made_by_trundle(folder: Path, kind: str) -> bool:
+    """And holds nothing else."""
+    try:
+        entries = _entries_made_by_trundle(folder, kind)
+    except InputError:
+        return False
+    return bool(entries) and not folder.is_symlink() and {each.name for each in folder.iterdir()} <= {MARKER, *entries}
+
+
 @contextmanager
 def replacing_file(target: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a path with the target's name, whose file takes the target's place if the block ends without error."""

@@ -1,4 +1,4 @@
-"""Where Trundle keeps what it can make or fetch again."""
+"""Where Trundle keeps its own files."""
 
 import fcntl
 import os
@@ -15,3 +15,10 @@ def cache_entry(section: str, name: str) -> Iterator[Path]:
     with (folder / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield folder / name
+
+
+def state_folder() -> Path:
+    """For what must outlast a restart."""
+    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "trundle"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

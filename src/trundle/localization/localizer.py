@@ -84,6 +84,11 @@ class Localizer:
         self._hint, self._lost, self._belief = hint, True, None
         self._recovery.stand_down()
 
+    def relocalize(self) -> None:
+        """Forget the pose, and search as after a cold start."""
+        self._hint, self._lost, self._belief, self._candidate = None, True, None, None
+        self._recovery.stand_down()
+
     def add(self, measurement: Odometry | Imu | GnssFix) -> None:
         self._reckoning.add(measurement)
         if isinstance(measurement, GnssFix):

@@ -10,10 +10,10 @@ from trundle.arrays import Floats, Transform
 from trundle.errors import BadMessage, MissingTransform
 from trundle.geometry.frames import TransformTree
 from trundle.geometry.poses import T_BODY_OPTICAL, from_quaternion, from_xyz_rpy
-from trundle.messages.image import decode_image
+from trundle.messages.image import decode_image, is_rectified
 from trundle.messages.lens import Lens, upright
 from trundle.messages.point_cloud import decode_cloud
-from trundle.sensors.measurements import GnssFix, Imu, Odometry, Picture, Scan
+from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
 from trundle.settings import SensorSettings
 
 _log = logging.getLogger(__name__)
@@ -64,6 +64,13 @@ class Decoder:
                 break
             root = (frame, T_frame_base)
         return root
+
+    def decode(self, role: str, message: Any, topic: str = "") -> Measurement | None:
+        """`role` is a sensor's name, `camera_info`, `tf` or `tf_static`."""
+        if role == "camera":
+            return self.picture(message, is_rectified(topic))
+        by_role: dict[str, Any] = {"lidar": self.scan, "odometry": self.odometry, "imu": self.imu, "gnss": self.fix}
+        return (by_role | {"camera_info": self.add_camera_info}).get(role, self.add_transforms)(message)
 
     def add_transforms(self, message: Any) -> Odometry | None:
         """Take in a `TFMessage`. Returns the odometry in it, for robots that publish odometry only as tf."""

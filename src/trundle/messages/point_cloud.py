@@ -10,7 +10,7 @@ from trundle.errors import BadMessage
 
 MAX_POINTS = 4_000_000
 _SCALAR_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
-_TIME_FIELDS = ("time", "t", "timestamp", "offset_time", "time_stamp")
+TIME_FIELDS = ("time", "t", "timestamp", "offset_time", "time_stamp")
 _LONGEST_SWEEP_S = 0.55
 _SHORTEST_SWEEP_S = _LONGEST_SWEEP_S / 1000
 
@@ -32,7 +32,7 @@ def decode_cloud(message: Any, stamp_ns: int) -> tuple[Floats, Floats | None]:
         squared_ranges = np.einsum("ij,ij->i", flat, flat)
         valid = np.isfinite(squared_ranges) & (squared_ranges > 1e-6)  # Drivers write zeros for no return.
         keep = slice(None) if valid.all() else valid
-        name = next((name for name in _TIME_FIELDS if name in fields), None)
+        name = next((name for name in TIME_FIELDS if name in fields), None)
         times_s = _seconds_after(_column(message, fields[name]).reshape(-1)[keep], stamp_ns) if name else None
     return flat[keep], times_s
 

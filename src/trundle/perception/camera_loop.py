@@ -1,10 +1,13 @@
-"""Pictures to ground, as `replay` and `sim` run it: each mask comes after a modelled latency."""
+"""The camera's work as `replay` and `sim` run it: each result comes after a modelled latency."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from trundle.arrays import Ints, Pixels
-from trundle.background import Job, Worker
+from trundle.background import NewestOnly, Worker
+from trundle.perception.acting import Acting
 from trundle.perception.ground import Ground, GroundMapper
+from trundle.perception.surroundings import Surroundings
 from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
@@ -19,34 +22,41 @@ class Segmented:
 
 
 class CameraLoop:
-    def __init__(self, settings: Settings, odometer: Odometer, worker: Worker) -> None:
-        # ONNX takes half a second to import, which a run with no camera need not wait for.
-        from trundle.inference.model import load_model
-        from trundle.perception.segmentation import Segmenter
+    """The networks are imported here, as ONNX takes half a second that a run with no camera need not wait for."""
 
+    def __init__(self, settings: Settings, odometer: Odometer, worker: Worker) -> None:
         camera = settings.camera
         device = "cpu" if camera.device == "auto" else camera.device  # A timed choice would not repeat.
-        self._segmenter: Segmenter[None] = Segmenter(load_model(str(camera.model)), device, classes=camera.classes)
-        self._mapper = GroundMapper(settings, self._segmenter.classes, odometer)
-        self._worker = worker
-        self._newest: Picture | None = None
-        self._running: tuple[Picture, Job[Pixels]] | None = None
+        self._segmenter = self._watcher = None
+        if camera.model:
+            from trundle.inference.model import load_model
+            from trundle.perception.segmentation import Segmenter
+
+            self._segmenter = Segmenter[None](load_model(camera.model), device, classes=camera.classes)
+            self._mapper = GroundMapper(settings, self._segmenter.classes, odometer)
+        if settings.actions.enabled:
+            from trundle.perception.actions.watcher import ActionWatcher
+
+            self._watcher = ActionWatcher(settings, device)
+        self._odometer, self._seen = odometer, Surroundings(0, None)
+        self._masks, self._actions = (
+            NewestOnly[Picture, Pixels](worker),
+            NewestOnly[Picture, tuple[Acting, ...]](worker),
+        )
 
     def add(self, picture: Picture) -> None:
-        self._newest = picture
+        if self._segmenter:
+            self._masks.offer(picture, partial(self._segmenter.segment, picture.rgb))
+        if self._watcher and (pose := self._odometer.pose(picture.stamp_ns)) is not None:
+            self._actions.offer(picture, partial(self._watcher.look, picture, pose, self._seen))
 
-    def step(self, now_ns: int) -> Segmented | None:
-        segmented = None
-        if self._running is not None and self._running[1].done(now_ns):
-            picture, mask = self._running[0], self._running[1].future.result()
-            segmented, self._running = (
-                Segmented(picture, mask, self._mapper.table, self._mapper.add(picture, mask)),
-                None,
-            )
-        if self._running is None and (newest := self._newest) is not None:
-            self._running = newest, self._worker.submit(lambda: self._segmenter.segment(newest.rgb), now_ns)
-            self._newest = None
-        return segmented
+    def step(self, seen: Surroundings) -> tuple[Segmented | None, tuple[Acting, ...]]:
+        """Whatever has become ready."""
+        self._seen, mask, actions = seen, self._masks.step(seen.stamp_ns), self._actions.step(seen.stamp_ns)
+        segmented = None if mask is None else Segmented(*mask, self._mapper.table, self._mapper.add(*mask))
+        return segmented, () if actions is None else actions[1]
 
     def close(self) -> None:
-        self._segmenter.close()
+        for part in (self._segmenter, self._watcher):
+            if part is not None:
+                part.close()

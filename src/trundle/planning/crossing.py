@@ -23,6 +23,7 @@ _HALF_VEHICLE_M, _VEHICLE_LENGTH_M = 0.9, 3.0
 _LANE_STEP_M = 0.5
 _PEEK_LIMIT_M, _PEEK_BEYOND_M = 4.0, 0.3
 _SETTLE_S, _STILL_WITHIN_M = 0.8, 0.6
+_PARKED_S, _PARKED_WITHIN_M, _PARKED_EVERY = 3.0, 0.3, 4
 _CLEAR_FOR_S, _GAP_MARGIN_S = 0.5, 2.0
 _MOVER_REACH_M = {"person": 0.8, "bicycle": 2.0, "car": 4.5}
 
@@ -48,7 +49,7 @@ class CrossingGate:
         if self._earlier and not 0 < t - self._earlier[-1][0] < 0.5:
             self._earlier.clear()
         self._earlier.append((t, seen.tall))
-        while self._earlier[0][0] < t - 2 * _SETTLE_S:
+        while self._earlier[0][0] < t - _PARKED_S - 0.2:
             self._earlier.popleft()
         verdict = self._judge(
             t, seen, (start[0], start[1], math.atan2(*(end - start)[::-1])), math.dist(start, end), driven_m
@@ -61,7 +62,7 @@ class CrossingGate:
         )
 
     def _judge(self, t: float, seen: Surroundings, frame: Pose2, length_m: float, driven_m: float) -> Verdict:
-        earlier = [points for then_s, points in self._earlier if then_s <= t - _SETTLE_S]
+        earlier = [points for then_s, points in self._earlier if t - 2 * _SETTLE_S <= then_s <= t - _SETTLE_S]
         if seen.obstacles is None or not earlier:
             return Verdict(reason="looking")
         if not all(seen.view_m(frame[2] + side * math.pi / 2) >= self.sight_m for side in (1, -1)):
@@ -88,13 +89,22 @@ class CrossingGate:
                 blockers |= self._hiding(
                     points[:, 0] - lidar[0], side * (points[:, 1] - lidar[1]), still, along_m - lidar[0]
                 )
-        shelter = points[blockers & still & (points[:, 0] < _PEEK_LIMIT_M), 0]
         if blockers.any():
+            near_kerb = np.flatnonzero(blockers & still & (points[:, 0] < _PEEK_LIMIT_M))
+            shelter = points[near_kerb[self._parked(t, seen.tall[near_kerb])], 0]
             peek_m = shelter.max() + _PEEK_BEYOND_M - self._robot.length / 2 if len(shelter) else 0.0
             return Verdict(peek_m=float(peek_m), reason="cannot see the road")
         if coming or (on_road & ~still & ~tracked).sum() > 1:
             return Verdict(reason="traffic")
         return Verdict(go=True)
+
+    def _parked(self, t: float, points_odom: Floats) -> Bools:
+        """The side of a slow car stays in one place for a second, but not for several, and it is no shelter."""
+        parked = np.full(len(points_odom), t - self._earlier[0][0] >= _PARKED_S)
+        for _, then in list(self._earlier)[::_PARKED_EVERY]:
+            if parked.any():
+                parked &= np.isfinite(KDTree(then).query(points_odom, distance_upper_bound=_PARKED_WITHIN_M)[0])
+        return parked
 
     def _traffic(
         self, seen: Surroundings, frame: Pose2, points: Floats, length_m: float, clear_s: float

@@ -18,7 +18,7 @@ _LATE_NS = 10**9
 _ROAD_EXPECTED_M = 3.0
 _SPECK = np.ones((3, 3), bool)
 _STRIP_PATIENCE_NS, _STRIP_MPS = 3 * 10**9, 0.5
-_STRIP_REACH_M, _FAR_BANK_M = 6.0, 0.5
+_STRIP_REACH_M, _FAR_BANK_M = 6.0, 1.0
 _NONE: Floats = np.empty((0, 2))
 
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from trundle.maps.places import read_places
 from trundle.maps.store import MapStore
 from trundle.perception.surroundings import Surroundings
 from trundle.planning import caution
+from trundle.planning.action_rules import ActionRules
 from trundle.planning.behavior import BehaviorPlanner
 from trundle.planning.course import Course
 from trundle.planning.crossing import CrossingGate
@@ -23,17 +25,19 @@ from trundle.planning.mission import MissionPlanner, Phase
 from trundle.planning.modes import Mode, Switch
 from trundle.planning.robot import Command, Robot
 from trundle.planning.route import RoutePlanner
+from trundle.planning.status import Status
 from trundle.planning.submission import SubMissionPlanner
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 
-_ESTIMATE_STALE_NS = 500_000_000
+_ESTIMATE_STALE_NS = 260_000_000
 _ROUTE_REACH_M, _OFF_ROUTE_M = 4.0, 5.0
 _BLIND_CROSSING_M = 25.0
 """How far a lost robot may go on odometry to get off the road."""
 _STILL_MPS = 0.05
 _PEEK_MPS, _PEEK_TOLERANCE_M = 0.4, 0.06
 _BLOCKED_FOR_S, _KERB_PATIENCE_S = 600.0, 120.0
+_USUAL_SPEED_SHARE, _USUAL_KERB_S = 0.8, 15.0
 _SIDES = {"left": 1.0, "middle": 0.0, "right": -1.0}
 
 
@@ -53,6 +57,7 @@ class Pilot:
         self._gate = CrossingGate(self._robot, self._settings.road_speed_kmh / 3.6)
         self.behavior = BehaviorPlanner(self._robot, _SIDES[self._settings.keep_to])
         self.ground = GroundRules(settings.camera, self._robot)
+        self.actions = ActionRules(self._robot)
         self._estimate: Estimate | None = None
         self._pose_map_odom: Pose2 | None = None
         self._fixed_at_m = 0.0
@@ -76,6 +81,10 @@ class Pilot:
 
     def pause(self) -> None:
         self._paused = True
+
+    def hand_over(self) -> None:
+        """An operator has taken the controls, perhaps on the road. The robot waits to be resumed, then plans afresh."""
+        self._paused, self._trip = bool(self._stops or self._orders), None
 
     def resume(self) -> None:
         self._paused = False
@@ -102,6 +111,33 @@ class Pilot:
     def route_map(self) -> Floats:
         return self._trip.missions.line.points if self._trip else np.empty((0, 2))
 
+    @property
+    def has_orders_waiting(self) -> bool:
+        return self._orders is not None
+
+    def status(self) -> Status:
+        missions, fallen = self._trip and self._trip.missions, np.array(self.actions.fallen_odom).reshape(-1, 2)
+        remaining_m = sum(math.dist(*leg) for leg in pairwise(self._stops))
+        kerbs = 0
+        if missions:
+            remaining_m += missions.line.length_m - missions.station_m
+            kerbs = sum(mission.kind == CROSSING for mission in missions.missions[missions.index :])
+        return Status(
+            self.phase,
+            self.failure,
+            self.behavior.trouble,
+            self._caution,
+            self.behavior.switches[-1] if self.behavior.switches else None,
+            remaining_m,
+            remaining_m / (_USUAL_SPEED_SHARE * self._robot.max_speed) + _USUAL_KERB_S * kerbs,
+            self.route_map,
+            fallen[:0] if self._pose_map_odom is None else to_world(self._pose_map_odom, fallen),
+        )
+
+    @property
+    def _caution(self) -> str:
+        return self.actions.caution or self.ground.caution
+
     def coming_map(self) -> list[Floats]:
         return self._trip.stretches.coming_map() if self._trip else []
 
@@ -111,8 +147,9 @@ class Pilot:
         pose, velocity = self._odometer.pose(now_ns), self._odometer.velocity()
         if pose is None:
             return Command(reason="no odometry")
+        self.actions.forget_old(now_ns)
         course, reason = self._course(now_ns, pose, seen)
-        command = self.behavior.step(now_ns * 1e-9, pose, velocity, seen.obstacles, seen.people(), course)
+        command = self.behavior.step(now_ns * 1e-9, pose, velocity, seen.obstacles, self.actions.people(seen), course)
         if self._trip and course and course.stops and self.behavior.arrived and abs(velocity[0]) < _STILL_MPS:
             self._reach_stop(self._trip.missions)
         if course and course.line is not None and self.behavior.at_dead_end:
@@ -163,9 +200,10 @@ class Pilot:
                 caution.blind_corner_limit_mps(pose, seen.tall, self._robot),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
-        if missions.phase is not Phase.CROSSING:
-            course = self.ground.applied(now_ns, course, pose, to_body(frame, trip.stretches.roads_map()))
-        return course, "lost: clearing the road" if lost else self.ground.caution
+        if missions.phase is Phase.CROSSING:  # Nothing that the camera says may hold the robot on the road.
+            return course, "lost: clearing the road" if lost else ""
+        course = self.ground.applied(now_ns, course, pose, to_body(frame, trip.stretches.roads_map()))
+        return self.actions.applied(course, pose), self._caution
 
     def _wait_at_kerb(
         self, now_ns: int, pose: Pose2, seen: Surroundings, trip: _Trip, frame: Pose2

@@ -7,6 +7,7 @@ from trundle.sensors.odometer import Odometer
 
 STALE_NS = 240_000_000
 TICK_S = 0.025
+_OPERATOR_NS = 10**9
 
 
 class Watchdog:
@@ -15,11 +16,21 @@ class Watchdog:
         self._odometer = odometer
         self._surroundings = Surroundings(0, None)
         self._wanted, self._wanted_ns = Command(), 0
+        self._operated_ns: int | None = None
         self.emergency_stop = False
         """While set, nothing moves the robot."""
 
     def see(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
+
+    def operate(self, command: Command, now_ns: int) -> Command:
+        """What to send in answer to an operator, who needs no pose in the map but is guarded like the planner."""
+        self._operated_ns = now_ns
+        return self.want(command, now_ns, now_ns)
+
+    def is_operated(self, now_ns: int) -> bool:
+        """Planned commands are to be ignored while this holds."""
+        return self._operated_ns is not None and abs(now_ns - self._operated_ns) < _OPERATOR_NS
 
     def want(self, command: Command, stamp_ns: int, now_ns: int) -> Command:
         """What to send in answer to a command that was planned from the scan at `stamp_ns`."""

@@ -3,6 +3,7 @@
 import csv
 import json
 import logging
+import math
 from contextlib import ExitStack
 from dataclasses import astuple, fields
 from pathlib import Path
@@ -18,13 +19,13 @@ from trundle.localization.estimate import Metrics, State
 from trundle.maps.store import MapStore
 from trundle.planning.mission import Phase
 from trundle.planning.modes import Switch
-from trundle.planning.pilot import Pilot
 from trundle.report.log import PLANNERS, STATES, Event, RunLog, Scenery
 from trundle.report.run_page import write_run_page
 from trundle.settings import Settings
 from trundle.stack import Cycle
 
 _log = logging.getLogger(__name__)
+_SAME_FALL_M = 3.0
 _WRONG_M, _WRONG_IF_LASTING_M, _LASTING_SCANS = 1.0, 0.5, 3
 
 
@@ -47,10 +48,11 @@ class RunRecorder(ExitStack):
         self._commands.writerow(["stamp", "speed_mps", "yaw_rate_radps", "planner", "phase", "reason"])
         self._state, self._phase = State.TRACKING, Phase.IDLE
         self._caution = ""
+        self._fallen: list[tuple[float, float]] = []
         self._switch: Switch | None = None
         self._xy: tuple[float, float] | None = None
 
-    def add(self, cycle: Cycle, pilot: Pilot) -> None:
+    def add(self, cycle: Cycle) -> None:
         estimate, command = cycle.estimate, cycle.command
         stamp = format_stamp(estimate.stamp_ns)
         if estimate.T_map_base is not None:
@@ -61,7 +63,7 @@ class RunRecorder(ExitStack):
         velocity = f"{command.speed:.3f}", f"{command.yaw_rate:.3f}"
         self._commands.writerow([stamp, *velocity, command.planner, cycle.phase.value, command.reason])
         self.log.add(cycle)
-        self._note_changes(cycle, pilot)
+        self._note_changes(cycle)
 
     def finish(
         self,
@@ -90,6 +92,8 @@ class RunRecorder(ExitStack):
         if verdict is not None or (planners >= 0).any():
             driving = max(int((planners >= 0).sum()), 1)
             summary["planner_share"] = {name: float((planners == k).sum() / driving) for k, name in enumerate(PLANNERS)}
+        if self._fallen:
+            summary["fallen_people"] = self._fallen
         if log.overlays.count:
             summary["masks"] = log.overlays.count
         summary |= verdict or {}
@@ -97,18 +101,25 @@ class RunRecorder(ExitStack):
         write_run_page(self._folder / "report.html", title, summary, log, errors_m, store, scenery or Scenery())
         return summary
 
-    def _note_changes(self, cycle: Cycle, pilot: Pilot) -> None:
+    def _note_changes(self, cycle: Cycle) -> None:
+        status = cycle.status
         if (state := cycle.estimate.state) is not self._state:
             self._note("localization", f"{state.value}: {cycle.estimate.reason}".rstrip(": "), state is State.LOST)
         if cycle.phase is not self._phase:
-            self._note("mission", f"{cycle.phase.value}: {pilot.failure}".rstrip(": "), cycle.phase is Phase.FAILED)
-        if pilot.behavior.switches and (switch := pilot.behavior.switches[-1]) is not self._switch:
-            self._note("planner", f"{switch.mode.value}: {switch.cause}", bool(pilot.behavior.trouble))
+            self._note("mission", f"{cycle.phase.value}: {status.failure}".rstrip(": "), cycle.phase is Phase.FAILED)
+        if (switch := status.switch) and switch != self._switch:
+            self._note("planner", f"{switch.mode.value}: {switch.cause}", bool(status.trouble))
             self._switch = switch
-        if pilot.ground.caution != self._caution:
-            self._note("camera", pilot.ground.caution or "back to normal", False)
-        self._state, self._phase, self._caution = state, cycle.phase, pilot.ground.caution
-        self.log.route = pilot.route_map if len(pilot.route_map) else self.log.route
+        if status.caution != self._caution:
+            self._note("camera", status.caution or "back to normal", False)
+        for x, y in status.fallen_map.tolist():
+            if all(math.dist((x, y), known) > _SAME_FALL_M for known in self._fallen):
+                self._fallen.append((round(x, 2), round(y, 2)))
+                self.log.events.append(
+                    Event(self.log.now_s, "people", f"someone lies at {x:.1f}, {y:.1f}", (x, y), True)
+                )
+        self._state, self._phase, self._caution = state, cycle.phase, status.caution
+        self.log.route = status.route_map if len(status.route_map) else self.log.route
 
     def _note(self, kind: str, text: str, alarming: bool) -> None:
         self.log.events.append(Event(self.log.now_s, kind, text, self._xy, alarming))

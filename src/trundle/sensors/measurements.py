@@ -62,6 +62,8 @@ class Picture:
     """3 x 3, from the camera's frame to pixels."""
     T_base_camera: Transform
     """The camera's frame is the optical one: x right, y down, z forward."""
+    poses: dict[int, Floats] | None = None
+    """People's joints by person, from a simulated camera that stands in for the pose model."""
 
 
 Measurement: TypeAlias = Scan | Odometry | Imu | GnssFix | Picture

@@ -27,10 +27,11 @@ class Body:
     height_m: float
     stride_m: float = 0.0
     """How far a person's left foot is ahead of the hips."""
+    action: str = ""
 
     def outline(self, after_s: float = 0.0) -> shapely.Polygon:
         x, y = self.pose[:2] + self.velocity_mps * after_s
-        if self.kind == "person":
+        if self.kind == "person" and self.action != "fallen":
             return disc(np.array([x, y]), PERSON_RADIUS_M)
         return rectangle((x, y, self.pose[2]), self.length_m, self.width_m)
 
@@ -43,6 +44,8 @@ class Body:
                 (_BOX, 0, 0, length_m, width_m, 0.15, 0.62),
                 (_BOX, -0.2, 0, length_m / 2, width_m - 0.1, 0.62, 1),
             ]
+        elif self.action == "fallen":
+            shapes = [(_ROUND, 0, 0, length_m, width_m, 0.0, 1.0)]
         else:
             shapes = [(_ROUND, 0, 0, 0.13, 0.23, 0.48, 0.86), (_ROUND, 0, 0, 0.1, 0.09, 0.86, 1.0)]
             shapes += [(_ROUND, side * self.stride_m, side * 0.1, 0.075, 0.075, 0.0, 0.48) for side in (1, -1)]

@@ -8,15 +8,17 @@ from pydantic import Field
 
 from trundle.arrays import Floats, Ints, Pixels, Transform
 from trundle.files.documents import Document
-from trundle.geometry.poses import T_BODY_OPTICAL, from_xyz_rpy
+from trundle.geometry.poses import T_BODY_OPTICAL, from_xyz_rpy, transform_points
 from trundle.sensors.measurements import Picture
 from trundle.sim import appearance
 from trundle.sim.bodies import Body, hit_bodies
 from trundle.sim.district import KERB_M
+from trundle.sim.figures import animate
 from trundle.sim.scene import Scene
 
 _FAR_M, _BODIES_M, _SHADOWS_M = 300.0, 40.0, 15.0
 _NOISE = 0.012
+_POSES_M, _JOINT_NOISE_PX = 15.0, 0.2
 _CLASS_OF = {
     "building": appearance.BUILDING,
     "porch": appearance.BUILDING,
@@ -44,6 +46,7 @@ class CameraSpec(Document):
     )
     every: int = Field(2, ge=1, le=100, description="A picture with every Nth scan.")
     fails_at_s: float | None = Field(None, ge=0, description="No pictures come after this.")
+    poses: bool = Field(False, description="Give people's joints, with noise, in place of a pose model.")
 
 
 class Camera:
@@ -60,6 +63,7 @@ class Camera:
         self._class_of_mesh = np.array([*(_CLASS_OF[name] for name in mesh_names), appearance.SKY], np.uint8)
         self._is_unnamed = np.array([*(not name for name in mesh_names), False])
         self.look = appearance.random_look(rng)
+        self._first_figure = int(1000 * self.look.salt)
         self.T_base_camera = from_xyz_rpy(*spec.mount[:3], *map(math.radians, spec.mount[3:])) @ T_BODY_OPTICAL
         focal = spec.width / 2 / math.tan(math.radians(spec.field_of_view_deg) / 2)
         self._intrinsics = np.array([[focal, 0, (spec.width - 1) / 2], [0, focal, (spec.height - 1) / 2], [0, 0, 1]])
@@ -94,7 +98,27 @@ class Camera:
         rgb += _NOISE * self._rng.standard_normal(rgb.shape, np.float32)
         shape = self._spec.height, self._spec.width
         pixels = (255 * np.clip(rgb, 0, 1)).astype(np.uint8).reshape(*shape, 3)
-        return Picture(stamp_ns, pixels, self._intrinsics, self.T_base_camera), classes.reshape(shape)
+        poses = self._poses(stamp_ns, T_world_camera, bodies) if self._spec.poses else None
+        return Picture(stamp_ns, pixels, self._intrinsics, self.T_base_camera, poses), classes.reshape(shape)
+
+    def _poses(self, stamp_ns: int, T_world_camera: Transform, bodies: list[Body]) -> dict[int, Floats]:
+        """The people are drawn as prisms, which no real pose model would take for people."""
+        poses, eye = {}, T_world_camera[:3, 3]
+        for index, body in enumerate(bodies):
+            if body.kind != "person" or math.dist(body.pose[:2], eye[:2]) > _POSES_M:
+                continue
+            joints = animate(body.action, self._first_figure + index, np.array([stamp_ns % 10**13 * 1e-9]))[0]
+            joints = transform_points(from_xyz_rpy(*body.pose[:2], body.ground_m, yaw=body.pose[2]), joints)
+            rays, lengths_m = joints - eye, np.linalg.norm(joints - eye, axis=1)
+            pixels = rays @ T_world_camera[:3, :3] @ self._intrinsics.T
+            pose = pixels[:, :2] / np.maximum(pixels[:, 2:], 1e-3) + self._rng.normal(
+                0, _JOINT_NOISE_PX, (len(rays), 2)
+            )
+            seen = self._scene.cast(np.tile(eye, (len(rays), 1)), rays / lengths_m[:, None]) > lengths_m
+            seen &= ((pose >= 0) & (pose < (self._spec.width, self._spec.height))).all(axis=1) & (pixels[:, 2] > 0)
+            if seen.any():
+                poses[index] = np.where(seen[:, None], pose, np.nan)
+        return poses
 
     def _classes(self, meshes: Ints, points: Floats) -> Pixels:
         classes, unnamed = self._class_of_mesh[meshes], self._is_unnamed[meshes]

@@ -16,14 +16,17 @@ from trundle.files.atomic import replacing_folder
 from trundle.files.documents import dump_document
 from trundle.files.progress import Progress, quiet
 from trundle.files.tum import write_tum
+from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.maps.store import MapStore
 from trundle.planning.mission import Phase
+from trundle.planning.status import Status
 from trundle.report.log import Event, Scenery
 from trundle.report.run import RunRecorder
 from trundle.settings import Settings
 from trundle.sim.generate import generate_district
 from trundle.sim.lidar import SWEEP_S
+from trundle.sim.referee import Referee
 from trundle.sim.scenario import Scenario
 from trundle.sim.survey import district_map, with_street_map
 from trundle.sim.world import World
@@ -39,6 +42,8 @@ def simulate(
     """Writes a RUN folder and returns its summary."""
     if scenario.camera and not settings.camera.model:
         settings = settings.with_camera_model("district")
+    if scenario.camera and scenario.camera.poses:
+        settings = settings.with_values("actions", enabled=True)
     with replacing_folder(output, "run") as folder, ExitStack() as resources:
         district = generate_district(scenario.district)
         world = World(district, scenario, settings.robot)
@@ -52,19 +57,26 @@ def simulate(
         recorder = resources.enter_context(RunRecorder(folder, settings))
         writer = resources.enter_context(BagWriter(folder / "bag")) if record else None
         for cycle in progress(drive(world, stack, scenario, writer), "Delivering", None):
-            recorder.add(cycle, stack.pilot)
+            recorder.add(cycle)
         if record:
             shutil.copytree(store.folder, folder / "map")
-        write_tum(folder / "ground_truth.tum", world.truth)
-        (folder / "scenario.yaml").write_text(dump_document(scenario), encoding="utf-8")
-        for incident in world.referee.incidents:
-            blame = "" if incident.at_fault else " (not the robot's doing)"
-            recorder.log.events.append(
-                Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True)
-            )
-        scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(scenario.goal))
-        scenery.patches = [(kind, shapely.get_coordinates(outline)) for kind, outline in world.patches]
-        return recorder.finish(f"Delivery: {name}", store, world.truth, verdict(world, stack, scenario), scenery)
+        return finish_run(folder, recorder, f"Delivery: {name}", world, store, verdict(world, stack, scenario))
+
+
+def finish_run(
+    folder: Path, recorder: RunRecorder, title: str, world: World, store: MapStore, outcome: dict[str, Any]
+) -> dict[str, Any]:
+    """Adds what only a simulator knows to a RUN folder."""
+    write_tum(folder / "ground_truth.tum", world.truth)
+    (folder / "scenario.yaml").write_text(dump_document(world.scenario), encoding="utf-8")
+    for incident in world.referee.incidents:
+        blame = "" if incident.at_fault else " (not the robot's doing)"
+        recorder.log.events.append(
+            Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True)
+        )
+    scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(world.scenario.goal))
+    scenery.patches = [(kind, shapely.get_coordinates(outline)) for kind, outline in world.patches]
+    return recorder.finish(title, store, world.truth, outcome, scenery)
 
 
 def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencies: Latencies | None = None) -> Stack:
@@ -94,13 +106,14 @@ def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | No
 
 
 def verdict(world: World, stack: Stack, scenario: Scenario) -> dict[str, Any]:
-    referee, claimed = world.referee, stack.pilot.phase is Phase.DELIVERED
-    delivered = claimed and referee.has_arrived(world.base.pose, world.base.speed_mps, np.array(scenario.goal))
-    failure = (
-        "stopped at the wrong place"
-        if claimed
-        else stack.pilot.failure or stack.pilot.behavior.trouble or "out of time"
-    )
+    return judged(world.referee, stack.pilot.status(), world.base.pose, world.base.speed_mps, scenario)
+
+
+def judged(referee: Referee, status: Status, pose: Pose2, speed_mps: float, scenario: Scenario) -> dict[str, Any]:
+    """From the robot's true pose and speed at the end."""
+    claimed = status.phase is Phase.DELIVERED
+    delivered = claimed and referee.has_arrived(pose, speed_mps, np.array(scenario.goal))
+    failure = "stopped at the wrong place" if claimed else status.failure or status.trouble or "out of time"
     contacts = [incident for incident in referee.incidents if incident.kind == "contact"]
     return {
         "deliveries": 1,

@@ -20,9 +20,9 @@ from trundle.sim.generate import generate_district
 from trundle.sim.scene import Scene, Solid, rectangle
 from trundle.sim.walkers import scatter_walkers
 
-SPLITS = {"train": (20_000, 1200), "val": (30_000, 100), "test": (40_000, 200)}
+SPLITS = {"train": (20_000, 3000), "val": (30_000, 100), "test": (40_000, 200)}
 """The first district's seed, and the number of pictures. No shipped scenario uses these districts."""
-_PER_DISTRICT = 25
+_PER_DISTRICT, _MONO_SHARE = 25, 0.25
 
 
 def photos(first_seed: int) -> Iterator[tuple[Pixels, Pixels]]:
@@ -55,7 +55,8 @@ def _photos_of(seed: int) -> Iterator[tuple[Pixels, Pixels]]:
             mount = (0.3, 0.0, rng.uniform(0.5, 1.1), rng.normal(0, 1.5), rng.uniform(5, 28), 0.0)
             camera = Camera(CameraSpec(field_of_view_deg=rng.uniform(75, 115), mount=mount), scene, names, patches, rng)
             picture, classes = camera.shoot(0, ground.settle((x, y, yaw), KERB_M), bodies)
-            yield picture.rgb, classes
+            grey = np.repeat((picture.rgb @ [0.299, 0.587, 0.114]).round().astype(np.uint8)[..., None], 3, axis=2)
+            yield grey if rng.random() < _MONO_SHARE else picture.rgb, classes
 
 
 def write_photos(folder: Path) -> None:

@@ -53,6 +53,9 @@ class ScriptedWalker(Document):
     kind: Literal["person", "bicycle"] = "person"
     speed_mps: float = Field(1.4, ge=0, le=8)
     starts_within_m: float | None = Field(None, gt=0, description="Waits until the robot is this near.")
+    action: Literal["running", "waving", "fallen"] | None = Field(None, description="Else they walk or stand.")
+    until_s: float | None = Field(None, ge=0, description="When a wave ends.")
+    yaw_deg: float = Field(0.0, description="Where they face before they move.")
 
 
 class Kidnap(Document):

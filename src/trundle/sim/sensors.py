@@ -54,7 +54,7 @@ class Receiver:
 
     PERIOD_NS = 10**9
     _SIGMA_M, _MEMORY = 1.5, 0.97
-    _ANTENNA_BASE = np.array([-0.2, 0.0, 1.0])
+    ANTENNA_BASE = np.array([-0.2, 0.0, 1.0])
 
     def __init__(self, rng: np.random.Generator) -> None:
         self._rng = rng
@@ -70,7 +70,7 @@ class Receiver:
             self._jump_m = self._rng.uniform(8, 25) * np.array([math.cos(bearing), math.sin(bearing), 0.5])
             self._jump_fixes = int(self._rng.integers(2, 8))
         error_m = self._wander_m + (self._jump_m if self._jump_fixes > 0 else 0.0)
-        antenna = transform_points(T_world_base, self._ANTENNA_BASE) + error_m
+        antenna = transform_points(T_world_base, self.ANTENNA_BASE) + error_m
         latitude, longitude = WORLD_ORIGIN.to_geodetic(antenna[:2])
         altitude_m = WORLD_ORIGIN.altitude_m + antenna[2]
-        return GnssFix(stamp_ns, float(latitude), float(longitude), altitude_m, self._SIGMA_M, self._ANTENNA_BASE)
+        return GnssFix(stamp_ns, float(latitude), float(longitude), altitude_m, self._SIGMA_M, self.ANTENNA_BASE)

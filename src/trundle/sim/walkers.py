@@ -14,6 +14,7 @@ _BAND_M = 1.15
 """How far to either side of its line a walker may step."""
 _NOTICE_M, _SIDESTEP_MPS, _GAP_M = 2.5, 0.6, 0.1
 _PATIENCE_S = 5.0
+_LYING_M = 0.28
 
 
 @dataclass(eq=False)
@@ -29,8 +30,9 @@ class Walker:
     height_m: float = 1.75
     attentive: bool = True
     kind: str = "person"
+    action: str | None = None
+    heading_rad: float = 0.0
     _held_s: float = 0.0
-    _heading_rad: float = 0.0
 
     @property
     def xy(self) -> Floats:
@@ -55,10 +57,16 @@ class Walker:
         self.station_m, self.offset_m = chosen
         velocity = (self.xy - before) / duration_s
         if math.hypot(*velocity) > 0.2:
-            self._heading_rad = math.atan2(velocity[1], velocity[0])
+            self.heading_rad = math.atan2(velocity[1], velocity[0])
         stride_m = 0.17 * math.sin(4.3 * self.station_m)
-        pose, length_m = (before[0], before[1], self._heading_rad), 1.8 if self.kind == "bicycle" else 0.5
-        return Body(self.kind, pose, velocity, ground_m, length_m, 0.5, self.height_m, stride_m)
+        pose, length_m = (before[0], before[1], self.heading_rad), 1.8 if self.kind == "bicycle" else 0.5
+        moving = math.hypot(*velocity) > 0.2
+        action = (
+            self.action if self.action and (moving or self.action != "running") else "walking" if moving else "standing"
+        )
+        if action == "fallen":
+            return Body(self.kind, pose, velocity, ground_m, self.height_m, 0.5, _LYING_M, action=action)
+        return Body(self.kind, pose, velocity, ground_m, length_m, 0.5, self.height_m, stride_m, action)
 
     def _place(self, station_m: float, offset_m: float) -> tuple[Floats, Floats]:
         closed = (self.line.points[0] == self.line.points[-1]).all() and self.line.length_m > 0

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from trundle.errors import InputError
-from trundle.geometry.plane import Polyline
+from trundle.geometry.plane import Polyline, Pose2
 from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import Measurement
 from trundle.settings import RobotSettings
@@ -42,6 +42,7 @@ class World:
         ]
         solids = district.solids + boxes + park_cars(district, scenario.parked_share, cars)
         solids += [part for x, y, yaw in scenario.vans for part in parked_vehicle((x, y, math.radians(yaw)), van=True)]
+        self.scenario, self.solids = scenario, solids
         self._ground = Scene(district.surfaces)
         scene = Scene(district.surfaces + [solid.triangles() for solid in solids])
         self.patches = [(str(patch.kind), patch.outline()) for patch in scenario.patches]
@@ -57,11 +58,13 @@ class World:
             )
         self.boxes = [box.outline for box in boxes]
         taken = [*self.boxes, self.referee.footprint(self.base.pose)]
-        self._walkers = scatter_walkers(district.promenades, scenario.people, taken, people)
+        self.walkers = scatter_walkers(district.promenades, scenario.people, taken, people)
         self._waiting = []
         for script in scenario.walkers:
-            self._walkers.append(Walker(Polyline(np.array(script.path)), 0.0, 0.0, attentive=False, kind=script.kind))
-            self._waiting.append((self._walkers[-1], script))
+            self.walkers.append(Walker(Polyline(np.array(script.path)), 0.0, 0.0, attentive=False, kind=script.kind))
+            self.walkers[-1].action, self.walkers[-1].heading_rad = script.action, math.radians(script.yaw_deg)
+            self._waiting.append((self.walkers[-1], script))
+        self._scripted = list(self._waiting)
         self._lanes = [Lane(line, scenario.traffic, traffic) for line in district.lanes if scenario.traffic]
         self._lidar = Lidar(scenario.lidar, scene, lidar)
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
@@ -99,19 +102,26 @@ class World:
             poses.append(self._T_world_base)
         yield self._lidar.sweep(stamp_ns, poses, bodies)
 
-    def _move_others(self) -> list[Body]:
+    def move_people(self, robot: Pose2, time_s: float) -> list[Body]:
+        """By one sweep's time."""
         for walker, script in list(self._waiting):
-            if math.dist(script.path[0], self.base.pose[:2]) <= (script.starts_within_m or math.inf):
+            if math.dist(script.path[0], robot[:2]) <= (script.starts_within_m or math.inf):
                 walker.speed_mps = script.speed_mps
                 self._waiting.remove((walker, script))
-        things = [*self.boxes, self.referee.footprint(self.base.pose)]
-        heights_m = self._ground.ground_m(np.array([walker.xy for walker in self._walkers]).reshape(-1, 2), KERB_M)
-        bodies = [walker.step(SWEEP_S, things, z) for walker, z in zip(self._walkers, heights_m, strict=True)]
+        for walker, script in self._scripted:
+            if script.until_s is not None and time_s >= script.until_s:
+                walker.action = None
+        things = [*self.boxes, self.referee.footprint(robot)]
+        heights_m = self._ground.ground_m(np.array([walker.xy for walker in self.walkers]).reshape(-1, 2), KERB_M)
+        return [walker.step(SWEEP_S, things, z) for walker, z in zip(self.walkers, heights_m, strict=True)]
+
+    def _move_others(self) -> list[Body]:
+        bodies, footprint = self.move_people(self.base.pose, self.time_s), self.referee.footprint(self.base.pose)
         x, y, yaw = self.base.pose
         off_kerb = self._T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
         for lane in self._lanes:
             vehicles, hard = lane.step(
-                SWEEP_S, things[-1], off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
+                SWEEP_S, footprint, off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
             )
             bodies += vehicles
             if hard:

@@ -1,6 +1,7 @@
 """The library's values as ROS messages, and back."""
 
 from array import array
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,16 @@ from std_msgs.msg import Header
 from trundle.arrays import Floats, Pixels, Transform
 from trundle.errors import BadMessage
 from trundle.geometry.poses import level_at, planar, quaternion_of
-from trundle.localization.estimate import Estimate, State
+from trundle.localization.estimate import Estimate, Metrics, State
 from trundle.messages.decoder import decode_pose, stamp_of
+from trundle.perception.acting import Acting
 from trundle.perception.ground import CELL_M, Ground
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.tracking import Mover
 from trundle.planning.robot import Command
+from trundle.planning.status import Status
 from trundle_msgs import msg as interfaces
-from trundle_ros.node import MAP_FRAME
+from trundle_ros.topics import MAP_FRAME
 
 _POSITION_FIRST = np.ix_([3, 4, 5, 0, 1, 2], [3, 4, 5, 0, 1, 2])
 
@@ -60,20 +63,41 @@ def twist_message(command: Command) -> Any:
     return Twist(linear=Vector3(x=float(command.speed)), angular=Vector3(z=float(command.yaw_rate)))
 
 
+def command_from(message: Any) -> Command:
+    """From a `Twist` or a `TwistStamped`."""
+    twist = getattr(message, "twist", message)
+    return Command(twist.linear.x, twist.angular.z)
+
+
+def mission_message(stamp_ns: int, status: Status, command: Command) -> Any:
+    return interfaces.Mission(
+        header=header(stamp_ns, MAP_FRAME),
+        phase=status.phase.value,
+        reason=status.failure or command.reason,
+        needs_help=status.trouble,
+        planner=command.planner,
+        planner_cause=status.switch.cause if status.switch else "",
+        distance_m=float(status.remaining_m),
+        eta_s=float(status.eta_s),
+        fallen_people=[Point(x=x, y=y) for x, y in status.fallen_map.tolist()],
+    )
+
+
 def path_message(stamp_ns: int, frame: str, points: Floats) -> Any:
     stamp = header(stamp_ns, frame)
     poses = [PoseStamped(header=stamp, pose=Pose(position=Point(x=x, y=y))) for x, y in points.tolist()]
     return Path(header=stamp, poses=poses)
 
 
-def cloud_message(stamp_ns: int, frame: str, xy: Floats) -> Any:
+def cloud_message(stamp_ns: int, frame: str, points: Floats) -> Any:
+    """Points with no z lie on the ground plane."""
     data = array("B")  # Assigning anything else to `data` takes rclpy a thousand times longer.
-    data.frombytes(np.column_stack([xy, np.zeros(len(xy))]).astype("<f4").tobytes())
+    data.frombytes(np.pad(points, ((0, 0), (0, 3 - points.shape[1]))).astype("<f4").tobytes())
     fields = [PointField(name=axis, offset=4 * k, datatype=PointField.FLOAT32, count=1) for k, axis in enumerate("xyz")]
     return PointCloud2(
         header=header(stamp_ns, frame),
         height=1,
-        width=len(xy),
+        width=len(points),
         fields=fields,
         point_step=12,
         row_step=len(data),
@@ -106,12 +130,35 @@ def ground_from(message: Any) -> Ground:
     return Ground(stamp_of(message), corner, costs.reshape(info.height, info.width).T)
 
 
-def estimate_message(estimate: Estimate) -> Any:
+def actions_message(stamp_ns: int, frame: str, people: tuple[Acting, ...]) -> Any:
+    rows = [
+        interfaces.Acting(
+            action=each.action,
+            probability=each.probability,
+            position=Point(x=each.x, y=each.y),
+            track=-1 if each.track is None else each.track,
+            faces_robot=each.faces_robot,
+        )
+        for each in people
+    ]
+    return interfaces.Actions(header=header(stamp_ns, frame), people=rows)
+
+
+def actions_from(message: Any) -> list[Acting]:
+    return [
+        Acting(m.action, m.probability, m.position.x, m.position.y, None if m.track < 0 else m.track, m.faces_robot)
+        for m in message.people
+    ]
+
+
+def estimate_message(estimate: Estimate, duration_ms: float) -> Any:
     message = interfaces.Localization(
         header=header(estimate.stamp_ns, MAP_FRAME),
         state=estimate.state.value,
         reason=estimate.reason,
         error_bound_m=float(estimate.error_bound_m),
+        evidence=array("f", astuple(estimate.metrics)),
+        duration_ms=duration_ms,
         has_wheels=estimate.has_wheels,
         pose_in_odom=pose_message(estimate.T_odom_base),
     )
@@ -126,7 +173,8 @@ def estimate_from(message: Any) -> Estimate:
     )
     state, covariance = State(message.state), np.reshape(message.pose_in_map.covariance, (6, 6))[_POSITION_FIRST]
     pose = None if state is State.LOST else in_map
-    return Estimate(stamp_of(message), state, pose, in_odom, message.error_bound_m, message.has_wheels, covariance)
+    known = message.error_bound_m, message.has_wheels, covariance, message.reason, Metrics(*message.evidence)
+    return Estimate(stamp_of(message), state, pose, in_odom, *known)
 
 
 def surroundings_message(seen: Surroundings, frame: str) -> Any:

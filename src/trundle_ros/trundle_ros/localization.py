@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,17 +20,20 @@ from trundle.sensors.measurements import Odometry, Scan
 from trundle.warmup import warm_localization, warm_relocalization
 from trundle_msgs.msg import Localization
 from trundle_ros import convert
-from trundle_ros.node import MAP_FRAME, StackNode, run
+from trundle_ros.host import ERROR, OK, WARN, Health, Host, run
+from trundle_ros.node import StackNode
+from trundle_ros.topics import MAP_FRAME
 
 _SEARCH_DEADLINE_S, _SEARCH_S_PER_TILE = 120.0, 0.03
+_LEVELS = {"tracking": OK, "degraded": WARN, "lost": ERROR}
 _OTHERS_SILENT_NS = 10**9
 
 
 class LocalizationNode(StackNode):
-    def __init__(self) -> None:
-        super().__init__("localization")
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         hint, store = None, MapStore(self.map_folder())
-        if (text := self.text_parameter("initial_pose")) not in ("", "none"):
+        if (text := host.argument("initial_pose")) not in ("", "none"):
             x, y, z, yaw_deg = parse_numbers(text, "initial_pose", "x,y,z,yaw_deg")
             hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
         self._tiles = ThreadWorker()
@@ -39,16 +43,21 @@ class LocalizationNode(StackNode):
         self._localizer = Localizer(store, self.settings, self._tiles, self._search, hint)
         warm_localization()
         self._search.wait_until_warm()
-        self._tf = self.node.create_publisher(TFMessage, "/tf", 100)
-        self._pose = self.node.create_publisher(PoseWithCovarianceStamped, "trundle/pose", 10)
-        self._smooth = self.node.create_publisher(nav_msgs.Odometry, "trundle/odometry", 10)
-        self._state = self.node.create_publisher(Localization, "trundle/localization", 10)
+        self._tf = host.create_publisher(TFMessage, "/tf", 100)
+        self._pose = host.create_publisher(PoseWithCovarianceStamped, "trundle/pose", 10)
+        self._smooth = host.create_publisher(nav_msgs.Odometry, "trundle/odometry", 10)
+        self._state = host.create_publisher(Localization, "trundle/localization", 10)
         self._own_edges_ns: deque[int] = deque(maxlen=200)
         self._others_edge_ns: int | None = None
         self._reported = ""
+        self._health: Health = WARN, "no scan yet", {}
+        self.offer("trundle/relocalize", self._localizer.relocalize)
         self.subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose)
         self.subscribe(nav_msgs.Path, "trundle/coming", self._on_coming, 1)
         self.listen(lidar=self._on_scan, odometry=self._on_odometry, imu=self._localizer.add, gnss=self._localizer.add)
+
+    def own_health(self) -> Health:
+        return self._health
 
     def close(self) -> None:
         self._tiles.close()
@@ -79,8 +88,9 @@ class LocalizationNode(StackNode):
             self._smooth.publish(message)
 
     def _on_scan(self, scan: Scan) -> None:
+        start_s = perf_counter()
         estimate = self._localizer.add_scan(scan)
-        self._state.publish(convert.estimate_message(estimate))
+        self._state.publish(convert.estimate_message(estimate, (perf_counter() - start_s) * 1e3))
         if not estimate.has_wheels:
             self._send_transforms(scan.stamp_ns, estimate.T_map_base, estimate.T_odom_base)
         if estimate.T_map_base is not None and estimate.covariance is not None:
@@ -90,6 +100,7 @@ class LocalizationNode(StackNode):
         if (report := f"{estimate.state.value}: {estimate.reason}".rstrip(": ")) != self._reported:
             self._reported = report
             self.node.get_logger().info(f"Localization {report}")
+        self._health = _LEVELS[estimate.state.value], report, {"error_bound_m": round(estimate.error_bound_m, 3)}
 
     def _send_transforms(self, stamp_ns: int, T_map_base: Transform | None, T_odom_base: Transform) -> None:
         """`map -> odom` unless lost, and `odom -> base` unless another node sends it. We listen before we speak."""
@@ -106,4 +117,4 @@ class LocalizationNode(StackNode):
 
 
 def main() -> None:
-    run(LocalizationNode)
+    run("localization", LocalizationNode)

@@ -8,17 +8,18 @@ from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_perception
 from trundle_msgs.msg import Surroundings
 from trundle_ros import convert
-from trundle_ros.node import StackNode, run
+from trundle_ros.host import Host, run
+from trundle_ros.node import StackNode
 
 
 class PerceptionNode(StackNode):
-    def __init__(self) -> None:
-        super().__init__("perception")
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         odometer = Odometer()
         self._perception = Perception(self.settings, odometer)
         warm_perception()
-        self._surroundings = self.node.create_publisher(Surroundings, "trundle/surroundings", 1)
-        self._obstacles = self.node.create_publisher(PointCloud2, "trundle/obstacles", 1)
+        self._surroundings = host.create_publisher(Surroundings, "trundle/surroundings", 1)
+        self._obstacles = host.create_publisher(PointCloud2, "trundle/obstacles", 1)
         self.listen(lidar=self._on_scan, odometry=odometer.add)
 
     def _on_scan(self, scan: Scan) -> None:
@@ -29,4 +30,4 @@ class PerceptionNode(StackNode):
 
 
 def main() -> None:
-    run(PerceptionNode)
+    run("perception", PerceptionNode)

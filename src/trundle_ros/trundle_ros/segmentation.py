@@ -1,27 +1,26 @@
 """Pictures in; their masks, and the ground's costs, out. It idles unless the settings name a model."""
 
 from functools import partial
-from typing import Any
 
 from nav_msgs.msg import OccupancyGrid
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image
+from sensor_msgs.msg import Image
 
 from trundle.inference.model import load_model
-from trundle.messages.image import info_topic_of, is_rectified
 from trundle.perception.ground import GroundMapper
 from trundle.perception.segmentation import Segmenter
 from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_ground
 from trundle_ros import convert
-from trundle_ros.node import StackNode, best_effort, run
+from trundle_ros.host import OK, Health, Host, run
+from trundle_ros.node import StackNode
 
 _CYCLE_S, _POLL_S = 0.1, 0.01
 
 
 class SegmentationNode(StackNode):
-    def __init__(self) -> None:
-        super().__init__("segmentation")
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
         camera, odometer = self.settings.camera, Odometer()
         self._segmenter: Segmenter[Picture] | None = None
         if not camera.model:
@@ -35,25 +34,24 @@ class SegmentationNode(StackNode):
             f"{model.name} runs on the {segmenter.runner.placement.device.upper()}, in "
             f"{segmenter.runner.cycles_per_frame} stage(s). {model.metadata.get('terms', '')}"
         )
-        self._ground = self.node.create_publisher(OccupancyGrid, "trundle/ground", 1)
-        self._mask = self.node.create_publisher(Image, "trundle/mask", 1)
-        topic = self.node.resolve_topic_name(self.settings.sensors.camera_topic or "image")
-        kind = CompressedImage if topic.endswith("/compressed") else Image
-        self.subscribe(CameraInfo, info_topic_of(topic), self.decoder.add_camera_info, best_effort(1))
-        self.expect(
-            self.subscribe(kind, topic, partial(self._on_image, segmenter, is_rectified(topic)), best_effort(1))
+        self._ground = host.create_publisher(OccupancyGrid, "trundle/ground", 1)
+        self._mask = host.create_publisher(Image, "trundle/mask", 1)
+        self.listen(odometry=odometer.add, camera=lambda picture: segmenter.submit(picture.rgb, picture))
+        self.every(_CYCLE_S, segmenter.runner.next_cycle)
+        self.every(_POLL_S, partial(self._publish_result, segmenter))
+
+    def own_health(self) -> Health:
+        if self._segmenter is None:
+            return OK, "off", {}
+        return (
+            OK,
+            "running",
+            {"device": self._segmenter.runner.placement.device, "dropped": self._segmenter.runner.dropped},
         )
-        self.listen(odometry=odometer.add)
-        self.node.create_timer(_CYCLE_S, segmenter.runner.next_cycle)
-        self.node.create_timer(_POLL_S, partial(self._publish_result, segmenter))
 
     def close(self) -> None:
         if self._segmenter is not None:
             self._segmenter.close()
-
-    def _on_image(self, segmenter: Segmenter[Picture], rectified: bool, message: Any) -> None:
-        if (picture := self.decoder.picture(message, rectified)) is not None:
-            segmenter.submit(picture.rgb, picture)
 
     def _publish_result(self, segmenter: Segmenter[Picture]) -> None:
         if (result := segmenter.poll()) is None:
@@ -66,4 +64,4 @@ class SegmentationNode(StackNode):
 
 
 def main() -> None:
-    run(SegmentationNode)
+    run("segmentation", SegmentationNode)

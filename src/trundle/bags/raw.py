@@ -1,0 +1,47 @@
+"""Serialized messages, written to a bag as they came."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
+from rosbags.rosbag2 import StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+
+TYPES = get_typestore(Stores.ROS2_HUMBLE)
+_FOREVER = QosTime(9223372036, 854775807)
+_LATCHED = Qos(
+    QosHistory.KEEP_LAST, 10, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL,
+    _FOREVER, _FOREVER, QosLiveliness.AUTOMATIC, _FOREVER, False,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class RawMessage:
+    topic: str
+    kind: str
+    """Such as `sensor_msgs/msg/Imu`."""
+    received_ns: int
+    content: bytes | memoryview
+
+    @property
+    def is_latched(self) -> bool:
+        return self.topic.endswith("tf_static")
+
+
+class RawWriter:
+    """MCAP, in a new folder."""
+
+    def __init__(self, path: Path) -> None:
+        self._writer = Writer(path, version=8, storage_plugin=StoragePlugin.MCAP)
+        self._connections: dict[str, Connection] = {}
+        self._writer.open()
+
+    def write(self, message: RawMessage) -> None:
+        if message.topic not in self._connections:
+            self._connections[message.topic] = self._writer.add_connection(
+                message.topic, message.kind, typestore=TYPES, offered_qos_profiles=[_LATCHED] * message.is_latched
+            )
+        self._writer.write(self._connections[message.topic], message.received_ns, message.content)
+
+    def close(self) -> None:
+        self._writer.close()

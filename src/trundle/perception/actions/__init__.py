@@ -1,0 +1,1 @@
+"""What people are doing, from their poses and their looks."""

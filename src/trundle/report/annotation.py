@@ -1,0 +1,33 @@
+"""Poses and actions drawn on a picture."""
+
+import cv2
+import numpy as np
+
+from trundle.arrays import Pixels
+from trundle.perception.actions.skeleton import BONES
+from trundle.perception.actions.streaming import UNKNOWN, Label, Sighting
+
+_CALM, _NOTABLE, _UNSURE = (60, 220, 120), (255, 140, 40), (200, 200, 200)
+
+
+def annotate(rgb: Pixels, people: list[tuple[Sighting, Label]]) -> Pixels:
+    drawn, scale = rgb.copy(), max(len(rgb) / 600, 0.3)
+    for sighting, label in people:
+        colour = (
+            _UNSURE
+            if label.action == UNKNOWN
+            else _NOTABLE
+            if label.action in ("running", "waving", "fallen")
+            else _CALM
+        )
+        for ends in (sighting.pose[list(bone)] for bone in BONES):
+            if np.isfinite(ends).all():
+                cv2.polylines(drawn, [ends.round().astype(np.int32)], False, colour, round(2 * scale), cv2.LINE_AA)
+        left, top = np.nanmin(sighting.pose, axis=0)
+        corner = max(round(left), 0), max(round(top - 14 * scale), round(25 * scale))
+        for ink, width in (((0, 0, 0), 4), (colour, 2)):
+            text = f"{sighting.person} {label.action}"
+            cv2.putText(
+                drawn, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.8 * scale, ink, round(width * scale), cv2.LINE_AA
+            )
+    return drawn

@@ -1,0 +1,11 @@
+# How the delivery is going. One comes with each planned command.
+std_msgs/Header header
+
+string phase          # idle, driving, waiting, crossing, paused, delivered or failed
+string reason         # Why the robot is held back or has failed, if it is or has.
+string needs_help     # way_blocked or no_progress, while it keeps trying.
+string planner        # dwa, astar or informed
+string planner_cause  # Why it last changed.
+float32 distance_m    # Still to go.
+float32 eta_s
+geometry_msgs/Point[] fallen_people  # In the map.

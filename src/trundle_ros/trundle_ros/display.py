@@ -1,0 +1,100 @@
+"""The map, people and state, for RViz and Foxglove. It does nothing until one of them subscribes."""
+
+import math
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Point, Vector3
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import ColorRGBA
+from visualization_msgs.msg import Marker, MarkerArray
+
+from trundle.errors import BadTile
+from trundle.geometry.voxels import thin
+from trundle.maps.store import MapStore
+from trundle_msgs.msg import Actions, Localization, Mission, Surroundings
+from trundle_ros import convert
+from trundle_ros.host import Host, run
+from trundle_ros.node import StackNode
+from trundle_ros.topics import LATCHED, MAP_FRAME
+
+_MAP_TILES, _MAP_VOXEL_M, _MAP_MOVE_M = 64, 0.4, 40.0
+_STATE_COLOURS = {"tracking": (0.1, 0.8, 0.4), "degraded": (1.0, 0.65, 0.0), "lost": (0.9, 0.2, 0.2)}
+_INPUTS = {"localization": Localization, "mission": Mission, "surroundings": Surroundings, "actions": Actions}
+
+
+class DisplayNode(StackNode):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._store = MapStore(self.map_folder())
+        self._map = host.create_publisher(PointCloud2, "trundle/map", LATCHED)
+        self._markers = host.create_publisher(MarkerArray, "trundle/markers", 1)
+        self._inputs: list[Any] = []
+        self._latest: dict[str, Any] = {}
+        self._shown_at: tuple[float, float] | None = None
+        self.every(0.2, self._show, steady=True)
+
+    def _show(self) -> None:
+        if not (self._map.get_subscription_count() or self._markers.get_subscription_count()):
+            while self._inputs:
+                self.node.destroy_subscription(self._inputs.pop())
+            return
+        for name, kind in _INPUTS.items() if not self._inputs else ():
+            self._inputs.append(
+                self.subscribe(kind, f"trundle/{name}", lambda m, name=name: self._latest.update({name: m}), 1)
+            )  # type: ignore[misc]
+        estimate = self._latest.get("localization")
+        if estimate is not None and estimate.state != Localization.LOST:
+            self._show_map((estimate.pose_in_map.pose.position.x, estimate.pose_in_map.pose.position.y))
+        elif self._shown_at is None:
+            x, y = np.mean(self._store.bounds_m(), axis=0)[:2]
+            self._show_map((x, y))
+        markers = [Marker(action=Marker.DELETEALL), *self._people(), *([self._state(estimate)] if estimate else [])]
+        for index, marker in enumerate(markers):
+            marker.id = index
+        self._markers.publish(MarkerArray(markers=markers))
+
+    def _show_map(self, xy: tuple[float, float]) -> None:
+        if self._shown_at is None or math.dist(xy, self._shown_at) > _MAP_MOVE_M:
+            self._shown_at, clouds = xy, [np.empty((0, 3))]
+            for key in sorted(self._store.tile_checksums, key=lambda key: math.dist(self._store.corner_m(key)[:2], xy))[
+                :_MAP_TILES
+            ]:
+                try:
+                    clouds.append(thin(self._store.points(key), _MAP_VOXEL_M))
+                except BadTile:  # Localization names it.
+                    continue
+            self._map.publish(convert.cloud_message(0, MAP_FRAME, np.vstack(clouds)))
+
+    def _people(self) -> list[Any]:
+        markers = []
+        if seen := self._latest.get("surroundings"):
+            for mover in seen.movers:
+                size = (2.0, 2.0, 1.5) if mover.kind == "car" else (0.5, 0.5, 1.7)
+                markers.append(_marker(Marker.CYLINDER, seen.header, mover.position, 0.85, size, (0.25, 0.5, 0.9)))
+        if actions := self._latest.get("actions"):
+            for person in actions.people:
+                markers.append(_text(actions.header, person.position, person.action, (1.0, 1.0, 1.0)))
+        return markers
+
+    def _state(self, estimate: Any) -> Any:
+        mission = self._latest.get("mission", Mission())
+        text = f"{estimate.state} {estimate.reason}\n{mission.phase} {mission.reason}"
+        return _text(estimate.header, estimate.pose_in_map.pose.position, text, _STATE_COLOURS[estimate.state])
+
+
+def _marker(kind: int, header: Any, at: Any, lift_m: float, size: tuple[float, ...], rgb: tuple[float, ...]) -> Any:
+    marker = Marker(header=header, type=kind, scale=Vector3(x=size[0], y=size[1], z=size[2]))
+    marker.pose.position = Point(x=at.x, y=at.y, z=at.z + lift_m)
+    marker.color = ColorRGBA(r=rgb[0], g=rgb[1], b=rgb[2], a=0.9)
+    return marker
+
+
+def _text(header: Any, at: Any, text: str, rgb: tuple[float, ...]) -> Any:
+    marker = _marker(Marker.TEXT_VIEW_FACING, header, at, 2.2, (0.0, 0.0, 0.45), rgb)
+    marker.text = text
+    return marker
+
+
+def main() -> None:
+    run("display", DisplayNode)

@@ -1,0 +1,1 @@
+"""What runs beside Gazebo: a bridge for its topics, and the referee."""

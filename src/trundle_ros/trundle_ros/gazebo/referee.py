@@ -1,0 +1,162 @@
+"""Runs a Gazebo world. Given a RUN folder, it also orders the scenario's delivery and judges it."""
+
+import math
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+from geometry_msgs.msg import Twist, TwistStamped
+from nav_msgs.msg import Path as PathMessage
+from rclpy.action import ActionClient
+from rclpy.node import Node
+from std_msgs.msg import Bool
+from std_srvs.srv import Trigger
+from tf2_msgs.msg import TFMessage
+
+from trundle.errors import InputError
+from trundle.files.atomic import replacing_folder
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.localization.estimate import Estimate
+from trundle.maps.store import MapStore
+from trundle.messages.decoder import stamp_of
+from trundle.perception.surroundings import Surroundings
+from trundle.planning.mission import Phase
+from trundle.planning.modes import Mode, Switch
+from trundle.planning.robot import Command
+from trundle.planning.status import Status
+from trundle.report.run import RunRecorder
+from trundle.settings import load_settings
+from trundle.sim.camera import CameraSpec
+from trundle.sim.delivery import finish_run, judged
+from trundle.sim.generate import generate_district
+from trundle.sim.scenario import load_scenario
+from trundle.sim.sensors import Receiver
+from trundle.sim.world import World
+from trundle.stack import Cycle
+from trundle_msgs.action import Deliver
+from trundle_msgs.msg import Localization, Mission, Stop
+from trundle_ros import convert
+from trundle_ros.gazebo.stage import Stage
+from trundle_ros.host import spin
+from trundle_ros.topics import LATCHED
+
+_START_UP_S = 600.0
+
+
+class Referee(Node):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__("gz_referee")
+        self._folder, run = (self.declare_parameter(name, "").value for name in ("world", "run"))
+        self._scenario, settings = (
+            load_scenario(f"{self._folder}/scenario.yaml"),
+            load_settings(Path(self._folder, "config.yaml")),
+        )
+        self._stage = Stage(World(generate_district(self._scenario.district), self._scenario, settings.robot))
+        self._publish_mounts()
+        self._command, self._status, self._route = Command(), Status(), np.empty((0, 2))
+        self._estimate: tuple[Estimate, float, float] | None = None
+        self._first_ns = self._ordered_ns = 0
+        self._planner = Mode.DWA.value
+        self._began_s, self._answered_s = perf_counter(), 0.0
+        self.create_subscription(
+            TwistStamped if settings.robot.stamped_commands else Twist, "cmd_vel", self._on_command, 10
+        )
+        self.create_timer(0.02, lambda: self._stage.step(self._first_ns))
+        self._output, self.exit_status = ExitStack(), 0
+        self._recorder: RunRecorder | None = None
+        if run not in ("", "none"):
+            self._run_folder = self._output.enter_context(replacing_folder(Path(run), "run", [Path(self._folder)]))
+            self._recorder = self._output.enter_context(RunRecorder(self._run_folder, settings))
+            self._deliver = ActionClient(self, Deliver, "trundle/deliver")
+            self._signal = self.create_publisher(Bool, "trundle/crossing_signal", 1)
+            self._resume = self.create_client(Trigger, "trundle/resume")
+            self.create_subscription(Localization, "trundle/localization", self._on_localization, 10)
+            self.create_subscription(Mission, "trundle/mission", self._on_mission, 10)
+            self.create_subscription(PathMessage, "trundle/route", self._on_route, LATCHED)
+
+    def is_done(self) -> bool:
+        if self._recorder is None or not self._ordered_ns:
+            return self._recorder is not None and perf_counter() - self._began_s > _START_UP_S
+        late = self._stage.now_ns - self._ordered_ns > self._scenario.time_limit_s * 1e9
+        return late or self._status.phase in (Phase.DELIVERED, Phase.FAILED)
+
+    def finish(self) -> None:
+        stage = self._stage
+        stage.close()
+        if self._recorder is None:
+            return
+        with self._output:
+            if not self._ordered_ns:
+                raise InputError("The stack never answered, so no delivery was driven. See the messages above.")
+            outcome = judged(stage.world.referee, self._status, stage.pose, stage.speed_mps, self._scenario)
+            store = MapStore(Path(self._folder, "map"))
+            finish_run(self._run_folder, self._recorder, "Delivery in Gazebo", stage.world, store, outcome)
+        self.get_logger().info(
+            f"{outcome['failure'] or 'Delivered'}: {outcome['distance_m']:.0f} m, {outcome['collisions']} contacts."
+        )
+        self.exit_status = int(not outcome["delivered"] or bool(stage.world.referee.incidents))
+
+    def _publish_mounts(self) -> None:
+        mounts = {"lidar": self._scenario.lidar.mount, "camera": (self._scenario.camera or CameraSpec()).mount}
+        poses = {name: from_xyz_rpy(*mount[:3], *map(math.radians, mount[3:])) for name, mount in mounts.items()}
+        poses["gnss"] = from_xyz_rpy(*Receiver.ANTENNA_BASE)
+        edges = [convert.transform_message(0, "base_link", name, pose) for name, pose in poses.items()]
+        self.create_publisher(TFMessage, "/tf_static", LATCHED).publish(TFMessage(transforms=edges))
+
+    def _on_command(self, message: Any) -> None:
+        self._command, self._answered_s = convert.command_from(message), self._answered_s or perf_counter()
+        self._stage.command(self._command)
+
+    def _on_route(self, message: Any) -> None:
+        self._route = np.array([(each.pose.position.x, each.pose.position.y) for each in message.poses])
+
+    def _on_localization(self, message: Any) -> None:
+        """A scan's row is written when the next comes, by when its command has."""
+        if self._estimate is not None and self._recorder is not None:
+            estimate, duration_ms, heard_s = self._estimate
+            timing_ms = {"localization": duration_ms, "cycle": duration_ms + 1e3 * max(self._answered_s - heard_s, 0.0)}
+            self._recorder.add(
+                Cycle(
+                    estimate,
+                    Surroundings(0, None),
+                    replace(self._command, planner=self._planner),
+                    self._status,
+                    timing_ms,
+                )
+            )
+        self._estimate, self._answered_s = (convert.estimate_from(message), message.duration_ms, perf_counter()), 0.0
+        self._first_ns = self._first_ns or stamp_of(message)
+
+    def _on_mission(self, message: Any) -> None:
+        phase, switch = Phase(message.phase), Switch(0.0, Mode(message.planner), message.planner_cause)
+        self._planner = message.planner
+        failure = message.reason * (phase is Phase.FAILED)
+        self._status = Status(
+            phase, failure, message.needs_help, "", switch if switch.cause else None, route_map=self._route
+        )
+        if not self._ordered_ns and self._estimate is not None and self._deliver.server_is_ready():
+            self._ordered_ns = stamp_of(message)
+            stops = [Stop(x=x, y=y) for x, y in (*self._scenario.via, self._scenario.goal)]
+            self._deliver.send_goal_async(Deliver.Goal(stops=stops))
+        if self._scenario.operator and phase is Phase.WAITING:
+            self._signal.publish(Bool(data=True))
+        if self._scenario.operator and phase is Phase.PAUSED:
+            self._resume.call_async(Trigger.Request())
+
+
+def main() -> None:
+    def finish(referee: Referee) -> None:
+        referee.finish()
+        statuses.append(referee.exit_status)
+
+    statuses: list[int] = []
+    try:
+        spin(Referee, Referee.is_done, finish)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    sys.exit(statuses[0])

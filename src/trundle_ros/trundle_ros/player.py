@@ -1,0 +1,107 @@
+"""Plays a bag's sensors into the stack, with /clock. Topics are found by type, as `trundle replay` finds them."""
+
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import rclpy.clock
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CompressedImage
+from tf2_msgs.msg import TFMessage
+
+from trundle.bags.raw import TYPES
+from trundle.bags.reader import Bag
+from trundle.errors import InputError
+from trundle.settings import load_settings
+from trundle_msgs.msg import Localization
+from trundle_ros import convert
+from trundle_ros.host import spin
+from trundle_ros.topics import LATCHED, MAP_FRAME, sensor_topics, type_name
+
+_NEEDED = ("localization", "perception", "planning", "guard")
+_CLOCK_NS = 20_000_000
+_ANSWER_S, _LOST_PAUSE_S = 5.0, 0.1
+
+
+class Player(Node):  # type: ignore[misc]
+    """At a `rate` of 0, each scan waits for localization's answer to the last, and gaps are skipped."""
+
+    def __init__(self) -> None:
+        super().__init__("player")
+        config, path = (self.declare_parameter(name, "").value for name in ("config", "bag"))
+        self._rate = self.declare_parameter("rate", 1.0).value
+        settings = load_settings(Path(config).expanduser() if config else None)
+        self._bag = Bag(Path(path).expanduser(), settings.sensors, settings.uses_camera)
+        topics = sensor_topics(self, settings.sensors)
+        if "camera" in self._bag.topics and self._bag.topics["camera"].endswith("/compressed") != (
+            topics["camera"][0] is CompressedImage
+        ):
+            raise InputError(f"The bag's pictures are on {self._bag.topics['camera']}. Launch with image:= that name.")
+        self._out = {sensor: self.create_publisher(*topics[sensor], 100) for sensor in self._bag.topics}
+        self._out |= {
+            "tf": self.create_publisher(TFMessage, "/tf", 100),
+            "tf_static": self.create_publisher(TFMessage, "/tf_static", LATCHED),
+        }
+        self._clock_out = self.create_publisher(Clock, "/clock", 10)
+        self._active: set[str] = set()
+        self._free_at_s, self.is_done = 0.0, False
+        self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 20)
+        self.create_subscription(Localization, "trundle/localization", self._on_answer, 10)
+        self._steps = self._play()
+        self.create_timer(0.002, self._step, clock=rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME))
+
+    def _on_diagnostics(self, message: Any) -> None:
+        self._active |= {
+            each.name.rpartition("/")[2] for each in message.status if each.values and each.values[0].value == "True"
+        }
+
+    def _on_answer(self, message: Any) -> None:
+        # The relocalizer runs in real time, so do not race ahead of it.
+        self._free_at_s = time.monotonic() + _LOST_PAUSE_S * (message.state == Localization.LOST)
+
+    def _step(self) -> None:
+        self.is_done = next(self._steps, True)
+
+    def _play(self) -> Iterator[bool]:
+        """Yields whenever it has to wait."""
+        while not self._active.issuperset(_NEEDED):
+            yield False
+        began_s, first_ns, clock_ns = time.monotonic(), None, 0
+        for role, received_ns, message in self._bag.messages():
+            first_ns = received_ns if first_ns is None else first_ns
+            while (
+                self._rate
+                and (now_ns := first_ns + round((time.monotonic() - began_s) * self._rate * 1e9)) < received_ns
+            ):
+                clock_ns = self._tell_time(now_ns, clock_ns)
+                yield False
+            if not self._rate:
+                yield False  # Gives the nodes time for each message, as their queues are short.
+            clock_ns = self._tell_time(received_ns, clock_ns)
+            if role.startswith("tf"):  # The run that was recorded had a `map -> odom` of its own.
+                message.transforms = [
+                    edge for edge in message.transforms if edge.header.frame_id.lstrip("/") != MAP_FRAME
+                ]
+            self._out[role].publish(bytes(TYPES.serialize_cdr(message, type_name(self._out[role].msg_type))))
+            self._free_at_s = time.monotonic() + _ANSWER_S * (role == "lidar" and not self._rate)
+            while not self._rate and time.monotonic() < self._free_at_s:
+                yield False
+        self.get_logger().info("The bag has ended.")
+
+    def _tell_time(self, now_ns: int, last_ns: int) -> int:
+        if now_ns - last_ns < _CLOCK_NS:
+            return last_ns
+        self._clock_out.publish(Clock(clock=convert.header(now_ns, "").stamp))
+        return now_ns
+
+
+def main() -> None:
+    try:
+        spin(Player, lambda player: player.is_done, lambda _: time.sleep(0.5))
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

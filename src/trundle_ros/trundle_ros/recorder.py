@@ -1,0 +1,107 @@
+"""Records the sensors: all of a survey, or in the black box only the last moments before an incident."""
+
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from std_msgs.msg import String
+from tf2_msgs.msg import TFMessage
+
+from trundle.bags.black_box import BlackBox
+from trundle.bags.raw import RawMessage, RawWriter
+from trundle.errors import InputError
+from trundle_msgs.msg import Localization
+from trundle_ros.host import OK, WARN, Health, Host, run
+from trundle_ros.node import StackNode
+from trundle_ros.topics import LATCHED, best_effort, sensor_topics, type_name
+
+_AFTERMATH_NS = 10**9
+
+
+class _Recording(StackNode):
+    def record(self, keep: Callable[[RawMessage], object], with_camera: bool) -> None:
+        def receive(topic: str, kind: str, content: bytes) -> None:
+            keep(RawMessage(topic, kind, self.now_ns, content))
+
+        sensors = sensor_topics(self.node, self.settings.sensors)
+        wanted = [each for sensor, each in sensors.items() if with_camera or not sensor.startswith("camera")]
+        for kind, topic in [*wanted, (TFMessage, "/tf"), (TFMessage, "/tf_static")]:
+            qos = LATCHED if topic == "/tf_static" else best_effort(100)
+            self.subscribe(kind, topic, partial(receive, topic, type_name(kind)), qos, raw=True)
+
+
+class SurveyRecorder(_Recording):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._path, self._scans = Path(host.argument("bag") or "survey").expanduser(), 0
+        if self._path.exists():
+            raise InputError(f"{self._path} exists, so nothing is being recorded. Give another bag:=FOLDER.")
+        self._writer = RawWriter(self._path)
+        self.record(self._write, with_camera=True)
+
+    def own_health(self) -> Health:
+        return OK if self._scans else WARN, f"{self._scans} scans in {self._path}", {}
+
+    def close(self) -> None:
+        self._writer.close()
+        self.node.get_logger().info(f"Recorded {self._scans} scans. Next: trundle map build {self._path} -o MAP")
+
+    def _write(self, message: RawMessage) -> None:
+        self._writer.write(message)
+        self._scans += message.kind.endswith("PointCloud2")
+
+
+class BlackBoxNode(_Recording):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self._box, self._saver = BlackBox(self.settings.black_box), ThreadPoolExecutor(1)
+        self._due: tuple[int, str] | None = None
+        self._saved_ns: int | None = None
+        self._state = Localization.LOST
+        if self.settings.black_box.disk_mb:
+            self.record(self._box.add, with_camera=self.settings.uses_camera)
+            self.subscribe(String, "trundle/guard_stop", lambda message: self._note(message.data))
+            self.subscribe(Localization, "trundle/localization", self._on_localization)
+            self.every(0.25, self._save_if_due, steady=True)
+
+    def close(self) -> None:
+        if self._due is not None:
+            self._save(self._due[1])
+        self._saver.shutdown()
+
+    def _on_localization(self, message: Any) -> None:
+        if message.state == Localization.LOST != self._state:
+            self._note("lost")
+        self._state = message.state
+
+    def _note(self, reason: str) -> None:
+        """An incident soon after another waits for half the ring, so that a string of them shares one bag."""
+        if self._due is None:
+            spacing_ns = round(self.settings.black_box.seconds / 2 * 1e9)
+            recent = self._saved_ns is not None and 0 <= self.now_ns - self._saved_ns < spacing_ns
+            self._due = self.now_ns + (spacing_ns if recent else _AFTERMATH_NS), reason
+
+    def _save_if_due(self) -> None:
+        if self._due is not None and not 0 < self._due[0] - self.now_ns <= self.settings.black_box.seconds * 1e9:
+            self._save(self._due[1])
+
+    def _save(self, reason: str) -> None:
+        self._due, self._saved_ns = None, self.now_ns
+        if messages := self._box.snapshot():
+            self._saver.submit(self._box.save, messages, reason).add_done_callback(self._say_where)
+
+    def _say_where(self, saved: "Future[Path]") -> None:
+        if (error := saved.exception()) is not None:
+            self.node.get_logger().error(f"The black box could not be saved: {error}")
+        else:
+            self.node.get_logger().info(f"Saved {saved.result()}")
+
+
+def main() -> None:
+    run("recorder", SurveyRecorder)
+
+
+def black_box() -> None:
+    run("black_box", BlackBoxNode)
