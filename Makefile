@@ -13,7 +13,7 @@ PIN := $(UV) pip compile --quiet --universal --python-version 3.10 --no-header -
 DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
-.PHONY: street district actions gazebo gazebo-setup demo test lint check-robot bench ros docs lock clean-kernels clean
+.PHONY: street district actions gazebo gazebo-setup lint-deployment demo test lint check-robot bench ros docs lock clean-kernels clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
@@ -33,7 +33,13 @@ check-robot: $(UV)
 		--only-binary :all: >/dev/null
 	@echo "The robot's dependencies resolve for aarch64 and Python 3.10."
 
-bench: .venv/ready
+# Apt's versions are not pinned (DL3008), since ROS's archive keeps only the latest.
+lint-deployment: .venv/ready .venv-lint/ready
+	$(BIN)/hadolint --ignore DL3008 docker/*.Dockerfile
+	.venv-lint/bin/docker-compose --file docker/compose.yaml --profile '*' config --quiet
+	.venv-lint/bin/shellcheck --exclude SC1090,SC1091,SC2016 docker/*.sh tools/*.sh .ci/run
+
+bench: .venv/ready ros
 	$(UV) pip install --quiet --python $(BIN)/python --group bench --constraint requirements/dev.txt
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -83,7 +89,7 @@ clean-kernels:
 	find src -name '*.nb[ic]' -delete
 
 clean: clean-kernels
-	rm -rf .venv .venv-ros .venv-gazebo .venv-tools build install log
+	rm -rf .venv .venv-ros .venv-gazebo .venv-lint .venv-tools build install log
 
 $(UV):
 	tools/apt_install.sh python
@@ -105,6 +111,11 @@ $(UV):
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps --target $@-rtx $(TENSORRT_RTX)
 	for version in $(TENSORRT_VERSIONS); do $(UV) pip install --quiet --python $(BIN)/python --no-deps \
 		--target $@-$${version%%.*} tensorrt-cu12-bindings==$$version || exit; done
+	touch $@
+
+.venv-lint/ready:
+	micromamba create --quiet --yes --prefix $(CURDIR)/.venv-lint --override-channels --channel conda-forge \
+		docker-compose shellcheck >/dev/null
 	touch $@
 
 .venv-gazebo/ready: tools/install_gazebo.sh | .venv-ros/ready

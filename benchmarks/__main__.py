@@ -20,6 +20,7 @@ NAMES = (
     "crossings",
     "routes",
     "actions",
+    "latency",
 )
 
 

@@ -3,5 +3,6 @@ robot:
   # length_m: 0.7
   # width_m: 0.55
   # max_accel_mps2: 2.0
+  # stamped_commands: true
 sensors:
   # lidar_mount: [0.1, 0, 0.9, 0, 0, 0]

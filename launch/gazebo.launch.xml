@@ -1,4 +1,5 @@
 <launch>
+  <!-- For Jazzy and later: Humble's XML has no on_exit. -->
   <arg name="world" description="A folder from `trundle world`."/>
   <arg name="run" default="none" description="A RUN folder: drive the scenario's delivery, judge it and end."/>
   <arg name="ros_gz_bridge" default="false" description="Use ros_gz_bridge for the sensors, not the built-in bridge."/>

@@ -1,4 +1,6 @@
 <launch>
+  <arg name="map" description="A map folder."/>
+
   <group>
     <include file="$(find-pkg-share trundle_ros)/launch/common.launch.xml"/>
     <include file="$(find-pkg-share trundle_ros)/launch/stack.launch.xml"/>

@@ -1,6 +1,5 @@
 <launch>
-  <!-- The stack's nodes, for the robot, a bag and Gazebo alike. -->
-  <arg name="map" description="A map folder."/>
+  <!-- The stack's nodes, for the robot, a bag and Gazebo alike. The including file declares `map`. -->
   <arg name="initial_pose" default="none" description="Roughly where the robot starts: x,y,z,yaw_deg."/>
 
   <node pkg="trundle_ros" exec="localization" name="localization" output="screen" respawn="true" respawn_delay="1">

@@ -9,7 +9,6 @@ from rclpy.executors import SingleThreadedExecutor
 from rosgraph_msgs.msg import Clock
 
 from trundle.bags.writer import Encoder
-from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
 from trundle.sim.generate import generate_district
 from trundle.sim.world import World
@@ -43,17 +42,17 @@ class SimRobot:
             self.launch.tend()
         return until()
 
-    def sweep(self, step_s=0.01):
-        """One turn of the LiDAR, in simulated time. Gives the end of the sweep."""
-        told_ns = 0
+    def sweep(self, start_s=None):
+        """One turn of the LiDAR: in real time from `start_s`, or else at twice that. Gives the end of the sweep."""
+        first_ns, told_ns = self.world.now_ns, 0
         for measurement in self.world.sweep():
             if self.world.now_ns != told_ns:
-                self.spin(step_s)
-                self._clock.publish(Clock(clock=convert.header(told_ns := self.world.now_ns, "").stamp))
+                told_ns = self.world.now_ns
+                self.spin(0.01 if start_s is None else start_s + (told_ns - first_ns) * 1e-9 - time.monotonic())
+                self._clock.publish(Clock(clock=convert.header(told_ns, "").stamp))
+            self.scan_sent_s = time.monotonic()
             self.encoder.write(measurement, told_ns)
-            if isinstance(measurement, Scan):
-                return measurement.sweep_ns[1]
-        return None
+        return measurement.sweep_ns[1]
 
     def _on_command(self, message):
         command = convert.command_from(message)

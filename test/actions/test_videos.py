@@ -55,14 +55,14 @@ def test_a_fall_is_written_as_rows_and_as_a_video(data, tmp_path):
 
 def test_on_the_robot_an_action_goes_to_the_lidar_track_in_its_direction(data):
     intrinsics = np.array([[330.0, 0, 240], [0, 330, 135], [0, 0, 1]])
-    movers = (Mover(5, "person", 3.5, 2.5, 0, 0), Mover(9, "person", 2.9, -0.1, 0, 0), Mover(3, "person", 9, 0, 0, 0))
+    movers = (Mover(5, "person", 3.5, 2.5, 0, 0), Mover(9, "person", 1.9, 0, 0, 0), Mover(3, "person", 9, 0, 0, 0))
     with closing(ActionWatcher(Settings(), "cpu")) as watcher:
         for (t, rgb), _ in zip(
             Video(data / "actions/gmdcsa24/videos/s2_Fall_13.mp4").frames(), range(25), strict=False
         ):
             picture = Picture(round(t * 1e9), rgb, intrinsics, from_xyz_rpy(z=0.9) @ T_BODY_OPTICAL)
             people = watcher.look(picture, (0, 0, 0), Surroundings(picture.stamp_ns, None, movers=movers))
-    assert [(each.action, each.track, each.x) for each in people] == [("standing", 9, 2.9)]
+    assert [(each.action, each.track, each.x) for each in people] == [("standing", 9, 1.9)]
 
 
 def test_a_video_of_nobody_gives_only_the_header_and_a_broken_one_a_message(tmp_path):

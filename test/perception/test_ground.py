@@ -30,6 +30,7 @@ from trundle.sim.world import World
 
 POSE = from_xyz_rpy(12, 2.4, 0.12, yaw=0.1)
 LAWN, BAY = shapely.box(13.5, 2.9, 16.5, 3.9), shapely.box(14, 0.9, 17, 1.9)
+NEARBY = np.mgrid[14:17:0.05, 1:4:0.05].reshape(2, -1).T
 PROBES = {Surface.LAWN: LAWN, Surface.ROAD: BAY, Surface.PAVEMENT: shapely.box(13.5, 1.9, 16, 2.9)}
 
 
@@ -62,6 +63,12 @@ def share_right(ground):
     )
 
 
+def assert_same_ground(picture):
+    found, clean = (ground_of(each, district().segment(each.rgb)) for each in (picture, shot()[0]))
+    assert share_right(found) > 0.7
+    assert np.mean(found.at(NEARBY) == clean.at(NEARBY)) > 0.9
+
+
 def decoded(picture, image, info=None, rectified=False):
     decoder = Decoder(Settings().sensors)
     edge = writer._edge(0, "base_link", "camera", picture.T_base_camera)
@@ -92,7 +99,7 @@ def test_true_classes_land_where_they_lie_at_the_pictures_stamp(mount):
 def test_every_encoding_with_padded_rows_gives_the_same_ground(encoding):
     picture = decoded(shot()[0], encoded(shot()[0], encoding))
     assert encoding == "mono8" or np.abs(picture.rgb - shot()[0].rgb.astype(int)).mean() < 4
-    assert share_right(ground_of(picture, district().segment(picture.rgb))) > 0.9
+    assert_same_ground(picture)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +115,7 @@ def test_a_distorted_picture_gives_the_same_ground(model, terms):
     picture, untouched = (decoded(raw, writer._image(raw), info, rectified) for rectified in (False, True))
     errors = [np.abs(each.rgb - clean.rgb.astype(int)).mean() for each in (picture, untouched)]
     assert errors[0] < 0.6 * errors[1]
-    assert share_right(ground_of(picture, district().segment(picture.rgb))) > 0.9
+    assert_same_ground(picture)
 
 
 @pytest.mark.parametrize("roll_deg", [90, 180, -90])

@@ -9,6 +9,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import rclpy
@@ -41,7 +42,7 @@ class Operator(SimRobot):
         self.node.create_subscription(Mission, "trundle/mission", lambda m: setattr(self, "mission", m), 10)
         self.node.create_subscription(Localization, "trundle/localization", lambda m: setattr(self, "estimate", m), 10)
         self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
-        self.base = self.world.base
+        self.base, self.clients = self.world.base, []
 
     def _on_diagnostics(self, message):
         for status in message.status:
@@ -81,7 +82,8 @@ class Operator(SimRobot):
 
     def deliver(self, *words):
         command = [PROGRAMS / "deliver", *words, "--ros-args", "-r", "__ns:=/r1"]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        self.clients.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
+        return self.clients[-1]
 
     def outcome(self, process):
         assert self.run(60, lambda: process.poll() is not None)
@@ -95,26 +97,30 @@ class Operator(SimRobot):
         assert self.at_speed(), f"before {name}: {self.mission}"
         start_ns, start_mps, self.patience_s = self.world.now_ns, self.base.speed_mps, 0.3
         self.launch.programs[name].process.send_signal(number)
-        slowed_ns = []
-        self.run(1.6, lambda: self.base.speed_mps < start_mps - 0.1 and slowed_ns.append(self.world.now_ns))
+        tend, self.launch.tend = self.launch.tend, lambda: None
+        speeds_mps = {start_ns: start_mps}
+        self.run(1.6, lambda: speeds_mps.update({self.world.now_ns: self.base.speed_mps}) or not self.base.speed_mps)
+        slowed_ns = [t for (_, before), (t, after) in pairwise(speeds_mps.items()) if after < before - 0.03]
+        self.launch.tend = tend
         braked_ns = [t for t, speed, _ in self.commands if t >= start_ns and speed < start_mps - 0.1]
         return ((slowed_ns if name == "guard" else braked_ns)[0] - start_ns) * 1e-9, self.base.speed_mps
 
 
 def faults(robot, seen):
-    ends, leg = ["38,2.4", "6,2.4"], robot.deliver("38,2.4")
+    ends, first = ["38,2.4", "6,2.4"], robot.deliver("30,2.4")
+    assert robot.at_speed()
+    robot.deliver(ends[0])
+    seen["replaced"] = robot.outcome(first)
     for name in ("perception", "localization", "guard", "planning"):
         for number in (signal.SIGSTOP, signal.SIGKILL):
             if abs(robot.base.pose[0] - float(ends[0].split(",")[0])) < 10:
                 ends.reverse()
-                replaced, leg = leg, robot.deliver(ends[0])
-                seen["replaced"] = robot.outcome(replaced)
+                robot.deliver(ends[0])
                 robot.run(3)
             seen["faults"][f"{name} {number.name}"] = robot.seconds_to_brake(name, number)
             robot.launch.programs[name].process.send_signal(signal.SIGCONT)
             robot.wait_for(name)
     seen["moves_after_restart"] = robot.run(2, lambda: robot.base.speed_mps != 0)
-    leg.kill()
 
 
 def robot_file():
@@ -178,13 +184,14 @@ def robot_file():
         robot.node.create_subscription(
             MarkerArray, "trundle/markers", lambda m: seen.update(shown=m.markers[-1].text), 1
         )
-        leg = robot.deliver("6,2.4" if robot.base.pose[0] > 22 else "38,2.4")
+        robot.deliver("6,2.4" if robot.base.pose[0] > 22 else "38,2.4")
         assert robot.at_speed()
         robot.run(10, lambda: "driving" in seen.get("shown", ""))
         groups = [program.process.pid for program in launch.programs.values()]
         launch.tend = lambda: None
     robot.spin(0.5)
-    leg.kill()
+    for client in robot.clients:
+        client.kill()
     seen["last_command"], seen["incidents"] = robot.commands[-1][1:], list(map(str, robot.world.referee.incidents))
     seen["exits"] = {name: program.process.returncode for name, program in launch.programs.items()}
     seen["strays"] = [line for group in groups for line in living_in(group)]

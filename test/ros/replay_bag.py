@@ -22,7 +22,7 @@ def keep(message):
 
 node.create_subscription(PoseWithCovarianceStamped, "/trundle/pose", keep, 100)
 with launch:
-    while (status := launch.tend()) is None:
+    while (status := launch.programs["player"].process.poll()) is None:
         rclpy.spin_once(node, timeout_sec=0.05)
     topics = [name for name, _ in node.get_topic_names_and_types()]
 print(json.dumps({"status": status, "poses": poses, "topics": topics}))

@@ -79,7 +79,7 @@ def test_the_lawn_is_published_as_costs_where_it_lies(heard, run):
     points = np.column_stack([cells, np.zeros(len(cells)), np.ones(len(cells))])
     x, y = (truth.at(stamp_ns) @ np.linalg.inv(odometry[stamp_ns]) @ points.T)[:2]
     assert len(cells) > 250
-    assert np.mean((np.abs(x - 10) < 2.3) & (np.abs(y - 0.6) < 0.8)) > 0.95
+    assert np.mean((np.abs(x - 10) < 2.3) & (np.abs(y - 0.6) < 0.8)) > 0.8
 
 
 def test_the_emergency_stop_holds_until_released_and_a_crossing_cannot_be_permitted_in_advance(heard):

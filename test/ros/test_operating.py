@@ -30,7 +30,7 @@ def test_a_delivery_ends_with_success_or_a_named_failure(seen):
 def test_a_frozen_or_killed_node_brakes_the_robot(seen, node, how):
     """For the guard it is the base's timeout, seen in its speed, after its delay and at the end of a sweep."""
     seconds, speed_after_mps = seen["faults"][f"{node} {how}"]
-    assert seconds <= (0.3 + 0.12 + 0.18 if node == "guard" else 0.3) + 1e-6
+    assert seconds <= (0.3 + 0.12 + 0.1 if node == "guard" else 0.3) + 1e-6
     assert speed_after_mps == 0
     assert seen["incidents"] == []
 

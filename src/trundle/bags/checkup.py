@@ -91,7 +91,7 @@ def _listen(bag: Bag, decoder: Decoder, progress: Progress) -> dict[str, _Stream
 
 
 def _describe(role: str, topic: str, stream: _Stream) -> list[Finding]:
-    steps_s = np.diff(np.array(stream.stamps_ns, np.int64)) * 1e-9
+    steps_s = np.diff(stream.stamps_ns).astype(float) * 1e-9
     rate_hz = 1 / float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 0.0
     frames = ", ".join(f"'{frame}'" for frame in sorted(stream.frames)[:4])
     rows = [(f"{topic}: {len(stream.stamps_ns)} messages at {rate_hz:.1f} Hz, in {frames}", "ok")]

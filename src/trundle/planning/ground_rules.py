@@ -18,7 +18,7 @@ _LATE_NS = 10**9
 _ROAD_EXPECTED_M = 3.0
 _SPECK = np.ones((3, 3), bool)
 _STRIP_PATIENCE_NS, _STRIP_MPS = 3 * 10**9, 0.5
-_STRIP_REACH_M, _FAR_BANK_M = 6.0, 1.0
+_STRIP_REACH_M, _FAR_BANK_M = 6.0, 1.5
 _NONE: Floats = np.empty((0, 2))
 
 
@@ -72,9 +72,16 @@ class GroundRules:
         if self._ground is None or len(self._strip) or now_ns - self._dead_end_ns[0] < _STRIP_PATIENCE_NS:
             return
         ahead = Polyline(Polyline(line_odom).cut(0.0, _STRIP_REACH_M)).resampled(CELL_M)
-        surfaces = self._ground.at(ahead)
-        barred = np.flatnonzero(surfaces > Surface.PAVEMENT)
-        if len(barred) and (surfaces[barred[-1] :] == Surface.PAVEMENT).sum() * CELL_M >= _FAR_BANK_M:
+        barred = np.flatnonzero(self._ground.at(ahead) > Surface.PAVEMENT)
+        if (
+            not len(barred)
+            or len(bank := ahead[barred[-1] + 1 :][: round(_FAR_BANK_M / CELL_M)]) * CELL_M < _FAR_BANK_M
+        ):
+            return
+        # Far off, a few wrong pixels make a patch of pavement, so only a broad and unbroken one counts.
+        left = (bank[-1] - bank[0])[::-1] * (-1, 1) / math.dist(bank[-1], bank[0])
+        area = (bank[3:, None] + np.linspace(-0.6, 0.6, 13)[:, None] * left).reshape(-1, 2)
+        if (self._ground.at(area) == Surface.PAVEMENT).all():
             onward = Polyline(line_odom).cut(0.0, barred[-1] * CELL_M + 3 * self._robot.radius)
             self._strip = Polyline(onward).resampled(CELL_M)
 

@@ -70,7 +70,7 @@ class World:
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
         self.now_ns = START_NS
-        self._T_world_base = self._ground.settle(self.base.pose, KERB_M)
+        self.T_world_base = self._ground.settle(self.base.pose, KERB_M)
         self.truth = Trajectory()
         """The true pose at each scan's stamp."""
 
@@ -83,23 +83,23 @@ class World:
         while self._kidnaps and self._kidnaps[0].at_s <= self.time_s:
             x, y, yaw_deg = self._kidnaps.pop(0).to
             self.base.set_down((x, y, math.radians(yaw_deg)))
-            self._T_world_base = self._ground.settle(self.base.pose, KERB_M)
-        stamp_ns, poses, bodies = self.now_ns, [self._T_world_base], self._move_others()
-        self.truth.add(stamp_ns, self._T_world_base)
+            self.T_world_base = self._ground.settle(self.base.pose, KERB_M)
+        stamp_ns, poses, bodies = self.now_ns, [self.T_world_base], self._move_others()
+        self.truth.add(stamp_ns, self.T_world_base)
         if stamp_ns == START_NS:
             yield self._wheels.measure(stamp_ns, 0.0, 0.0)
         if (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:
-            yield self._receiver.measure(stamp_ns, self._T_world_base)
+            yield self._receiver.measure(stamp_ns, self.T_world_base)
         if self.camera and self.camera.is_due(stamp_ns - START_NS):
-            yield self.camera.shoot(stamp_ns, self._T_world_base, bodies)[0]
+            yield self.camera.shoot(stamp_ns, self.T_world_base, bodies)[0]
         for step in range(1, _STEPS_PER_SWEEP + 1):
             distance_m, turn_rad = self.base.step(self.now_ns, STEP_S)
             self.now_ns += STEP_NS
-            self._T_world_base = self._ground.settle(self.base.pose, self._T_world_base[2, 3])
+            self.T_world_base = self._ground.settle(self.base.pose, self.T_world_base[2, 3])
             self.referee.watch(self.time_s, self.base.pose, self.base.speed_mps, STEP_S, bodies, step * STEP_S)
-            yield self._imu.measure(self.now_ns, poses[-1], self._T_world_base, STEP_S)
+            yield self._imu.measure(self.now_ns, poses[-1], self.T_world_base, STEP_S)
             yield self._wheels.measure(self.now_ns, distance_m, turn_rad)
-            poses.append(self._T_world_base)
+            poses.append(self.T_world_base)
         yield self._lidar.sweep(stamp_ns, poses, bodies)
 
     def move_people(self, robot: Pose2, time_s: float) -> list[Body]:
@@ -118,7 +118,7 @@ class World:
     def _move_others(self) -> list[Body]:
         bodies, footprint = self.move_people(self.base.pose, self.time_s), self.referee.footprint(self.base.pose)
         x, y, yaw = self.base.pose
-        off_kerb = self._T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
+        off_kerb = self.T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
         for lane in self._lanes:
             vehicles, hard = lane.step(
                 SWEEP_S, footprint, off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])

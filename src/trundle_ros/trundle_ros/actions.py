@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from trundle.perception.actions.watcher import ActionWatcher
 from trundle.perception.surroundings import Surroundings
 from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
@@ -17,10 +16,12 @@ class ActionsNode(StackNode):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._odometer, self._seen = Odometer(), Surroundings(0, None)
-        self._watcher = ActionWatcher(self.settings, self.settings.camera.device)
         if not self.settings.actions.enabled:
             self.node.get_logger().info("Actions are not looked for, since actions.enabled is false.")
             return
+        from trundle.perception.actions.watcher import ActionWatcher  # Only now, so that an idle node stays small.
+
+        self._watcher = ActionWatcher(self.settings, self.settings.camera.device)
         self._watcher.load()
         warm_actions()
         self._actions = host.create_publisher(interfaces.Actions, "trundle/actions", 1)
@@ -28,7 +29,8 @@ class ActionsNode(StackNode):
         self.listen(odometry=self._odometer.add, camera=self._on_picture)
 
     def close(self) -> None:
-        self._watcher.close()
+        if self.settings.actions.enabled:
+            self._watcher.close()
 
     def _on_surroundings(self, message: Any) -> None:
         self._seen = convert.surroundings_from(message)

@@ -1,6 +1,7 @@
 """The map, people and state, for RViz and Foxglove. It does nothing until one of them subscribes."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
+from trundle.arrays import Floats
 from trundle.errors import BadTile
 from trundle.geometry.voxels import thin
 from trundle.maps.store import MapStore
@@ -40,9 +42,7 @@ class DisplayNode(StackNode):
                 self.node.destroy_subscription(self._inputs.pop())
             return
         for name, kind in _INPUTS.items() if not self._inputs else ():
-            self._inputs.append(
-                self.subscribe(kind, f"trundle/{name}", lambda m, name=name: self._latest.update({name: m}), 1)
-            )  # type: ignore[misc]
+            self._inputs.append(self.subscribe(kind, f"trundle/{name}", partial(self._latest.__setitem__, name), 1))
         estimate = self._latest.get("localization")
         if estimate is not None and estimate.state != Localization.LOST:
             self._show_map((estimate.pose_in_map.pose.position.x, estimate.pose_in_map.pose.position.y))
@@ -56,7 +56,7 @@ class DisplayNode(StackNode):
 
     def _show_map(self, xy: tuple[float, float]) -> None:
         if self._shown_at is None or math.dist(xy, self._shown_at) > _MAP_MOVE_M:
-            self._shown_at, clouds = xy, [np.empty((0, 3))]
+            self._shown_at, clouds = xy, list[Floats]([np.empty((0, 3))])
             for key in sorted(self._store.tile_checksums, key=lambda key: math.dist(self._store.corner_m(key)[:2], xy))[
                 :_MAP_TILES
             ]:

@@ -127,6 +127,8 @@ def spin(start: Callable[[], Any], is_done: Callable[[Any], bool], finish: Calla
         while not signals and not is_done(node):
             executor.spin_once(timeout_sec=0.1)
     finally:
+        for number in (signal.SIGINT, signal.SIGTERM):  # Both the terminal and the launch send one.
+            signal.signal(number, signal.SIG_IGN)
         finish(node)
         executor.spin_once(timeout_sec=0.0)
         node.destroy_node()

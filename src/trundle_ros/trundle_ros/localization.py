@@ -26,6 +26,7 @@ from trundle_ros.topics import MAP_FRAME
 
 _SEARCH_DEADLINE_S, _SEARCH_S_PER_TILE = 120.0, 0.03
 _LEVELS = {"tracking": OK, "degraded": WARN, "lost": ERROR}
+_EXTRAPOLATION_NS, _ODOMETRY_WAIT_S = 40_000_000, 0.15
 _OTHERS_SILENT_NS = 10**9
 
 
@@ -50,6 +51,9 @@ class LocalizationNode(StackNode):
         self._own_edges_ns: deque[int] = deque(maxlen=200)
         self._others_edge_ns: int | None = None
         self._reported = ""
+        self._held: tuple[Scan, float] | None = None
+        self._odometry_ns: int | None = None
+        self.every(_ODOMETRY_WAIT_S / 3, self._locate_if_ready, steady=True)
         self._health: Health = WARN, "no scan yet", {}
         self.offer("trundle/relocalize", self._localizer.relocalize)
         self.subscribe(PoseWithCovarianceStamped, "initialpose", self._on_initial_pose)
@@ -78,6 +82,8 @@ class LocalizationNode(StackNode):
 
     def _on_odometry(self, odometry: Odometry) -> None:
         self._localizer.add(odometry)
+        self._odometry_ns = odometry.stamp_ns
+        self._locate_if_ready()
         belief = self._localizer.belief_at(odometry.stamp_ns)
         self._send_transforms(odometry.stamp_ns, belief.T_map_base if belief else None, odometry.T_odom_base)
         if belief is not None and self._smooth.get_subscription_count():
@@ -88,6 +94,21 @@ class LocalizationNode(StackNode):
             self._smooth.publish(message)
 
     def _on_scan(self, scan: Scan) -> None:
+        """Topics are not served in the order they came, so a scan waits briefly for odometry that is far behind."""
+        if self._held is not None:
+            self._locate(self._held[0])
+        self._held = scan, perf_counter()
+        self._locate_if_ready()
+
+    def _locate_if_ready(self) -> None:
+        if self._held is not None:
+            scan, since_s = self._held
+            behind = self._odometry_ns is not None and scan.sweep_ns[1] - self._odometry_ns > _EXTRAPOLATION_NS
+            if not behind or perf_counter() - since_s > _ODOMETRY_WAIT_S:
+                self._held = None
+                self._locate(scan)
+
+    def _locate(self, scan: Scan) -> None:
         start_s = perf_counter()
         estimate = self._localizer.add_scan(scan)
         self._state.publish(convert.estimate_message(estimate, (perf_counter() - start_s) * 1e3))

@@ -1,19 +1,21 @@
 """Pictures in; their masks, and the ground's costs, out. It idles unless the settings name a model."""
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
 
-from trundle.inference.model import load_model
 from trundle.perception.ground import GroundMapper
-from trundle.perception.segmentation import Segmenter
 from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_ground
 from trundle_ros import convert
 from trundle_ros.host import OK, Health, Host, run
 from trundle_ros.node import StackNode
+
+if TYPE_CHECKING:
+    from trundle.perception import segmentation
 
 _CYCLE_S, _POLL_S = 0.1, 0.01
 
@@ -22,10 +24,14 @@ class SegmentationNode(StackNode):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         camera, odometer = self.settings.camera, Odometer()
-        self._segmenter: Segmenter[Picture] | None = None
+        self._segmenter: segmentation.Segmenter[Picture] | None = None
         if not camera.model:
             self.node.get_logger().info("The camera is not used, since camera.model is not set.")
             return
+        # Imported only now, so that an idle node stays small.
+        from trundle.inference.model import load_model
+        from trundle.perception.segmentation import Segmenter
+
         model = load_model(camera.model)
         self._segmenter = segmenter = Segmenter[Picture](model, camera.device, camera.budget_ms, camera.classes)
         self._mapper = GroundMapper(self.settings, segmenter.classes, odometer)
@@ -53,7 +59,7 @@ class SegmentationNode(StackNode):
         if self._segmenter is not None:
             self._segmenter.close()
 
-    def _publish_result(self, segmenter: Segmenter[Picture]) -> None:
+    def _publish_result(self, segmenter: "segmentation.Segmenter[Picture]") -> None:
         if (result := segmenter.poll()) is None:
             return
         picture, mask = result

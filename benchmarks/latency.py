@@ -1,0 +1,97 @@
+"""From a scan's publication to its cmd_vel, through robot.launch.xml in real time, with the camera's network running.
+
+The embedded simulator is the robot, on the same cores. It shuttles along a sidewalk among people for five minutes.
+Rendering 640 x 480 would take a core, so the pictures are of one moment, shown over and over: they cost the nodes
+the same, and show plain pavement.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+SECONDS = int(os.environ.get("TRUNDLE_BENCH_SECONDS", "300"))
+ENDS = ((40.0, 2.4), (6.0, 2.4))
+
+
+def main():
+    from benchmarks.common import SCRATCH, table
+
+    command = ["tools/in_workspace.sh", "python", "-m", "benchmarks.latency", SCRATCH]
+    found = json.loads(subprocess.check_output(command, env=os.environ | {"XDG_STATE_HOME": str(SCRATCH)}))
+    table(list(found), [list(found.values())])
+
+
+def measure(scratch):
+    import rclpy
+    from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+    from launcher import Launch
+    from nav_msgs.msg import OccupancyGrid
+    from sim_robot import SimRobot
+
+    from trundle.messages.decoder import stamp_of
+    from trundle.sim.district import DistrictSpec
+    from trundle.sim.generate import generate_district
+    from trundle.sim.scenario import Scenario
+    from trundle.sim.survey import district_map
+    from trundle_msgs.msg import Localization, Mission
+
+    spec = DistrictSpec(seed=3, columns=2, rows=1, block_m=(44, 34))
+    camera = {"width": 640, "height": 480, "field_of_view_deg": 50, "mount": (0.3, 0, 0.8, 0, 50, 0)}
+    scenario = Scenario(district=spec, start=(6, 2.4, 0), goal=ENDS[0], people=20, traffic=0, camera=camera)
+    (scratch / "robot.yaml").write_text("camera: {model: district}\n")
+    folder = district_map(spec, generate_district(spec))
+    launch = Launch("robot.launch.xml", {"map": folder, "config": scratch / "robot.yaml", "use_sim_time": "true"})
+    os.environ.update(launch.environment)
+    rclpy.init(args=[])
+    sent_s, planned_s, commanded_s, located, masks, phases = {}, {}, [], set(), set(), ["idle"]
+    with launch:
+        robot = SimRobot(launch, scenario)
+        picture = robot.world.camera.shoot(0, robot.world.T_world_base, [])[0]
+        robot.world.camera, node = None, robot.node
+        node.create_subscription(
+            TwistStamped, "trundle/cmd_vel_planned", lambda m: planned_s.update({stamp_of(m): time.monotonic()}), 10
+        )
+        node.create_subscription(Twist, "cmd_vel", lambda _: commanded_s.append(time.monotonic()), 10)
+        node.create_subscription(Localization, "trundle/localization", lambda m: located.add(stamp_of(m) + 10**8), 10)
+        node.create_subscription(OccupancyGrid, "trundle/ground", lambda m: masks.add(stamp_of(m)), 10)
+        node.create_subscription(Mission, "trundle/mission", lambda m: phases.append(m.phase), 10)
+        goals, legs = node.create_publisher(PoseStamped, "goal_pose", 1), 0
+        robot.spin(30)
+        began_s = time.monotonic()
+        for scan in range(-50, 10 * SECONDS):
+            robot.encoder.write(replace(picture, stamp_ns=robot.world.now_ns), robot.world.now_ns)
+            end_ns = robot.sweep(began_s + (scan + 50) / 10)
+            if scan >= 0:
+                sent_s[end_ns] = robot.scan_sent_s
+            if scan % 10 == 0 and phases[-1] in ("idle", "delivered"):
+                goal, legs = PoseStamped(), legs + 1
+                goal.header.frame_id, (goal.pose.position.x, goal.pose.position.y) = "map", ENDS[1 - legs % 2]
+                goals.publish(goal)
+        elapsed_s = time.monotonic() - began_s
+        robot.spin(0.5)
+    # The guard answers each planned command at once, so its answer is the first cmd_vel from about then on.
+    answered = [stamp for stamp in sent_s if stamp in planned_s]
+    answers_s = np.array(commanded_s)[np.searchsorted(commanded_s, [planned_s[stamp] - 1e-3 for stamp in answered])]
+    times_ms = 1e3 * (answers_s - [sent_s[stamp] for stamp in answered])
+    return {
+        "Seconds": round(elapsed_s - 5),
+        "Scans": len(sent_s),
+        "With no command": len(sent_s) - len(answered),
+        "With no pose": sum(min(abs(stamp - each) for each in located) > 10**7 for stamp in sent_s),
+        "Masks": sum(stamp >= min(sent_s) - 10**8 for stamp in masks),
+        "Metres": round(robot.world.referee.distance_m),
+        **{
+            f"{name} (ms)": round(np.percentile(times_ms, q), 1)
+            for name, q in (("Median", 50), ("p99", 99), ("Most", 100))
+        },
+    }
+
+
+if __name__ == "__main__":
+    print(json.dumps(measure(Path(sys.argv[1]))))
