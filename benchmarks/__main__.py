@@ -21,6 +21,8 @@ NAMES = (
     "routes",
     "actions",
     "latency",
+    "faults",
+    "damage",
 )
 
 

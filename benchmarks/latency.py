@@ -1,8 +1,8 @@
 """From a scan's publication to its cmd_vel, through robot.launch.xml in real time, with the camera's network running.
 
 The embedded simulator is the robot, on the same cores. It shuttles along a sidewalk among people for five minutes.
-Rendering 640 x 480 would take a core, so the pictures are of one moment, shown over and over: they cost the nodes
-the same, and show plain pavement.
+Rendering 640 x 480 would take a core, so the pictures are of one moment, shown over and over with their
+lowest bit flipped: they cost the nodes the same, and show plain pavement.
 """
 
 import json
@@ -65,7 +65,9 @@ def measure(scratch):
         robot.spin(30)
         began_s = time.monotonic()
         for scan in range(-50, 10 * SECONDS):
-            robot.encoder.write(replace(picture, stamp_ns=robot.world.now_ns), robot.world.now_ns)
+            robot.encoder.write(
+                replace(picture, stamp_ns=robot.world.now_ns, rgb=picture.rgb ^ (scan % 2)), robot.world.now_ns
+            )
             end_ns = robot.sweep(began_s + (scan + 50) / 10)
             if scan >= 0:
                 sent_s[end_ns] = robot.scan_sent_s

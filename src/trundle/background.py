@@ -38,6 +38,8 @@ class ModelledWorker:
     def __init__(self, latency_s: float | Callable[[Any], float]) -> None:
         """The latency is fixed, or follows from the result."""
         self._latency_s = latency_s
+        self.stalled = False
+        """While set, no work gets done, as when a GPU hangs."""
         self._waiting: list[tuple[Callable[[], Any], Future[Any]]] = []
 
     def submit(self, work: Callable[[], _Result], now_ns: int) -> Job[_Result]:
@@ -52,7 +54,7 @@ class ModelledWorker:
 
     @property
     def has_work(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._waiting) and not self.stalled
 
     def run_waiting(self) -> None:
         """Do the submitted work. Hosts call this between cycles, which times it apart."""

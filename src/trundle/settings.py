@@ -33,6 +33,10 @@ class SensorSettings(Document):
     """Where measurements come from. In a bag, a topic left empty is found by its type."""
 
     lidar_topic: str | None = Field(None, description="A `sensor_msgs/PointCloud2` topic.")
+    more_lidar_topics: tuple[str, ...] = Field(
+        (), max_length=7, description="Further LiDARs, with their mounts in tf, to merge into each scan of the first."
+    )
+    livox_messages: bool = Field(False, description="On the robot, the LiDARs send `livox_ros_driver2/CustomMsg`.")
     odometry_topic: str | None = Field(None, description="A `nav_msgs/Odometry` topic, or `none` to use none.")
     imu_topic: str | None = Field(None, description="A `sensor_msgs/Imu` topic, or `none`.")
     gnss_topic: str | None = Field(None, description="A `sensor_msgs/NavSatFix` topic, or `none`.")

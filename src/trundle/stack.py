@@ -1,5 +1,6 @@
 """The whole stack in one process, as `replay` and `sim` run it. The ROS nodes each hold one of the same parts."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,7 +20,10 @@ from trundle.planning.status import Status
 from trundle.planning.watchdog import Watchdog
 from trundle.sensors.measurements import Measurement, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
+from trundle.sensors.screening import Screen
 from trundle.settings import Settings
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -56,19 +60,25 @@ class Stack:
         latencies = latencies or Latencies()
         tiles = ModelledWorker(latencies.tiles_s)
         search = ModelledWorker(lambda answer: latencies.search_factor * answer.work_s)
-        masks = ModelledWorker(latencies.camera_s)
+        self.camera_worker = masks = ModelledWorker(latencies.camera_s)
         self._workers = {"background_tiles": tiles, "background_relocalization": search, "background_camera": masks}
-        self._odometer = Odometer()
+        self.store, self._odometer, self._screen = store, Odometer(), Screen()
+        self._said: set[str] = set()
         self.localizer = Localizer(store, settings, tiles, search, hint)
         self._perception = Perception(settings, self._odometer)
         self._camera = CameraLoop(settings, self._odometer, masks) if settings.uses_camera else None
         self.pilot = Pilot(store, settings, self._odometer)
         self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
 
-    def feed(self, measurement: Measurement) -> Cycle | None:
-        """A scan runs a cycle; anything else is only noted."""
+    def feed(self, measurement: Measurement, now_ns: int | None = None) -> Cycle | None:
+        """A scan runs a cycle; anything else is only noted. Without `now_ns`, a scan is taken to have just ended."""
+        if fault := self._screen.fault_of(measurement):
+            if fault not in self._said:
+                self._said.add(fault)
+                _log.warning("%s, so it is not used.", fault)
+            return None
         if isinstance(measurement, Scan):
-            return self._cycle(measurement)
+            return self._cycle(measurement, measurement.sweep_ns[1] if now_ns is None else now_ns)
         if isinstance(measurement, Picture):
             if self._camera:
                 self._camera.add(measurement)
@@ -82,7 +92,7 @@ class Stack:
         if self._camera:
             self._camera.close()
 
-    def _cycle(self, scan: Scan) -> Cycle:
+    def _cycle(self, scan: Scan, now_ns: int) -> Cycle:
         timing_ms: dict[str, float] = {}
         with _timed(timing_ms, "cycle"):
             with _timed(timing_ms, "localization"):
@@ -99,7 +109,7 @@ class Stack:
                 self.localizer.ahead_map = self.pilot.coming_map()
             with _timed(timing_ms, "guard"):
                 self.watchdog.see(seen)
-                command = self.watchdog.want(wanted, seen.stamp_ns, seen.stamp_ns)
+                command = self.watchdog.want(wanted, seen.stamp_ns, now_ns)
                 self.pilot.behavior.log.record(seen.stamp_ns * 1e-9, command.speed, command.yaw_rate)
         for stage, worker in self._workers.items():
             if worker.has_work:

@@ -4,12 +4,16 @@ import numpy as np
 import pytest
 from rosbags.convert import convert
 from rosbags.highlevel import AnyReader
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from support import succeeds, trundle
 from support.worlds import path
+from trundle.bags import writer as encoding
 from trundle.bags.reader import Bag
 from trundle.bags.writer import BagWriter
 from trundle.errors import InputError
-from trundle.geometry.poses import from_xyz_rpy
+from trundle.geometry.poses import between, from_xyz_rpy, transform_points
 from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
 from trundle.settings import SensorSettings
 from trundle.sim.lidar import LidarSpec
@@ -135,3 +139,90 @@ def test_gnss_with_no_fix_is_passed_over(clean, tmp_path):
 def test_real_bags_without_a_cloud_say_so(data, name):
     with pytest.raises(InputError, match="has no sensor_msgs/PointCloud2 topic; it holds /"):
         Bag(data / "samples/bags" / name, SensorSettings())
+
+
+def test_a_recording_cut_by_power_loss_gives_what_came_before(town, tmp_path, caplog):
+    drive = town.drive(path((6, 2.4, 0), (1.0, 0.3, 1.0)))
+    with BagWriter(tmp_path / "bag") as writer:
+        for each in drive.measurements:
+            writer.write(each, each.stamp_ns + (10**8 if isinstance(each, Scan) else 0))
+    file = next(tmp_path.glob("bag/*.mcap"))
+    file.write_bytes(file.read_bytes()[: int(0.8 * file.stat().st_size)])
+    (tmp_path / "bag/metadata.yaml").unlink()
+    scans = [each for each in Bag(tmp_path / "bag", SensorSettings()).measurements() if isinstance(each, Scan)]
+    assert 5 <= len(scans) < len(drive.scans)
+    assert all(
+        (ours.points_lidar == theirs.points_lidar).all() for ours, theirs in zip(scans, drive.scans, strict=False)
+    )
+    assert "was cut short" in caplog.text
+
+
+def test_an_mcap_from_ros_1_opens(data):
+    bag = Bag(data / "samples/bags/ouster_ros1_profile.mcap", SensorSettings())
+    scans = [each for each in bag.measurements() if isinstance(each, Scan)]
+    assert len(scans) == bag.scan_count > 0
+    assert np.ptp(scans[0].times_s) == pytest.approx(0.1, abs=0.01)
+
+
+def test_two_lidars_merge_into_the_scan_that_one_would_give(drive, tmp_path):
+    T_base_rear = from_xyz_rpy(-0.3, 0.1, 0.5, 0.1, 0, 3.0)
+    with BagWriter(tmp_path / "bag") as writer:
+        writer._mount("rear", T_base_rear, 0)
+        for scan in drive.scans:
+            half = len(scan.times_s) // 2
+            points = transform_points(between(T_base_rear, scan.T_base_lidar), scan.points_lidar[half:])
+            rear = encoding._cloud(Scan(scan.stamp_ns + 10**7, points, scan.times_s[half:] - 0.01, T_base_rear))
+            rear.header.frame_id = "rear"
+            writer.write_message("/rear", rear, scan.stamp_ns)
+            writer.write(
+                Scan(scan.stamp_ns, scan.points_lidar[:half], scan.times_s[:half], scan.T_base_lidar), scan.stamp_ns + 1
+            )
+    read = Bag(tmp_path / "bag", SensorSettings(more_lidar_topics=["rear"])).measurements()
+    for ours, theirs in zip(read, drive.scans, strict=True):
+        assert ours.points_lidar == pytest.approx(theirs.points_lidar, abs=1e-4)
+        assert ours.times_s == pytest.approx(theirs.times_s, abs=1e-6)
+
+
+def test_livox_messages_are_read_by_the_definition_in_the_bag(drive, tmp_path):
+    types, scan = get_typestore(Stores.ROS2_HUMBLE), drive.scans[0]
+    point, cloud = "livox_ros_driver2/msg/CustomPoint", "livox_ros_driver2/msg/CustomMsg"
+    types.register(get_types_from_msg("uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z", point))
+    types.register(get_types_from_msg("std_msgs/Header header\nuint64 timebase\nCustomPoint[] points", cloud))
+    points = [
+        types.types[point](round(t * 1e9), *xyz)
+        for t, xyz in zip(scan.times_s.tolist(), scan.points_lidar, strict=True)
+    ]
+    message = types.types[cloud](
+        encoding._header(scan.stamp_ns, "livox"), scan.stamp_ns, [types.types[point](0, 0, 0, 0), *points]
+    )
+    with Writer(tmp_path / "bag", version=8) as writer:
+        writer.write(
+            writer.add_connection("/livox/lidar", cloud, typestore=types), 1, types.serialize_cdr(message, cloud)
+        )
+    (read,) = Bag(tmp_path / "bag", SensorSettings(lidar_mount=(0, 0, 1, 0, 0, 0))).measurements()
+    assert (read.points_lidar == scan.points_lidar).all()
+    assert read.times_s == pytest.approx(scan.times_s, abs=1e-6)
+
+
+def test_doctor_describes_a_good_bag_and_names_what_to_mend_in_a_bad_one(clean, tmp_path):
+    good = succeeds("doctor", clean)
+    for fact in (
+        "/points: 5 messages at 10.0 Hz",
+        "per-point time in 'time'",
+        "mounted at [0.10, 0.00, 0.90, 0, 0, 90]",
+    ):
+        assert fact in good
+    assert "mend" not in good
+
+    def spoil(topic, message, received_ns):
+        if topic == "/imu":
+            message.header.stamp.sec -= 37
+        if topic != "/tf_static":
+            yield topic, message, received_ns
+
+    bad = trundle("doctor", rewritten(clean, tmp_path / "bad", spoil))
+    assert (bad.returncode, "imu is -37.00 s off the LiDAR" in bad.stdout, "sensors.lidar_mount" in bad.stdout) == (
+        1,
+        True,
+        True,
+    )

@@ -137,7 +137,7 @@ def robot_file():
         robot.wait_for(*launch.programs)
         assert robot.run(30, lambda: robot.estimate.state == "tracking")
         seen["no_route"] = robot.outcome(robot.deliver("-500,-3"))
-        place = MapStore(RUN / "map").geodetic_origin.to_geodetic(robot.world.truth.poses[0][:2, 3] + (4, 0))
+        place = MapStore(RUN / "map").geodetic_origin.to_geodetic(robot.world.T_world_base[:2, 3] + (4, 0))
         seen["geodetic"] = *robot.outcome(robot.deliver("--geodetic", f"{place[0]},{place[1]}")), robot.base.pose[0]
         faults(robot, seen)
 

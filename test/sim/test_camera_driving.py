@@ -20,7 +20,13 @@ def test_level_ground_is_driven_over_without_the_camera_and_kept_off_with_it(tow
 
 
 def test_when_the_camera_fails_the_robot_goes_on_slowly(town):
-    run = Delivery(town.store, WITH_CAMERA, camera={"fails_at_s": 4}, **ALONG).wait(4)
+    run = Delivery(
+        town.store,
+        WITH_CAMERA,
+        camera={},
+        faults=[{"kind": "dropped", "sensor": "camera", "at_s": 4, "for_s": 99}],
+        **ALONG,
+    ).wait(4)
     assert run.base.speed_mps > 1.5
     run.wait(2)
     assert run.cycle.command.reason == "no camera"

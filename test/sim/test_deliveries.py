@@ -132,8 +132,8 @@ def test_a_covered_lidar_stops_the_robot(town, monkeypatch):
     monkeypatch.setattr(
         run.stack,
         "feed",
-        lambda m: feed(
-            replace(m, points_lidar=m.points_lidar[:5], times_s=m.times_s[-5:]) if isinstance(m, Scan) else m
+        lambda m, now_ns: feed(
+            replace(m, points_lidar=m.points_lidar[:5], times_s=m.times_s[-5:]) if isinstance(m, Scan) else m, now_ns
         ),
     )
     run.wait(2)

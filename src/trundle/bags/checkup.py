@@ -13,7 +13,7 @@ from trundle.bags.reader import Bag
 from trundle.bags.storage import Recording
 from trundle.errors import InputError
 from trundle.files.progress import Progress, quiet
-from trundle.messages.decoder import Decoder, stamp_of
+from trundle.messages.decoder import MORE_LIDAR, Decoder, stamp_of
 from trundle.messages.point_cloud import TIME_FIELDS
 from trundle.planning.watchdog import STALE_NS
 from trundle.sensors.measurements import Imu, Measurement, Odometry, Picture, Scan
@@ -54,7 +54,14 @@ def check_bag(path: Path, settings: Settings, progress: Progress = quiet) -> lis
     except InputError as error:
         return [*(Finding(t.name, f"{t.count} x {t.kind}") for t in topics), Finding("Sensors", str(error), "fatal")]
     streams, findings = _listen(bag, decoder, progress), []
-    for role in ("lidar", "odometry", "imu", "gnss", "camera"):
+    for role in (
+        "lidar",
+        *(each for each in bag.topics if each.startswith(MORE_LIDAR)),
+        "odometry",
+        "imu",
+        "gnss",
+        "camera",
+    ):
         if role in bag.topics:
             findings += _describe(role, bag.topics[role], streams[role])
         elif role == "odometry" and isinstance(streams["tf"].last, Odometry):
@@ -86,7 +93,9 @@ def _listen(bag: Bag, decoder: Decoder, progress: Progress) -> dict[str, _Stream
             stream.lags_s.append((received_ns - (end_ns or stamp_of(message))) * 1e-9)
             stream.frames.add(message.header.frame_id)
         if role == "lidar":
-            stream.time_field = next((each.name for each in message.fields if each.name in TIME_FIELDS), "")
+            stream.time_field = next(
+                (f.name for f in getattr(message, "fields", ()) if f.name in TIME_FIELDS), "offset_time"
+            )
     return streams
 
 
@@ -117,7 +126,7 @@ def _describe(role: str, topic: str, stream: _Stream) -> list[Finding]:
             )
         case Picture() as picture:
             rows.append((f"{picture.rgb.shape[1]} x {picture.rgb.shape[0]}; {_mount(picture.T_base_camera)}", "ok"))
-        case None if not stream.faults:
+        case None if not stream.faults and not role.startswith(MORE_LIDAR):
             cure = {"gnss": "it never has a fix", "imu": "it needs a gyro, and its mount in tf"}
             rows.append((f"not used: {cure.get(role, 'it needs camera_info, and its mount in tf')}", "mend"))
     return [Finding(role, *row) for row in rows]

@@ -10,7 +10,7 @@ from typing import Any
 from trundle.bags.storage import Recording, Topic
 from trundle.errors import BadMessage, InputError, MissingTransform
 from trundle.files.progress import Progress, quiet
-from trundle.messages.decoder import Decoder
+from trundle.messages.decoder import MORE_LIDAR, Decoder
 from trundle.messages.image import colour_topics, info_topic_of
 from trundle.sensors.measurements import Measurement, Odometry, Scan
 from trundle.settings import SensorSettings
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 _TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 _SENSOR_TYPES = {
-    "lidar": ("sensor_msgs/msg/PointCloud2",),
+    "lidar": ("sensor_msgs/msg/PointCloud2", "livox_ros_driver/msg/CustomMsg", "livox_ros_driver2/msg/CustomMsg"),
     "odometry": ("nav_msgs/msg/Odometry",),
     "imu": ("sensor_msgs/msg/Imu",),
     "gnss": ("sensor_msgs/msg/NavSatFix",),
@@ -44,6 +44,10 @@ class Bag:
         }
         sensors = [sensor for sensor in _SENSOR_TYPES if with_camera or sensor != "camera"]
         self.topics = {sensor: topic for sensor in sensors if (topic := self._choose_topic(sensor, recorded))}
+        for index, name in enumerate(settings.more_lidar_topics):
+            self.topics[f"{MORE_LIDAR}{index + 2}"] = self._named_topic(
+                "lidar", name, "sensors.more_lidar_topics", recorded
+            )
         if "camera" in self.topics:
             self.topics["camera_info"] = info_topic_of(self.topics["camera"])
         elif with_camera:
@@ -125,24 +129,26 @@ class Bag:
             _log.warning("Skipped %d messages on %s: %s.", count, topic, why)
 
     def _choose_topic(self, sensor: str, recorded: list[Topic]) -> str | None:
-        key, message_type = f"sensors.{sensor}_topic", " or ".join(_SENSOR_TYPES[sensor])
-        candidates = sorted({c.name for c in recorded if c.kind in _SENSOR_TYPES[sensor]})
-        asked = getattr(self._settings, f"{sensor}_topic")
-        if asked == "none":
-            return None
+        key, asked = f"sensors.{sensor}_topic", getattr(self._settings, f"{sensor}_topic")
         if asked:
-            for topic in candidates:
-                if topic.lstrip("/") == asked.lstrip("/"):
-                    return topic
-            raise InputError(
-                f"{key} is '{asked}', but {self.path} has no {message_type} there. "
-                f"Its topics of that type: {', '.join(candidates) or 'none'}."
-            )
-        if sensor == "camera":
-            candidates = colour_topics(candidates)
+            return None if asked == "none" else self._named_topic(sensor, asked, key, recorded)
+        more = {name.lstrip("/") for name in self._settings.more_lidar_topics}
+        candidates = [c.name for c in recorded if c.kind in _SENSOR_TYPES[sensor] and c.name.lstrip("/") not in more]
+        candidates = colour_topics(candidates) if sensor == "camera" else candidates
         if len(candidates) > 1:
             raise InputError(
-                f"The bag {self.path} has several {message_type} topics: {', '.join(candidates)}. "
-                f"Choose one with {key} in a --config file."
+                f"The bag {self.path} has several {_SENSOR_TYPES[sensor][0]} topics: {', '.join(candidates)}. "
+                f"Choose one with {key} in a --config file"
+                + (", and merge others into it with sensors.more_lidar_topics." if sensor == "lidar" else ".")
             )
         return candidates[0] if candidates else None
+
+    def _named_topic(self, sensor: str, asked: str, key: str, recorded: list[Topic]) -> str:
+        candidates = [c.name for c in recorded if c.kind in _SENSOR_TYPES[sensor]]
+        for topic in candidates:
+            if topic.lstrip("/") == asked.lstrip("/"):
+                return topic
+        raise InputError(
+            f"{key} is '{asked}', but {self.path} has no {_SENSOR_TYPES[sensor][0]} there. "
+            f"Its topics of that type: {', '.join(candidates) or 'none'}."
+        )

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from trundle.cli import actions, doctor, localization, maps, model_making, model_using, routes, runs
+from trundle.cli import actions, doctor, localization, maps, model_making, model_using, regression, routes, runs
 from trundle.cli.console import fail, make_app, show_warnings
 from trundle.errors import InputError, JobFailed
 
@@ -30,7 +30,7 @@ _add(
     localization.relocalize,
     localization.localizability,
 )
-_add(app, model_using.segment, actions.actions, doctor.doctor)
+_add(app, model_using.segment, actions.actions, doctor.doctor, regression.compare, regression.suite)
 app.add_typer(_add(maps.app, routes.footways), name="map")
 _models = make_app("Train a network, make it small and fast, and measure what that cost.")
 _add(_models, model_making.train, model_making.optimize, model_making.quantize)

@@ -129,9 +129,12 @@ class MapStore:
         except (ValueError, KeyError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):
             raise self.damaged(name, "is not an archive of the expected arrays") from None
 
+    def _read(self, name: str) -> bytes:
+        return (self.folder / name).read_bytes()
+
     def _verified(self, name: str) -> bytes:
         try:
-            content = (self.folder / name).read_bytes()
+            content = self._read(name)
         except OSError as error:
             raise self.damaged(name, f"cannot be read ({error.strerror})") from None
         if name.startswith("tiles/"):

@@ -14,9 +14,12 @@ from trundle.messages.image import decode_image, is_rectified
 from trundle.messages.lens import Lens, upright
 from trundle.messages.point_cloud import decode_cloud
 from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
+from trundle.sensors.merging import merged
 from trundle.settings import SensorSettings
 
 _log = logging.getLogger(__name__)
+MORE_LIDAR = "lidar "
+"""With a number, the role of each further LiDAR."""
 _FARTHEST_M = 1e8
 _INFO_PATIENCE = 5
 _LOOKS_UP = 0.5
@@ -43,6 +46,7 @@ class Decoder:
         self._tree = TransformTree()
         self._odometry_child = ""
         self._said: set[str] = set()
+        self._more_scans: dict[str, Scan] = {}
         self._lens, self._pictures_without_info = Lens(), 0
         self.odom_frame = "odom"
 
@@ -69,6 +73,9 @@ class Decoder:
         """`role` is a sensor's name, `camera_info`, `tf` or `tf_static`."""
         if role == "camera":
             return self.picture(message, is_rectified(topic))
+        if role.startswith(MORE_LIDAR):
+            self._more_scans[role] = self._own_scan(message, None)
+            return None
         by_role: dict[str, Any] = {"lidar": self.scan, "odometry": self.odometry, "imu": self.imu, "gnss": self.fix}
         return (by_role | {"camera_info": self.add_camera_info}).get(role, self.add_transforms)(message)
 
@@ -86,7 +93,11 @@ class Decoder:
         return odometry
 
     def scan(self, message: Any) -> Scan:
-        T_base_lidar = self._lidar_mount(_frame(message.header.frame_id))
+        others, self._more_scans = list(self._more_scans.values()), {}
+        return merged(self._own_scan(message, self._settings.lidar_mount), others)
+
+    def _own_scan(self, message: Any, mount: tuple[float, ...] | None) -> Scan:
+        T_base_lidar = self._lidar_mount(_frame(message.header.frame_id), mount)
         points, times_s = decode_cloud(message, stamp_of(message))
         if times_s is None and len(points) > 100:
             self._say_once("The scans carry no usable per-point time, so deskew is off.")
@@ -150,8 +161,8 @@ class Decoder:
         rgb, intrinsics = self._lens.pinhole_view(decode_image(message), rectified)
         return upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera))
 
-    def _lidar_mount(self, frame: str) -> Transform:
-        if mount := self._settings.lidar_mount:
+    def _lidar_mount(self, frame: str, mount: tuple[float, ...] | None) -> Transform:
+        if mount:
             return from_xyz_rpy(*mount[:3], *map(math.radians, mount[3:]))
         try:
             return self._tree.lookup(self.base_frame, frame)

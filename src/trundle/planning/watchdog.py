@@ -7,6 +7,7 @@ from trundle.sensors.odometer import Odometer
 
 STALE_NS = 240_000_000
 TICK_S = 0.025
+_PUSHING_MPS, _PUSHING_RADPS, _ANSWER_S, _STUCK_RETRY_NS = 0.1, 0.3, 0.3, 3 * 10**9
 _OPERATOR_NS = 10**9
 
 
@@ -16,6 +17,8 @@ class Watchdog:
         self._odometer = odometer
         self._surroundings = Surroundings(0, None)
         self._wanted, self._wanted_ns = Command(), 0
+        self._pushed_since_ns: int | None = None
+        self._answer_ns = round((robot.delay + _ANSWER_S) * 1e9)
         self._operated_ns: int | None = None
         self.emergency_stop = False
         """While set, nothing moves the robot."""
@@ -38,9 +41,22 @@ class Watchdog:
         pose, seen = self._odometer.pose(now_ns), self._surroundings
         if (stop := self.tick(now_ns)) is not None or pose is None:
             return stop or Command()
-        return self._guard.check(
+        checked = self._guard.check(
             now_ns * 1e-9, command, pose, self._odometer.velocity(), seen.obstacles, sight_m=seen.sight_m
         )
+        return self._unless_odometry_is_stuck(checked, now_ns)
+
+    def _unless_odometry_is_stuck(self, command: Command, now_ns: int) -> Command:
+        """With dead encoders the robot would drive on while it seems to stand. It tries again now and then."""
+        if any(self._odometer.velocity()):
+            self._pushed_since_ns = None
+        elif self._pushed_since_ns is None or not 0 <= now_ns - self._pushed_since_ns < _STUCK_RETRY_NS:
+            pushing = abs(command.speed) > _PUSHING_MPS or abs(command.yaw_rate) > _PUSHING_RADPS
+            self._pushed_since_ns = now_ns if pushing else None
+        elif now_ns - self._pushed_since_ns > self._answer_ns:
+            self._guard.note_stop(now_ns * 1e-9)
+            return Command(planner=command.planner, reason="odometry shows no motion")
+        return command
 
     def tick(self, now_ns: int) -> Command | None:
         """A stop if an input is stale. Hosts call this every TICK_S."""

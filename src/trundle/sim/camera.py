@@ -45,7 +45,6 @@ class CameraSpec(Document):
         (0.3, 0.0, 0.8, 0.0, 18.0, 0.0), description="x, y, z in metres and roll, pitch, yaw in degrees."
     )
     every: int = Field(2, ge=1, le=100, description="A picture with every Nth scan.")
-    fails_at_s: float | None = Field(None, ge=0, description="No pictures come after this.")
     poses: bool = Field(False, description="Give people's joints, with noise, in place of a pose model.")
 
 
@@ -72,8 +71,7 @@ class Camera:
         self._rays = (rays / np.linalg.norm(rays, axis=1, keepdims=True)).astype(np.float32)
 
     def is_due(self, elapsed_ns: int) -> bool:
-        working = self._spec.fails_at_s is None or elapsed_ns < self._spec.fails_at_s * 1e9
-        return working and elapsed_ns % (self._spec.every * 10**8) == 0
+        return elapsed_ns % (self._spec.every * 10**8) == 0
 
     def shoot(self, stamp_ns: int, T_world_base: Transform, bodies: list[Body]) -> tuple[Picture, Pixels]:
         T_world_camera = (T_world_base @ self.T_base_camera).astype(np.float32)

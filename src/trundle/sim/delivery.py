@@ -23,7 +23,9 @@ from trundle.planning.mission import Phase
 from trundle.planning.status import Status
 from trundle.report.log import Event, Scenery
 from trundle.report.run import RunRecorder
+from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
+from trundle.sim.faults import Saboteur, SpoilableStore
 from trundle.sim.generate import generate_district
 from trundle.sim.lidar import SWEEP_S
 from trundle.sim.referee import Referee
@@ -82,27 +84,35 @@ def finish_run(
 def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencies: Latencies | None = None) -> Stack:
     """The robot is switched on with no idea where it is, unless the scenario gives it a hint."""
     hint = scenario.hint and from_xyz_rpy(scenario.hint[0], scenario.hint[1], yaw=math.radians(scenario.hint[2]))
+    store = SpoilableStore(store.folder) if any(fault.kind == "corrupt_tile" for fault in scenario.faults) else store
     return Stack(store, settings, hint, latencies)
 
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:
     """Until the stack says that it is done, or time is up."""
     stack.pilot.go_to(*map(np.array, (*scenario.via, scenario.goal)))
-    paused_s = 0.0
+    paused_s, saboteur = 0.0, Saboteur(scenario.faults)
     while world.time_s < scenario.time_limit_s and stack.pilot.phase not in (Phase.DELIVERED, Phase.FAILED):
         paused_s = paused_s + SWEEP_S if stack.pilot.phase is Phase.PAUSED else 0.0
         if scenario.operator:
-            stack.pilot.permit_crossing(world.now_ns + 10**9)
+            stack.pilot.permit_crossing(world.now_ns + saboteur.clock_offset_ns(world.time_s) + 10**9)
             if paused_s > _LOADING_S:
                 stack.pilot.resume()
-        for measurement in world.sweep():
-            if writer is not None:
-                writer.write(measurement, world.now_ns)
-            cycle = stack.feed(measurement)
-            if (command := stack.watchdog.tick(world.now_ns) if cycle is None else cycle.command) is not None:
-                world.base.command(world.now_ns, command.speed, command.yaw_rate)
-            if cycle is not None:
-                yield cycle
+        stack.camera_worker.stalled = saboteur.is_on("inference_stall", world.time_s)
+        if isinstance(stack.store, SpoilableStore):
+            stack.store.spoilt_at = np.array(scenario.goal) if saboteur.is_on("corrupt_tile", world.time_s) else None
+        for made in world.sweep():
+            now_ns = world.now_ns + saboteur.clock_offset_ns(world.time_s)
+            if isinstance(made, Scan):  # Errors are looked up by the stamps that the stack saw.
+                world.truth.add(made.stamp_ns + now_ns - world.now_ns, world.T_world_scan)
+            for measurement in saboteur.spoil(made, world.time_s):
+                if writer is not None:
+                    writer.write(measurement, now_ns)
+                if (cycle := stack.feed(measurement, now_ns)) is not None:
+                    world.base.command(world.now_ns, cycle.command.speed, cycle.command.yaw_rate)
+                    yield cycle
+            if (stop := stack.watchdog.tick(now_ns)) is not None:
+                world.base.command(world.now_ns, stop.speed, stop.yaw_rate)
 
 
 def verdict(world: World, stack: Stack, scenario: Scenario) -> dict[str, Any]:

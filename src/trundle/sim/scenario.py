@@ -13,6 +13,7 @@ from trundle.errors import InputError
 from trundle.files.documents import Document, load_document
 from trundle.sim.camera import CameraSpec
 from trundle.sim.district import DistrictSpec
+from trundle.sim.faults import Fault
 from trundle.sim.lidar import LidarSpec
 from trundle.sim.scene import rectangle
 
@@ -74,6 +75,7 @@ class Scenario(Document):
     hint: tuple[float, float, float] | None = Field(
         None, description="An initial pose to tell the robot, right or wrong."
     )
+    faults: tuple[Fault, ...] = ()
     kidnaps: tuple[Kidnap, ...] = ()
     people: int = Field(12, ge=0, le=500, description="Walkers scattered over the sidewalks.")
     walkers: tuple[ScriptedWalker, ...] = ()

@@ -70,7 +70,7 @@ class World:
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
         self.now_ns = START_NS
-        self.T_world_base = self._ground.settle(self.base.pose, KERB_M)
+        self.T_world_base = self.T_world_scan = self._ground.settle(self.base.pose, KERB_M)
         self.truth = Trajectory()
         """The true pose at each scan's stamp."""
 
@@ -85,7 +85,8 @@ class World:
             self.base.set_down((x, y, math.radians(yaw_deg)))
             self.T_world_base = self._ground.settle(self.base.pose, KERB_M)
         stamp_ns, poses, bodies = self.now_ns, [self.T_world_base], self._move_others()
-        self.truth.add(stamp_ns, self.T_world_base)
+        self.T_world_scan = self.T_world_base
+        self.truth.add(stamp_ns, self.T_world_scan)
         if stamp_ns == START_NS:
             yield self._wheels.measure(stamp_ns, 0.0, 0.0)
         if (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:

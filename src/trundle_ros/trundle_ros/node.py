@@ -9,9 +9,10 @@ from rclpy.clock import Clock, ClockType
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
-from trundle.errors import InputError
+from trundle.errors import BadMessage, InputError
 from trundle.messages.decoder import Decoder
 from trundle.sensors import measurements
+from trundle.sensors.screening import Screen
 from trundle_ros.host import ERROR, OK, Health, Host
 from trundle_ros.topics import LATCHED, best_effort, sensor_topics
 
@@ -24,6 +25,7 @@ class StackNode:
         self.node, self.settings = host, host.settings
         self.decoder = Decoder(self.settings.sensors)
         self._heard: dict[str, bool] = {}
+        self._screen = Screen()
         self._silent: list[str] = []
         self._has_odometry_topic = False
 
@@ -75,11 +77,15 @@ class StackNode:
         self.subscribe(TFMessage, "/tf_static", decoder.add_transforms, LATCHED)
         self.subscribe(TFMessage, "/tf", lambda message: self._on_tf(message, handlers["odometry"]), best_effort(50))
         for sensor, (kind, topic) in topics.items():
-            if sensor in handlers:
+            kind_of_sensor = sensor.partition(" ")[0]
+            if kind_of_sensor in handlers:
                 self.subscribe(
-                    kind, topic, partial(self._on_sensor, sensor, topic, handlers[sensor]), best_effort(_DEPTHS[sensor])
+                    kind,
+                    topic,
+                    partial(self._on_sensor, sensor, topic, handlers[kind_of_sensor]),
+                    best_effort(_DEPTHS[kind_of_sensor]),
                 )
-                if sensor in ("lidar", "odometry", "camera"):
+                if kind_of_sensor in ("lidar", "odometry", "camera"):
                     self._heard[topic] = False
         self._odometry_topic = topics["odometry"][1] if "odometry" in topics else None
         self.every(_SILENCE_S, self._report_silence, steady=True)
@@ -103,6 +109,8 @@ class StackNode:
     def _on_sensor(self, sensor: str, topic: str, handler: Callable[[Any], object], message: Any) -> None:
         self._has_odometry_topic |= sensor == "odometry"
         if (measurement := self.decoder.decode(sensor, message, topic)) is not None:
+            if fault := self._screen.fault_of(measurement):
+                raise BadMessage(f"{fault}, so it is not used. Check the driver.")
             handler(measurement)
 
     def _on_tf(self, message: Any, handler: Callable[[Any], object]) -> None:
@@ -114,6 +122,7 @@ class StackNode:
             and not self._has_odometry_topic
         ):
             self._heard[self._odometry_topic] = True
+            self._screen.fault_of(odometry)
             handler(odometry)
 
     def _report_silence(self) -> None:

@@ -1,0 +1,1 @@
+"""Telling whether a change made runs worse."""

@@ -1,0 +1,33 @@
+"""A sample of the two campaigns in `make bench ARGS="faults damage"`."""
+
+import multiprocessing
+
+import pytest
+
+from benchmarks import damage, faults
+
+SAMPLE = {
+    "lidar frozen": "no scan",
+    "lidar delayed": "no scan",
+    "odometry frozen": "",
+    "odometry nan": "no odometry",
+    "imu frozen": None,
+    "clock 30 s back": "",
+    "clock 1 s back": "",
+    "wheels skid": None,
+    "corrupt tile": "",
+    "inference stall": "no camera",
+}
+
+
+@pytest.mark.parametrize(("name", "reason"), SAMPLE.items())
+def test_a_fault_does_no_harm_and_the_delivery_ends_once_it_clears(name, reason):
+    result, noticed = faults.run(name, 0)
+    assert [result[key] for key in ("delivered", "collisions", "left_walkable", "wrong_poses")] == [1, 0, 0, 0]
+    assert reason is None or reason in noticed[1]
+
+
+def test_damaged_files_are_used_or_refused_by_name(tmp_path):
+    with multiprocessing.get_context("spawn").Pool(1) as fresh:
+        counts = fresh.apply(damage.run_trials, [tmp_path, range(250)])
+    assert {outcome for _, outcome in counts} == {"used", "refused"}
