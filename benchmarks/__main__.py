@@ -1,5 +1,6 @@
 """`make bench ARGS="tracking barn"`, or all of them. Each prints Markdown tables."""
 
+import logging
 import os
 import platform
 import sys
@@ -29,6 +30,7 @@ NAMES = (
 def main():
     for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ[variable] = "1"
+    logging.getLogger("trundle").setLevel(logging.ERROR)
     names = sys.argv[1:] or NAMES
     if unknown := set(names) - set(NAMES):
         sys.exit(f"No such benchmark: {', '.join(unknown)}. Choose from {', '.join(NAMES)}.")

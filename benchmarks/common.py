@@ -1,6 +1,5 @@
 """Data, drives and tables that the benchmarks share."""
 
-import logging
 import math
 import os
 import sys
@@ -23,7 +22,6 @@ from trundle.maps.store import MapStore
 from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
 
-logging.getLogger("trundle").setLevel(logging.ERROR)
 _scratch = tempfile.TemporaryDirectory(prefix="trundle-bench-")
 SCRATCH = Path(_scratch.name)
 

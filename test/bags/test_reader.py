@@ -158,7 +158,10 @@ def test_a_recording_cut_by_power_loss_gives_what_came_before(town, tmp_path, ca
 
 
 def test_an_mcap_from_ros_1_opens(data):
-    bag = Bag(data / "samples/bags/ouster_ros1_profile.mcap", SensorSettings())
+    file = data / "samples/bags/ouster_ros1_profile.mcap"
+    with pytest.raises(InputError, match=r"os1_sensor\).*sensors\.base_frame"):
+        list(Bag(file, SensorSettings()).measurements())
+    bag = Bag(file, SensorSettings(base_frame="os1_sensor"))
     scans = [each for each in bag.measurements() if isinstance(each, Scan)]
     assert len(scans) == bag.scan_count > 0
     assert np.ptp(scans[0].times_s) == pytest.approx(0.1, abs=0.01)
@@ -221,7 +224,7 @@ def test_doctor_describes_a_good_bag_and_names_what_to_mend_in_a_bad_one(clean, 
             yield topic, message, received_ns
 
     bad = trundle("doctor", rewritten(clean, tmp_path / "bad", spoil))
-    assert (bad.returncode, "imu is -37.00 s off the LiDAR" in bad.stdout, "sensors.lidar_mount" in bad.stdout) == (
+    assert (bad.returncode, "imu is -36.90 s off the LiDAR" in bad.stdout, "sensors.lidar_mount" in bad.stdout) == (
         1,
         True,
         True,

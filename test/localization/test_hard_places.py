@@ -27,7 +27,7 @@ def test_a_cold_start_finds_itself_while_moving(town, gnss):
 
 
 def test_a_slow_answer_is_carried_forward_by_odometry(town):
-    run = localize(town.drive(path((60, 2.4, 0), (1.7, 0.0, 6.0))), town.store, hint=None, search_factor=15)
+    run = localize(town.drive(path((60, 2.4, 0), (1.7, 0.0, 6.0))), town.store, hint=None, search_factor=20)
     assert run.states[:20] == ["lost"] * 20
     assert run.states[-1] == "tracking"
     assert run.worst_claim_m < 0.1

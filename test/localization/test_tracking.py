@@ -7,6 +7,7 @@ import pytest
 from support.worlds import START_NS, Drive, localize, path
 from trundle.background import ModelledWorker
 from trundle.geometry.poses import from_xyz_rpy, transform_points
+from trundle.localization.fusion import SIGMAS_FOR_99
 from trundle.localization.localizer import Localizer
 from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
 from trundle.settings import Settings
@@ -167,7 +168,9 @@ def test_a_crowd_around_the_robot_widens_the_bound(town, walk):
 
     run, alone = localize(town.drive(WALK, bodies=crowd), town.store), localize(walk, town.store)
     assert (run.errors_m < run.bounds_m).all()
-    assert run.bounds_m[15:].mean() > 1.3 * alone.bounds_m[15:].mean()
+    floor_m = SIGMAS_FOR_99 * Settings().localization.map_error_m
+    crowded_m, alone_m = (math.sqrt(each.bounds_m[15:].mean() ** 2 - floor_m**2) for each in (run, alone))
+    assert crowded_m > 1.3 * alone_m
 
 
 def test_gnss_jumps_do_not_move_the_pose(town, walk):

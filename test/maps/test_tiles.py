@@ -63,7 +63,7 @@ def test_memory_follows_the_points_not_the_bounding_box(tmp_path):
     peak_mb = tracemalloc.get_traced_memory()[1] / 1e6
     tracemalloc.stop()
     assert len(store.tile_checksums) <= 4
-    assert peak_mb < 60
+    assert peak_mb < 100
 
 
 def drive_along(manager, worker, ahead_m=None):

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import signal
 import sys
 import time
 from typing import Any
@@ -27,6 +28,8 @@ def main() -> None:
     # A leading space keeps a negative coordinate from being taken for an option.
     options = parser.parse_args([re.sub(r"^(-[\d.])", r" \1", word) for word in remove_ros_args(sys.argv)[1:]])
     use_shipped_profile()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         pairs = [parse_numbers(text, "A stop", "LAT,LON" if options.geodetic else "X,Y") for text in options.stops]
