@@ -18,8 +18,9 @@ MODELS := src/trundle/data/models
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
 
+# Three workers on two cores, since the ROS tests mostly wait.
 test: .venv/training .venv/tensorrt ros
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 lint: .venv/training
 	$(BIN)/ruff check .

@@ -96,9 +96,10 @@ def use(folder, bag, seed):
     settings = load_settings(folder / "settings.yaml").with_values("sensors", max_range_m=15.0)
     if seed % 4 == 0:
         check_bag(folder / bag, settings)
+    measurements = list(Bag(folder / bag, settings.sensors).measurements())
     stack = Stack(MapStore(folder / "map"), settings, HINT)
     stack.pilot.go_to(np.array([12.0, 2.4]))
-    for measurement in Bag(folder / bag, settings.sensors).measurements():
+    for measurement in measurements:
         stack.feed(measurement)
 
 

@@ -1,37 +1,9 @@
-import gc
-import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
-import numba
-
-from support.worlds import TOWN
-from trundle.maps.store import MapStore
-from trundle.settings import Settings
-from trundle.sim.delivery import drive, make_stack
-from trundle.sim.generate import generate_district
-from trundle.sim.scenario import Scenario
-from trundle.sim.world import World
-from trundle.warmup import warm_all
-
-
-def compiled():
-    kernels = [each for each in gc.get_objects() if type(each) is numba.core.registry.CPUDispatcher]
-    return {
-        (each.__name__, str(types)) for each in kernels for types in each.signatures if ".sim." not in each.__module__
-    }
-
-
-def compiled_while_driving(folder):
-    kidnap, box = {"at_s": 2, "to": (2.4, 9, -90)}, {"at": (12, 2)}
-    scenario = Scenario(district=TOWN, start=(6, 2.4, 0), goal=(22, 2.4), people=40, obstacles=[box], kidnaps=[kidnap])
-    warm_all()
-    before = compiled()
-    world = World(generate_district(TOWN), scenario, Settings().robot)
-    planners = {
-        cycle.command.planner for cycle in drive(world, make_stack(MapStore(folder), scenario, Settings()), scenario)
-    }
-    return planners, compiled() - before
+from support.kernels import compiled_while_driving
 
 
 def test_no_kernel_is_compiled_once_the_robot_may_move(town):
-    with multiprocessing.get_context("spawn").Pool(1) as fresh:
-        assert fresh.apply(compiled_while_driving, [town.store.folder]) == ({"dwa", "astar", "informed"}, set())
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        assert fresh.submit(compiled_while_driving, town.store.folder).result() == ({"dwa", "astar", "informed"}, set())

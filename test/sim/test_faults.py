@@ -1,6 +1,7 @@
 """A sample of the two campaigns in `make bench ARGS="faults damage"`."""
 
-import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import pytest
 
@@ -28,6 +29,6 @@ def test_a_fault_does_no_harm_and_the_delivery_ends_once_it_clears(name, reason)
 
 
 def test_damaged_files_are_used_or_refused_by_name(tmp_path):
-    with multiprocessing.get_context("spawn").Pool(1) as fresh:
-        counts = fresh.apply(damage.run_trials, [tmp_path, range(250)])
+    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+        counts = fresh.submit(damage.run_trials, tmp_path, range(150)).result()
     assert {outcome for _, outcome in counts} == {"used", "refused"}

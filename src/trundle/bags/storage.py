@@ -1,6 +1,7 @@
 """The files of a recording, as topics and messages."""
 
 import logging
+import weakref
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,7 @@ from rosbags.highlevel import AnyReader
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.msg import normalize_msgtype
 
+from trundle.bags.raw import TYPES
 from trundle.errors import InputError, TrundleError
 
 _log = logging.getLogger(__name__)
@@ -44,9 +46,11 @@ class Recording:
             if self._streamed:
                 counts.update((channel.topic, kind) for channel, kind, _ in self._stream())
             else:
-                with self._reader() as reader:
-                    for connection in reader.connections:
-                        counts[connection.topic, connection.msgtype] += connection.msgcount
+                self._reader = AnyReader(self._files, default_typestore=TYPES)
+                self._reader.open()
+                weakref.finalize(self, self._reader.close)
+                for connection in self._reader.connections:
+                    counts[connection.topic, connection.msgtype] += connection.msgcount
         for file in filter(_is_cut, self._streamed):
             _log.warning("%s was cut short, as by a power loss. Everything up to its last whole chunk is read.", file)
         self.topics = [Topic(name, kind, count) for (name, kind), count in sorted(counts.items()) if count]
@@ -59,17 +63,14 @@ class Recording:
             if self._streamed:
                 yield from self._streamed_messages(names, within_ns)
                 return
-            with self._reader() as reader:
-                wanted = [connection for connection in reader.connections if connection.topic in names]
-                stop_ns = None if within_ns is None else reader.start_time + within_ns
-                for connection, received_ns, raw in reader.messages(wanted, stop=stop_ns) if wanted else ():
-                    yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
-
-    def _reader(self) -> AnyReader:
-        return AnyReader(self._files, default_typestore=get_typestore(Stores.ROS2_HUMBLE))
+            reader = self._reader
+            wanted = [connection for connection in reader.connections if connection.topic in names]
+            stop_ns = None if within_ns is None else reader.start_time + within_ns
+            for connection, received_ns, raw in reader.messages(wanted, stop=stop_ns) if wanted else ():
+                yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
 
     def _streamed_messages(self, names: Collection[str], within_ns: int | None) -> Iterator[tuple[str, int, Any]]:
-        ros1, ros2, first_ns = get_typestore(Stores.ROS1_NOETIC), get_typestore(Stores.ROS2_HUMBLE), None
+        ros1, ros2, first_ns = get_typestore(Stores.ROS1_NOETIC), TYPES, None
         ros1.register({name: ros2.fielddefs[name] for name in ["tf2_msgs/msg/TFMessage"]})
         for channel, kind, record in self._stream():
             first_ns = record.log_time if first_ns is None else first_ns

@@ -76,7 +76,7 @@ def confirm_with_gicp(points_base: Floats, T_map_base: Transform, points_map: Fl
     result = small_gicp.align(
         target, source, downsampling_resolution=0.25, max_correspondence_distance=0.6, max_iterations=15
     )
-    step = log(np.array(result.T_target_source))
+    step = log(np.ascontiguousarray(result.T_target_source))
     agrees = np.linalg.norm(step[3:]) < _GICP_AGREES_M and np.linalg.norm(step[:3]) < _GICP_AGREES_RAD
     return T_map_base @ result.T_target_source if agrees else None
 
