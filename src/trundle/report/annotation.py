@@ -25,9 +25,8 @@ def annotate(rgb: Pixels, people: list[tuple[Sighting, Label]]) -> Pixels:
                 cv2.polylines(drawn, [ends.round().astype(np.int32)], False, colour, round(2 * scale), cv2.LINE_AA)
         left, top = np.nanmin(sighting.pose, axis=0)
         corner = max(round(left), 0), max(round(top - 14 * scale), round(25 * scale))
-        for ink, width in (((0, 0, 0), 4), (colour, 2)):
-            text = f"{sighting.person} {label.action}"
-            cv2.putText(
-                drawn, text, corner, cv2.FONT_HERSHEY_SIMPLEX, 0.8 * scale, ink, round(width * scale), cv2.LINE_AA
-            )
+        text, font = f"{sighting.person} {label.action}", (cv2.FONT_HERSHEY_SIMPLEX, 0.9 * scale)
+        (width, height), below = cv2.getTextSize(text, *font, 1)
+        cv2.rectangle(drawn, (corner[0], corner[1] - height), (corner[0] + width, corner[1] + below), (0, 0, 0), -1)
+        cv2.putText(drawn, text, corner, *font, colour, 1, cv2.LINE_AA)
     return drawn
