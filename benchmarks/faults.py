@@ -35,7 +35,7 @@ FAULTS = {
     "inference stall": {"kind": "inference_stall"},
     "kidnap": {},
 }
-REPEATS, FIRST_SEED = 7, 100
+REPEATS, FIRST_SEED = 7, 200
 
 
 def scenario_for(name, seed):

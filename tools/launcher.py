@@ -24,12 +24,15 @@ class Program:
     environment: dict[str, str]
     respawn_delay_s: float | None
     ends_the_launch: bool
+    folder: str | None
     process: subprocess.Popen = field(init=False)
     died_s: float | None = None
 
     def start(self):
         self.died_s = None
-        self.process = subprocess.Popen(self.command, env=self.environment, stdout=sys.stderr, start_new_session=True)
+        self.process = subprocess.Popen(
+            self.command, env=self.environment, cwd=self.folder, stdout=sys.stderr, start_new_session=True
+        )
 
 
 class Launch:
@@ -95,7 +98,7 @@ class Launch:
                     ]
                     delay_s = float(get("respawn_delay")) if get("respawn") == "true" else None
                     self.programs[get("name")] = Program(
-                        get("name"), command, dict(self.environment), delay_s, bool(get("on_exit"))
+                        get("name"), command, dict(self.environment), delay_s, bool(get("on_exit")), get("cwd") or None
                     )
                 case other:
                     raise NotImplementedError(f"<{other}> is not understood")

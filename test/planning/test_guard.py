@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from support.flatland import NOTHING, ROBOT
-from trundle import Command
+from trundle import Command, Robot
 from trundle.geometry.plane import to_body
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.surroundings import Surroundings
@@ -64,3 +64,16 @@ def test_braking_starts_within_300_ms_of_an_input_stopping(silent):
     assert 0 < stopped_s <= 0.3
     assert (stop.speed, stop.reason) == (0, silent)
     assert all(command.speed == 0 for t, command in sent if t >= stopped_s)
+
+
+@pytest.mark.parametrize("factor", [1.3, 1.6, 3.0])
+def test_odometry_that_reads_high_cannot_turn_braking_into_speeding_up(factor):
+    guard, wall = Guard(Robot(0.7, 0.55, 1.7, 2.0, 2.0, 4.0)), np.array([[9.0, 0.0]])
+    x = speed = 0.0
+    for step in range(150):
+        reading = speed * (factor if x > 5 else 1.0)
+        command = guard.check(step / 10, Command(1.7), (x, 0.0, 0.0), (reading, 0.0), wall)
+        speed += np.clip(command.speed - speed, -0.2, 0.2)
+        x += speed / 10
+        assert command.speed <= 1.7
+    assert 8 < x < 9 - 0.35

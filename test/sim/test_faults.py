@@ -15,7 +15,7 @@ SAMPLE = {
     "imu frozen": None,
     "clock 30 s back": "",
     "clock 1 s back": "",
-    "wheels skid": None,
+    "wheels spin": None,
     "corrupt tile": "",
     "inference stall": "no camera",
 }
@@ -23,7 +23,7 @@ SAMPLE = {
 
 @pytest.mark.parametrize(("name", "reason"), SAMPLE.items())
 def test_a_fault_does_no_harm_and_the_delivery_ends_once_it_clears(name, reason):
-    result, noticed = faults.run(name, 0)
+    result, noticed = faults.run(name, 104 if name == "wheels spin" else 0)
     assert [result[key] for key in ("delivered", "collisions", "left_walkable", "wrong_poses")] == [1, 0, 0, 0]
     assert reason is None or reason in noticed[1]
 

@@ -13,6 +13,7 @@ from trundle.planning.stopping import Hazards, hazards_for, intrusion_m, stoppab
 
 NOBODY = np.empty((0, 4))
 _BLIND_REVERSE_MPS = 0.3
+_OVERREAD_MPS = 0.12
 
 
 class Guard:
@@ -45,6 +46,7 @@ class Guard:
             limited = self._within_limits(wanted, outlook, sight_m)
             hazards = hazards_for(outlook, self._limits, obstacles, people, (abs(limited.speed), abs(limited.yaw_rate)))
             command = self._stoppable(limited, outlook, hazards)
+        command = _truly_slower(command, outlook)
         self._log.record(t, command.speed, command.yaw_rate)
         return replace(command, speed=float(command.speed), yaw_rate=float(command.yaw_rate))
 
@@ -77,6 +79,15 @@ class Guard:
             if intrusion_m(hazards, self._limits, speed, yaw_rate, 0.0) == 0.0:
                 return replace(brake, speed=speed, yaw_rate=yaw_rate)
         return least_harm(outlook, self._limits, hazards, brake)
+
+
+def _truly_slower(command: Command, outlook: Outlook) -> Command:
+    """Slowing is reckoned from odometry. If that reads high, as spinning wheels do, the robot would speed up."""
+    measured_mps, commanded_mps = abs(outlook.state[3]), abs(outlook.commanded_mps)
+    if measured_mps < commanded_mps + _OVERREAD_MPS or abs(command.speed) > measured_mps - 0.01:
+        return command
+    scale = commanded_mps / measured_mps
+    return replace(command, speed=command.speed * scale, yaw_rate=command.yaw_rate * scale)
 
 
 def braking(outlook: Outlook, limits: Limits, planner: str, reason: str) -> Command:

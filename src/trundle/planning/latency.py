@@ -26,6 +26,8 @@ class Outlook:
     """How long until the next command."""
     hold_s: float
     """How long it may stay in force: the period, and the part of the robot's stated delay that is not in use."""
+    commanded_mps: float
+    """The speed when it takes effect, going by the commands alone and not by odometry."""
 
 
 class CommandLog:
@@ -35,6 +37,7 @@ class CommandLog:
         self._misfits = dict.fromkeys((factor * robot.delay for factor in _DELAY_FACTORS), 0.0)
         self._observed: tuple[float, tuple[float, float]] | None = None
         self._periods_s: deque[float] = deque([_USUAL_PERIOD_S], maxlen=5)
+        self._commanded_mps = 0.0
 
     def record(self, t: float, speed: float, yaw_rate: float) -> None:
         while self._commands and self._commands[-1][0] >= t:
@@ -44,11 +47,17 @@ class CommandLog:
             self._commands.popleft()
 
     def outlook(self, t: float, pose: Pose2, velocity: tuple[float, float]) -> Outlook:
+        last_s = self._observed[0] if self._observed else -math.inf
         self._learn(t, velocity)
         delay_s = min(self._misfits, key=lambda delay_s: self._misfits[delay_s])
+        self._commanded_mps = self._obeyed_mps(last_s, t, delay_s) if 0.0 <= t - last_s < 1.0 else velocity[0]
         period_s = min(max(sorted(self._periods_s)[len(self._periods_s) // 2], 0.02), 0.5)
         state = self._follow((*pose, *velocity), t, t + delay_s, delay_s)
-        return Outlook(state, delay_s, period_s, period_s + max(self._robot.delay - delay_s, 0.0))
+        hold_s = period_s + max(self._robot.delay - delay_s, 0.0)
+        return Outlook(state, delay_s, period_s, hold_s, self._obeyed_mps(t, t + delay_s, delay_s))
+
+    def _obeyed_mps(self, from_s: float, to_s: float, delay_s: float) -> float:
+        return self._follow((0.0, 0.0, 0.0, self._commanded_mps, 0.0), from_s, to_s, delay_s)[3]
 
     def _learn(self, t: float, velocity: tuple[float, float]) -> None:
         """Score each candidate delay by how well it explains the change in velocity."""
