@@ -22,6 +22,9 @@ NAMES = (
     "routes",
     "actions",
     "latency",
+    "loop",
+    "growth",
+    "waits",
     "faults",
     "damage",
 )

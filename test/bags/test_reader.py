@@ -1,4 +1,6 @@
 import shutil
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from support import succeeds, trundle
+from support.livox import livox_message
 from support.worlds import path
 from trundle.bags import writer as encoding
 from trundle.bags.reader import Bag
@@ -141,15 +144,23 @@ def test_real_bags_without_a_cloud_say_so(data, name):
         Bag(data / "samples/bags" / name, SensorSettings())
 
 
-def test_a_recording_cut_by_power_loss_gives_what_came_before(town, tmp_path, caplog):
+@pytest.mark.parametrize("form", ["mcap", "db3", "bag", "lz4.bag", "bag.active"])
+def test_a_recording_cut_by_power_loss_gives_what_came_before(town, tmp_path, caplog, form):
     drive = town.drive(path((6, 2.4, 0), (1.0, 0.3, 1.0)))
-    with BagWriter(tmp_path / "bag") as writer:
+    with BagWriter(folder := tmp_path / "bag") as writer:
         for each in drive.measurements:
             writer.write(each, each.stamp_ns + (10**8 if isinstance(each, Scan) else 0))
-    file = next(tmp_path.glob("bag/*.mcap"))
+    if form != "mcap":
+        folder = tmp_path / "converted"
+        target = folder if form == "db3" else folder.mkdir() or folder / "a.bag"
+        convert(
+            [tmp_path / "bag"], target, "sqlite3", 8, "lz4" * ("lz4" in form) or None, "file", None, None, *[()] * 4
+        )
+    (folder / "metadata.yaml").unlink(missing_ok=True)
+    (file,) = folder.iterdir()
     file.write_bytes(file.read_bytes()[: int(0.8 * file.stat().st_size)])
-    (tmp_path / "bag/metadata.yaml").unlink()
-    scans = [each for each in Bag(tmp_path / "bag", SensorSettings()).measurements() if isinstance(each, Scan)]
+    file.rename(file.with_name(f"a.{form}"))
+    scans = [each for each in Bag(folder, SensorSettings()).measurements() if isinstance(each, Scan)]
     assert 5 <= len(scans) < len(drive.scans)
     assert all(
         (ours.points_lidar == theirs.points_lidar).all() for ours, theirs in zip(scans, drive.scans, strict=False)
@@ -205,6 +216,17 @@ def test_livox_messages_are_read_by_the_definition_in_the_bag(drive, tmp_path):
     (read,) = Bag(tmp_path / "bag", SensorSettings(lidar_mount=(0, 0, 1, 0, 0, 0))).measurements()
     assert (read.points_lidar == scan.points_lidar).all()
     assert read.times_s == pytest.approx(scan.times_s, abs=1e-6)
+
+
+def test_livox_messages_are_read_from_a_bag_with_no_definitions(drive, tmp_path):
+    scan = drive.scans[0]
+    with BagWriter(tmp_path / "mcap") as writer:
+        writer.write_message("/livox/lidar", livox_message(scan), 1)
+    convert([tmp_path / "mcap"], tmp_path / "bag", "sqlite3", 8, None, "file", None, None, (), (), (), ())
+    with closing(sqlite3.connect(file := next(tmp_path.glob("bag/*.db3")))) as database, database:
+        database.execute("DELETE FROM message_definitions")
+    (read,) = Bag(file, SensorSettings(lidar_mount=(0, 0, 1, 0, 0, 0))).measurements()
+    assert (read.points_lidar == scan.points_lidar).all()
 
 
 def test_doctor_describes_a_good_bag_and_names_what_to_mend_in_a_bad_one(clean, tmp_path):

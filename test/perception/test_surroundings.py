@@ -37,6 +37,7 @@ def obstacles_in(look, frame, x0, y0, x1, y1):
     return points[((points > (x0, y0)) & (points < (x1, y1))).all(axis=1)]
 
 
+STORM = LidarSpec(noise_m=0.035, dropout=0.15, clutter=0.003)
 APPROACH = path((0, 0, 0), (1.5, 0, 2.6), (0, 0, 3))
 """Ends standing at x = 3.9, with x = 4.8 deep in the blind zone."""
 
@@ -55,8 +56,9 @@ APPROACH = path((0, 0, 0), (1.5, 0, 2.6), (0, 0, 3))
     ],
     ids=["kerb up", "kerb down", "stairs down", "no return at all", "a brick"],
 )
-def test_steps_are_obstacles_and_are_remembered_in_the_blind_zone(ground):
-    look, frame = looks(Place(ground, []), APPROACH)[-1]
+@pytest.mark.parametrize("lidar", [None, STORM], ids=["dry", "storm"])
+def test_steps_are_obstacles_and_are_remembered_in_the_blind_zone(ground, lidar):
+    look, frame = looks(Place(ground, []), APPROACH, lidar)[-1]
     assert 4.55 < obstacles_in(look, frame, 3, -0.3, 9, 0.3)[:, 0].min() < 5.0
 
 
@@ -88,6 +90,28 @@ def test_any_mount_sees_the_same_box(mount):
     lidar = LidarSpec(mount=mount, elevation_deg=(-12, 30) if mount[3] else (-30, 12))
     look, frame = looks(Place([GROUND], [box(4, -0.5, 5, 0.5, 0.8)]), path((0, 0, 0), (1, 0, 1)), lidar)[-1]
     assert obstacles_in(look, frame, 1, -2, 6, 2).min(axis=0) == pytest.approx([4, -0.5], abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("lidar", "side_m"),
+    [
+        (LidarSpec(clutter=0.003), 0.02),
+        (LidarSpec(beams=16, elevation_deg=(-15, 15)), 0.02),
+        (LidarSpec(beams=8, columns=128), 0.15),
+    ],
+    ids=["in snow", "16 beams", "a sparse scan"],
+)
+def test_a_thin_post_is_an_obstacle_and_snow_is_not(lidar, side_m):
+    seen = looks(Place([GROUND], [box(3, 0, 3 + side_m, side_m, 0.9)]), path((0, 0, 0), (0.5, 0, 2)), lidar)
+    posts = [len(obstacles_in(look, frame, 2.8, -0.2, 3.3, 0.3)) for look, frame in seen]
+    assert min(posts) > 0
+    assert sum(len(obstacles_in(look, frame, -1, -3, 6, 3)) for look, frame in seen) - sum(posts) <= 10
+
+
+def test_a_long_wait_in_a_storm_does_not_fence_the_robot_in():
+    seen = looks(Place([GROUND], []), path((0, 0, 0), (0, 0, 30)), STORM)
+    counts = [len(obstacles_in(look, frame, -3, -3, 3, 3)) for look, frame in seen]
+    assert np.median(counts[-100:]) == 0
 
 
 @pytest.mark.parametrize("count", [0, 5])

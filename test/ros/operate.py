@@ -1,7 +1,7 @@
 """Run in the workspace: drives the simulator through the launch files, and prints what happened as JSON.
 
 Time is simulated and waits for the nodes' answers, so the result does not depend on the machine's speed.
-Usage: operate.py robot|survey RUN
+Usage: operate.py robot|camera|survey RUN
 """
 
 import json
@@ -9,7 +9,7 @@ import os
 import signal
 import subprocess
 import sys
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import rclpy
@@ -81,7 +81,7 @@ class Operator(SimRobot):
         return self.call(Trigger, f"trundle/{service}").success
 
     def deliver(self, *words):
-        command = [PROGRAMS / "deliver", *words, "--ros-args", "-r", "__ns:=/r1"]
+        command = [PROGRAMS / "deliver", *words, "--ros-args", "-r", f"__ns:={self.node.get_namespace()}"]
         self.clients.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
         return self.clients[-1]
 
@@ -99,7 +99,13 @@ class Operator(SimRobot):
         self.launch.programs[name].process.send_signal(number)
         tend, self.launch.tend = self.launch.tend, lambda: None
         speeds_mps = {start_ns: start_mps}
-        self.run(1.6, lambda: speeds_mps.update({self.world.now_ns: self.base.speed_mps}) or not self.base.speed_mps)
+
+        def has_stopped():
+            speeds_mps[self.world.now_ns] = self.base.speed_mps
+            self.spin(0.05)  # Silence is also timed by the wall's clock, so do not outrun that.
+            return not self.base.speed_mps
+
+        self.run(1.6, has_stopped)
         slowed_ns = [t for (_, before), (t, after) in pairwise(speeds_mps.items()) if after < before - 0.03]
         self.launch.tend = tend
         braked_ns = [t for t, speed, _ in self.commands if t >= start_ns and speed < start_mps - 0.1]
@@ -198,6 +204,26 @@ def robot_file():
     return seen
 
 
+def camera_nodes():
+    (RUN / "camera.yaml").write_text("camera: {model: district}\nactions: {enabled: true}\n")
+    scenario = load_scenario(str(RUN / "scenario.yaml")).model_copy(update={"obstacles": (), "patches": ()})
+    launch = Launch("robot.launch.xml", {"map": RUN / "map", "config": RUN / "camera.yaml", "use_sim_time": "true"})
+    os.environ.update(launch.environment)
+    rclpy.init(args=[])
+    with launch:
+        robot, seen = Operator(launch, scenario), {}
+        robot.wait_for(*launch.programs)
+        assert robot.run(30, lambda: robot.estimate.state == "tracking")
+        robot.deliver("40,2.4")
+        for name, number in product(("segmentation", "actions"), (signal.SIGSTOP, signal.SIGKILL)):
+            seen[f"{name} {number.name}"] = robot.seconds_to_brake(name, number)
+            launch.programs[name].process.send_signal(signal.SIGCONT)
+            robot.wait_for(name)
+        seen["carries_on"] = robot.at_speed()
+    robot.clients[0].kill()
+    return seen
+
+
 def living_in(group):
     stats = (path.read_text().rpartition(")")[2].split() for path in Path("/proc").glob("[0-9]*/stat") if path.exists())
     return [fields for fields in stats if int(fields[2]) == group and fields[0] != "Z"]
@@ -226,4 +252,4 @@ def survey():
 
 
 if __name__ == "__main__":
-    print(json.dumps({"robot": robot_file, "survey": survey}[sys.argv[1]]()))
+    print(json.dumps({"robot": robot_file, "camera": camera_nodes, "survey": survey}[sys.argv[1]]()))

@@ -88,11 +88,14 @@ def _edge(stamp_ns: int, parent: str, child: str, pose: Transform) -> Any:
 
 
 def _cloud(scan: Scan) -> Any:
-    rows = scan.points_lidar if scan.times_s is None else np.column_stack([scan.points_lidar, scan.times_s])
+    return cloud_message(_header(scan.stamp_ns, "lidar"), scan.points_lidar, scan.times_s)
+
+
+def cloud_message(header: Any, points: Floats, times_s: Floats | None) -> Any:
+    rows = points if times_s is None else np.column_stack([points, times_s])
     names = ("x", "y", "z", "time")[: rows.shape[1]]
     fields = [message("sensor_msgs/PointField", name, 4 * index, _FLOAT32, 1) for index, name in enumerate(names)]
     data, step = np.ascontiguousarray(rows, "<f4").reshape(-1).view(np.uint8), 4 * len(names)
-    header = _header(scan.stamp_ns, "lidar")
     return message("sensor_msgs/PointCloud2", header, 1, len(rows), fields, False, step, len(data), data, True)
 
 

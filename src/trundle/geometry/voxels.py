@@ -35,7 +35,7 @@ def voxel_groups(points: Floats, voxel_m: float) -> tuple[Ints, Ints]:
 
 def thin(points: Floats, voxel_m: float) -> Floats:
     """The first point in each voxel, for points of two or three dimensions."""
-    return points[voxel_groups(np.ascontiguousarray(points, dtype=float), voxel_m)[1]]
+    return points.take(voxel_groups(np.ascontiguousarray(points, dtype=float), voxel_m)[1], axis=0)
 
 
 def centroids(weighted_points: Floats, voxel_m: float) -> Floats:

@@ -2,15 +2,15 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_world
-from trundle.geometry.voxels import thin, voxel_groups
+from trundle.geometry.voxels import thin
 from trundle.perception.blind_zone import BlindZoneMemory
+from trundle.perception.obstacles import obstacles_with_tops
 from trundle.perception.terrain import (
     FARTHEST_M,
     FREE_M,
@@ -28,12 +28,7 @@ from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 
-_OBSTACLE_REACH_M = 14.0
-_SPACING_M = 0.04
 _FEWEST_POINTS = 50
-_TOP_CELL_M = 0.25
-_AROUND = np.array(list(product((-1, 0, 1), repeat=2)))
-_FEWEST_LOW_RETURNS, _FEWEST_AT_ONE_METRE = 4, 12
 _SIGHT_SECTORS = 15
 _CAR_MPS = 3.0
 
@@ -80,7 +75,7 @@ class Perception:
         if len(points) < _FEWEST_POINTS:
             return Surroundings(end_ns, None)
         terrain = survey_terrain(points, scan.T_base_lidar[:3, 3], self._robot)
-        fresh = self._obstacles_with_tops(terrain)
+        fresh = obstacles_with_tops(terrain, self._robot)
         if pose is None:  # With no odometry they have no place in the odom frame.
             return Surroundings(end_ns, None)
         fresh[:, :2] = to_world(pose, fresh[:, :2])
@@ -89,24 +84,6 @@ class Perception:
         remembered = self._memory.update(pose, terrain, fresh, elapsed_s)
         seen = Surroundings(end_ns, np.vstack([fresh[:, :2], remembered]), self._sight_m(terrain))
         return seen if self._trackers is None else self._with_movers(seen, pose, terrain, *self._trackers)
-
-    def _obstacles_with_tops(self, terrain: Terrain) -> Floats:
-        """Each with the height of the tallest thing close by, so that a foot is not remembered as a kerb."""
-        raised = terrain.raised[terrain.raised[:, 2] < self._robot.height_m + 0.1]
-        points = np.vstack([raised, np.column_stack([terrain.drops, np.zeros(len(terrain.drops))])])
-        points = points[points[:, 0] ** 2 + points[:, 1] ** 2 < _OBSTACLE_REACH_M**2]
-        side = math.ceil(2 * _OBSTACLE_REACH_M / _TOP_CELL_M) + 3
-        cells = ((points[:, :2] + _OBSTACLE_REACH_M) / _TOP_CELL_M).astype(int) + 1
-        cells = cells[:, 0] * side + cells[:, 1]
-        tops_m = np.zeros(side * side)
-        np.maximum.at(tops_m, cells, points[:, 2])
-        kept = voxel_groups(points[:, :2].copy(), _SPACING_M)[1]
-        tops_m = tops_m[cells[kept, None] + _AROUND @ [side, 1]].max(axis=1)
-        # One or two returns barely over a step are range noise. A real kerb or brick gives many.
-        company = np.bincount(cells, minlength=side * side)[cells[kept, None] + _AROUND @ [side, 1]].sum(axis=1)
-        needed = np.maximum(_FEWEST_LOW_RETURNS, _FEWEST_AT_ONE_METRE / (points[kept, 0] ** 2 + points[kept, 1] ** 2))
-        real = (company >= needed) | (tops_m > 2 * self._robot.max_step_m) | (kept >= np.count_nonzero(points[:, 2]))
-        return np.column_stack([points[kept, :2], tops_m])[real]
 
     def _sight_m(self, terrain: Terrain) -> tuple[float, float]:
         # A few empty sectors are a thin mast or a sparse scan; more are a covered window or a void.
@@ -121,7 +98,7 @@ class Perception:
         self, seen: Surroundings, pose: Pose2, terrain: Terrain, near: MoverTracker, far: MoverTracker
     ) -> Surroundings:
         raised, (lidar_x, lidar_y) = terrain.raised, to_world(pose, terrain.lidar_base[:2])
-        tall = thin(raised[(raised[:, 2] > TALL_M) & (raised[:, 2] < 2.0), :2], 0.05)
+        tall = thin(raised[:, :2].compress((raised[:, 2] > TALL_M) & (raised[:, 2] < 2.0), axis=0), 0.05)
         has_returns = ndimage.maximum_filter1d(terrain.sectors[:, FARTHEST_M], 3, mode="wrap") > 0
         free_m = np.where(
             terrain.sectors[:, FARTHEST_M] > 0, np.minimum(terrain.sectors[:, FREE_M], self._crop.max_range_m), 0.0

@@ -6,16 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.plane import Pose2, to_body, to_world
+from trundle.perception.clusters import clusters
 from trundle.perception.terrain import sector_of
 
 _LOOK_BACK_S = 0.6
 _UNSEEN_S = 0.6
-_MAX_CLUSTERS = 200
 _PROOFS = 2
 _NO_MATCH = 1e6
 
@@ -93,16 +92,17 @@ class MoverTracker:
         self._views.append((t, free))
         while self._views[0][0] < t - _LOOK_BACK_S - 1e-3:
             self._views.popleft()
-        centres, samples, lengths_m = _clusters(tall_base, self._scale)
+        centres, samples, lengths_m = clusters(
+            tall_base, self._scale.cell_m, self._scale.reach_m, self._scale.longest_m
+        )
         centres, samples = to_world(pose, centres), to_world(pose, samples)
         self._predict(elapsed_s)
         rows, columns = self._associate(centres)
         self._correct(t, rows, centres[columns], samples[columns], lengths_m[columns])
-        unclaimed = np.setdiff1d(np.arange(len(centres)), columns)
+        unclaimed = np.bincount(columns, minlength=len(centres)) == 0
         alive = t - self._tracks["seen_s"] < np.where(self._tracks["proofs"] >= _PROOFS, _UNSEEN_S, 0.15)
-        self._tracks = np.concatenate(
-            [self._tracks[alive], self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed])]
-        )
+        born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed])
+        self._tracks = np.concatenate([self._tracks.compress(alive), born], dtype=_TRACK)
         return [_mover(track) for track in self._tracks[self._tracks["proofs"] >= _PROOFS]]
 
     def _predict(self, elapsed_s: float) -> None:
@@ -126,7 +126,7 @@ class MoverTracker:
         return rows[matched], columns[matched]
 
     def _correct(self, t: float, rows: Ints, centres: Floats, samples: Floats, lengths_m: Floats) -> None:
-        tracks, scale = self._tracks[rows], self._scale
+        tracks, scale = self._tracks.take(rows), self._scale
         gains = tracks["covariance"][:, :, :1] / (tracks["covariance"][:, :1, :1] + scale.noise_m**2)
         tracks["state"] += gains * (centres[:, None] - tracks["state"][:, :1])
         tracks["covariance"] -= gains * tracks["covariance"][:, :1]
@@ -154,22 +154,3 @@ def _mover(track: np.void) -> Mover:
     speed_mps = math.hypot(*track["state"][1])
     kind = "car" if track["length_m"] > 2.6 or speed_mps > 7.5 else "bicycle" if speed_mps > 2.8 else "person"
     return Mover(int(track["id"]), kind, *track["state"].reshape(-1).tolist())
-
-
-def _clusters(points: Floats, scale: Scale) -> tuple[Floats, Floats, Floats]:
-    """For each cluster that is short enough, nearest first: its centre, a point truly on it, and its length."""
-    points = points[np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < scale.reach_m]
-    side = math.ceil(2 * scale.reach_m / scale.cell_m) + 1
-    cells = tuple(((points + scale.reach_m) / scale.cell_m).astype(int).T)
-    occupied = np.zeros((side, side), bool)
-    occupied[cells] = True
-    grid, count = ndimage.label(occupied, np.ones((3, 3), bool))
-    labels = grid[cells] - 1
-    sizes = np.bincount(labels, minlength=count)
-    centres = np.column_stack([np.bincount(labels, points[:, axis], count) / sizes for axis in (0, 1)])
-    offsets_m = np.hypot(*(points - centres[labels]).T)
-    order, ends = np.argsort(labels * 1e3 + offsets_m), np.cumsum(sizes)
-    samples, lengths_m = points[order[ends - sizes]], 2 * offsets_m[order[ends - 1]]
-    kept = np.flatnonzero((lengths_m < scale.longest_m) & (sizes >= 2))
-    kept = kept[np.argsort(np.hypot(*centres[kept].T))[:_MAX_CLUSTERS]]
-    return centres[kept], samples[kept], lengths_m[kept]

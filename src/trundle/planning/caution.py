@@ -6,16 +6,18 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Polyline, Pose2, to_body
+from trundle.geometry.plane import Polyline, Pose2, bearing_rad, to_body
+from trundle.jit import kernel
 from trundle.localization.estimate import Estimate, State
 from trundle.maps.footways import Zone
 from trundle.planning.robot import Robot
-from trundle.planning.stopping import stoppable_speed_mps, stopping_distance_m
+from trundle.planning.stopping import PERSON_RADIUS_M, stoppable_speed_mps, stopping_distance_m
 
 _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
 _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
 _HIDES_M, _DEEP_M = 0.8, 1.0
 _BEARINGS = 180
+_PATCH_M, _OPEN_M = 0.15, 20.0
 
 
 def localization_limit_mps(estimate: Estimate, room_m: float, robot: Robot) -> float:
@@ -37,23 +39,37 @@ def zone_limit_mps(zones: list[Zone], ahead_map: Polyline, robot: Robot) -> floa
 def blind_corner_limit_mps(pose: Pose2, tall_odom: Floats, robot: Robot) -> float:
     """Where something beside the way could hide a person, the robot can stop before they reach its path, or it."""
     points = to_body(pose, tall_odom)
-    points = points[(np.abs(points).max(axis=1, initial=0.0) < 12.0)]
-    ranges_m = np.hypot(*points.T)
-    bearings = np.floor(np.arctan2(points[:, 1], points[:, 0]) / math.tau * _BEARINGS).astype(int) % _BEARINGS
-    order = np.argsort(-ranges_m)
-    nearest, nearest_m = np.zeros((_BEARINGS, 2)), np.full(_BEARINGS, 20.0)
-    nearest[bearings[order]], nearest_m[bearings[order]] = points[order], ranges_m[order]
+    points = points.compress(np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < 12.0, axis=0)
+    nearest, nearest_m = _horizon(points)
     limit_mps, reaction_s = math.inf, robot.delay + 0.3
     for side in (1, -1):
         ahead = np.arange(2, _BEARINGS // 4) * side
         # A wall seen at a glancing angle also jumps in range, but stays on its line.
         beyond_m = nearest_m[ahead - side] * np.abs(np.sin((ahead - side + 0.5) * math.tau / _BEARINGS))
         jumps = (nearest_m[ahead - side] - nearest_m[ahead] > _DEEP_M) & (nearest_m[ahead] < 5.0)
-        for index in ahead[jumps & ((beyond_m > np.abs(nearest[ahead, 1]) + 0.3) | (nearest_m[ahead - side] == 20.0))]:
+        for index in ahead[
+            jumps & ((beyond_m > np.abs(nearest[ahead, 1]) + 0.3) | (nearest_m[ahead - side] == _OPEN_M))
+        ]:
             x, y = nearest[index]
             width_m = np.ptp(points[np.hypot(*(points - (x, y)).T) < 1.2], axis=0).max()
             if width_m > _HIDES_M and abs(y) > robot.width / 2:
-                before_path_mps = robot.max_accel * ((abs(y) - robot.width / 2) / _WALKER_MPS - reaction_s)
+                # The nearer the corner, the farther from the way a whole body has to be to stay hidden behind it.
+                hidden_m = abs(y) * (1.0 + PERSON_RADIUS_M / max(x, 0.01))
+                before_path_mps = robot.max_accel * ((hidden_m - robot.width / 2) / _WALKER_MPS - reaction_s)
                 before_corner_mps = stoppable_speed_mps(x - robot.length / 2, reaction_s, robot.max_accel)
                 limit_mps = min(limit_mps, max(before_path_mps, before_corner_mps, _CORNER_MPS))
     return limit_mps
+
+
+@kernel
+def _horizon(points: Floats) -> tuple[Floats, Floats]:
+    """The nearest point on each bearing, and its range. The points are thinned, so each stands for a patch of wall."""
+    nearest, nearest_m = np.zeros((_BEARINGS, 2)), np.full(_BEARINGS, _OPEN_M)
+    for n in range(len(points)):
+        x, y = points[n, 0], points[n, 1]
+        range_m = max(math.sqrt(x * x + y * y), _PATCH_M)
+        middle, half = bearing_rad(x, y) / math.tau * _BEARINGS, _PATCH_M / range_m / math.tau * _BEARINGS
+        for k in range(math.floor(middle - half), math.floor(middle + half) + 1):
+            if range_m < nearest_m[k % _BEARINGS]:
+                nearest[k % _BEARINGS, 0], nearest[k % _BEARINGS, 1], nearest_m[k % _BEARINGS] = x, y, range_m
+    return nearest, nearest_m

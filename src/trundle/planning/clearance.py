@@ -31,8 +31,9 @@ def clearance_around(xy: Floats, half_size_m: float, cell_m: float, points: Floa
     side = 2 * math.ceil(half_size_m / cell_m)
     x0_m, y0_m = (np.floor(xy / cell_m) - side // 2) * cell_m  # Cells stay put as the robot moves.
     reach_m = math.hypot(limits.half_length_m, limits.half_width_m) + limits.margin_m + COMFORT_M
-    offsets_m = np.abs(points - xy).max(axis=1, initial=0.0)
-    close, far = points[offsets_m < 2.0], points[(offsets_m >= 2.0) & (offsets_m < half_size_m + reach_m)]
+    offsets_m = np.maximum(np.abs(points[:, 0] - xy[0]), np.abs(points[:, 1] - xy[1]))
+    close = points.compress(offsets_m < 2.0, axis=0)
+    far = points.compress((offsets_m >= 2.0) & (offsets_m < half_size_m + reach_m), axis=0)
     kept = np.vstack([thin(close, cell_m / 2), thin(far, 1.4 * cell_m)])
     squared_m2, nearest = _stamp(kept, float(x0_m), float(y0_m), cell_m, side, reach_m)
     return Clearance(float(x0_m), float(y0_m), cell_m, reach_m, squared_m2, nearest, kept)

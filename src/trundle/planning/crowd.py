@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from trundle.arrays import Bools, Floats
+from trundle.jit import kernel
 from trundle.planning.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor
 
 STEP_S = 0.1
@@ -47,9 +47,7 @@ class Forecast:
 
     def on_walkers(self, hits: Floats) -> Bools:
         """Which hits are on people who are moving."""
-        if self.standing.all() or not len(hits):
-            return np.zeros(len(hits), bool)
-        return np.isfinite(KDTree(self.states[~self.standing, :2]).query(hits, distance_upper_bound=_BODY_M)[0])
+        return _on_any(np.ascontiguousarray(hits), self.states[~self.standing])
 
 
 class Crowd:
@@ -96,6 +94,16 @@ def _state_and_past(samples: Floats, t: float) -> tuple[Floats, Floats]:
     past = np.column_stack([np.interp(wanted_s, times_s, samples[:, axis]) for axis in (1, 2)])
     past += (wanted_s - np.minimum(np.maximum(wanted_s, times_s[0]), last[0]))[:, None] * velocity
     return np.concatenate([past[-1], velocity]), past
+
+
+@kernel
+def _on_any(hits: Floats, states: Floats) -> Bools:
+    found = np.zeros(len(hits), np.bool_)
+    for k in range(len(states)):
+        x, y = states[k, 0], states[k, 1]
+        for n in range(len(hits)):
+            found[n] |= (hits[n, 0] - x) ** 2 + (hits[n, 1] - y) ** 2 < _BODY_M**2
+    return found
 
 
 def _bonds(paths: Floats, velocities_mps: Floats) -> Floats:

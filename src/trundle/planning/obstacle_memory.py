@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from trundle.arrays import Bools, Floats
-from trundle.geometry.plane import Pose2
+from trundle.geometry.plane import Pose2, bearing_rad
 from trundle.geometry.voxels import thin
 from trundle.jit import kernel
 
@@ -36,8 +36,8 @@ class ObstacleMemory:
         """Hits that are not `lasting` are on people: they hide what is behind them, but are not kept."""
         hidden = _hidden(self.points, hits, pose, self.half_view_rad, self._range_m)
         close = np.hypot(*(self.points - pose[:2]).T) < _SURE_RANGE_M
-        near, far = self.points[hidden & close], self.points[hidden & ~close]
-        self.points = thin(np.vstack([hits[lasting], near, thin(far, _FAR_SPACING_M)]), _SPACING_M)
+        near, far = self.points.compress(hidden & close, axis=0), self.points.compress(hidden & ~close, axis=0)
+        self.points = thin(np.vstack([hits.compress(lasting, axis=0), near, thin(far, _FAR_SPACING_M)]), _SPACING_M)
 
 
 @kernel
@@ -46,12 +46,12 @@ def _hidden(points: Floats, hits: Floats, pose: Pose2, half_view_rad: float, ran
     nearest_m = np.full(_SECTORS, np.inf)
     for n in range(len(hits)):
         dx, dy = hits[n, 0] - pose[0], hits[n, 1] - pose[1]
-        sector = math.floor(math.atan2(dy, dx) * per_rad) % _SECTORS
-        nearest_m[sector] = min(nearest_m[sector], math.hypot(dx, dy))
+        sector = math.floor(bearing_rad(dx, dy) * per_rad) % _SECTORS
+        nearest_m[sector] = min(nearest_m[sector], math.sqrt(dx * dx + dy * dy))
     hidden = np.empty(len(points), np.bool_)
     for n in range(len(points)):
         dx, dy = points[n, 0] - pose[0], points[n, 1] - pose[1]
-        distance_m, bearing = math.hypot(dx, dy), math.atan2(dy, dx)
+        distance_m, bearing = math.sqrt(dx * dx + dy * dy), bearing_rad(dx, dy)
         sector = math.floor(bearing * per_rad)
         left_m, own_m, right_m = (
             nearest_m[(sector + 1) % _SECTORS],

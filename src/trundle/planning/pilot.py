@@ -68,6 +68,8 @@ class Pilot:
         self._permitted_until_ns = 0
         self._waiting_since_s: float | None = None
         self._rerouted_s = -math.inf
+        self.held_for = ""
+        """The host's reason to keep the robot standing. Like a pause, it waits until the road is cleared."""
 
     def go_to(self, *stops_map: Floats) -> None:
         """At each stop but the last, a pickup say, the robot pauses until it is resumed.
@@ -136,7 +138,7 @@ class Pilot:
 
     @property
     def _caution(self) -> str:
-        return self.actions.caution or self.ground.caution
+        return self.held_for or self.actions.caution or self.ground.caution
 
     def coming_map(self) -> list[Floats]:
         return self._trip.stretches.coming_map() if self._trip else []
@@ -175,10 +177,10 @@ class Pilot:
         if estimate is not None and not estimate.has_wheels:
             return None, "no wheel odometry"
         lost = estimate is None or estimate.state is State.LOST or abs(now_ns - estimate.stamp_ns) > _ESTIMATE_STALE_NS
-        if estimate is None or frame is None or ((lost or self._paused) and not self._on_road):
+        if estimate is None or frame is None or ((lost or self._paused or self.held_for) and not self._on_road):
             if self._trip:
                 self._trip.missions.hold()
-            return None, "paused" if self._paused else "lost"
+            return None, "paused" if self._paused else self.held_for or "lost"
         xy_map = to_world(frame, np.array(pose[:2]))
         if (trip := self._trip_from(now_ns * 1e-9, xy_map)) is None:
             return None, self.failure

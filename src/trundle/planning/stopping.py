@@ -83,7 +83,8 @@ def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float,
     """
     state, worst_m = hazards.state, 0.0
     radius_m = math.hypot(limits.half_length_m, limits.half_width_m)
-    elapsed_s = 0.0
+    widest_margin_m = limits.margin_m + _MARGIN_PER_MPS * max(abs(state[3]), abs(speed))
+    elapsed_s = spare_m = 0.0
     while worst_m <= give_up_m:
         holding = elapsed_s < hazards.hold_s - 1e-9
         fastest_mps = max(abs(state[3]), abs(speed) * holding) + radius_m * max(abs(state[4]), abs(yaw_rate) * holding)
@@ -102,21 +103,33 @@ def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float,
         moved = advance(state, v if abs(v) > abs(state[3]) else (v + state[3]) / 2, (w + state[4]) / 2, step_s)
         state = (moved[0], moved[1], moved[2], v, w)
         elapsed_s += step_s
-        worst_m = max(worst_m, _intrusion_at(hazards, limits, state, hazards.lead_s + elapsed_s))
+        spare_m -= fastest_mps * step_s
+        if spare_m <= 0.0:  # No part of the robot moves faster than that, so until now no point could matter.
+            into_m, gap_m = _into_points_m(hazards, limits, state)
+            worst_m, spare_m = max(worst_m, into_m), gap_m - widest_margin_m
+        worst_m = max(worst_m, _into_people_m(hazards.people, limits, state, hazards.lead_s + elapsed_s))
     return worst_m
 
 
 @inner_kernel
-def _intrusion_at(hazards: Hazards, limits: Limits, state: State, from_now_s: float) -> float:
-    points, people, worst_m = hazards.points, hazards.people, 0.0
+def _into_points_m(hazards: Hazards, limits: Limits, state: State) -> tuple[float, float]:
+    """And the least gap."""
+    points, worst_m, least_m = hazards.points, 0.0, np.inf
     cos, sin = math.cos(state[2]), math.sin(state[2])
     margin_m = limits.margin_m + _MARGIN_PER_MPS * abs(state[3])
     if hazards.inside_margin and abs(state[3]) <= _ESCAPE_MPS:  # It cannot turn away without first coming closer.
         margin_m = ESCAPE_SHARE * limits.margin_m
     for n in range(len(points)):
         gap_m = gap_to(limits, points[n, 0] - state[0], points[n, 1] - state[1], cos, sin)
-        worst_m = max(worst_m, min(margin_m, points[n, 2] - _SLACK_M) - gap_m)
-    if abs(state[3]) > _CREEP_MPS:
+        worst_m, least_m = max(worst_m, min(margin_m, points[n, 2] - _SLACK_M) - gap_m), min(least_m, gap_m)
+    return worst_m, least_m
+
+
+@inner_kernel
+def _into_people_m(people: Floats, limits: Limits, state: State, from_now_s: float) -> float:
+    worst_m = 0.0
+    if len(people) and abs(state[3]) > _CREEP_MPS:
+        cos, sin = math.cos(state[2]), math.sin(state[2])
         room_m = PERSON_RADIUS_M + _PERSON_ROOM_M + _PERSON_SWERVE_MPS * from_now_s
         for n in range(len(people)):
             for ahead_s in (from_now_s, 0.4 * from_now_s):  # They may walk on, or stop.

@@ -7,8 +7,8 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Pose2, to_world
-from trundle.jit import kernel
+from trundle.geometry.plane import Pose2
+from trundle.jit import inner_kernel, kernel
 from trundle.sim.scene import disc, rectangle
 
 PERSON_RADIUS_M = 0.25
@@ -50,37 +50,76 @@ class Body:
             shapes = [(_ROUND, 0, 0, 0.13, 0.23, 0.48, 0.86), (_ROUND, 0, 0, 0.1, 0.09, 0.86, 1.0)]
             shapes += [(_ROUND, side * self.stride_m, side * 0.1, 0.075, 0.075, 0.0, 0.48) for side in (1, -1)]
             shapes += [(_BOX, 0, 0, length_m, 0.04, 0.0, 0.5)] if self.kind == "bicycle" else []
+        (own_x, own_y, yaw), velocity = map(float, self.pose), self.velocity_mps.tolist()
+        cos, sin = math.cos(yaw), math.sin(yaw)
         return [
             [
-                shape, *to_world(self.pose, np.array([x, y], float)), self.pose[2], half_x, half_y,
-                self.ground_m + bottom * height_m, self.ground_m + top * height_m, *self.velocity_mps,
+                shape, own_x + x * cos - y * sin, own_y + x * sin + y * cos, yaw, half_x, half_y,
+                self.ground_m + bottom * height_m, self.ground_m + top * height_m, *velocity,
             ]
             for shape, x, y, half_x, half_y, bottom, top in shapes
         ]  # fmt: skip
 
 
-def hit_bodies(bodies: list[Body], origins: Floats, directions: Floats, times_s: Floats, ranges_m: Floats) -> None:
-    """Shorten the ranges of rays that meet a body, which moves on while the sweep lasts."""
+def hit_bodies(
+    bodies: list[Body], origins: Floats, directions: Floats, times_s: Floats, ranges_m: Floats, bundle: int = 1
+) -> None:
+    """Shorten the ranges of rays that meet a body, which moves on while the sweep lasts.
+
+    Each run of `bundle` rays has one origin and time, as a LiDAR's column has, so most can be passed over whole.
+    """
+    fans = _fans(origins, directions, times_s, bundle)
     for body in bodies:
-        reach_m = math.hypot(body.length_m, body.width_m) / 2 + 0.3
-        _hit(np.array(body.parts()), np.array([*body.pose[:2], reach_m]), origins, directions, times_s, ranges_m)
+        bound = float(body.pose[0]), float(body.pose[1]), math.hypot(body.length_m, body.width_m) / 2 + 0.3
+        _hit_by_fans(np.array(body.parts()), bound, fans, origins, directions, times_s, ranges_m)
 
 
 @kernel
-def _hit(parts: Floats, bound: Floats, origins: Floats, directions: Floats, times_s: Floats, ranges_m: Floats) -> None:
+def _fans(origins: Floats, directions: Floats, times_s: Floats, bundle: int) -> Floats:
+    """For each bundle, seen from above: its origin, time and heading, and how far a ray strays from that per metre."""
+    fans = np.empty((len(origins) // bundle, 6))
+    for k in range(len(fans)):
+        middle, stray = k * bundle + bundle // 2, 0.0
+        level = math.sqrt(directions[middle, 0] ** 2 + directions[middle, 1] ** 2) + 1e-9
+        ux, uy = directions[middle, 0] / level, directions[middle, 1] / level
+        for n in range(k * bundle, (k + 1) * bundle):
+            along, across = directions[n, 0] * ux + directions[n, 1] * uy, directions[n, 1] * ux - directions[n, 0] * uy
+            stray = max(stray, abs(across) / along if along > 1e-6 else 1e6)
+        fans[k, 0], fans[k, 1], fans[k, 2] = origins[middle, 0], origins[middle, 1], times_s[middle]
+        fans[k, 3], fans[k, 4], fans[k, 5] = ux, uy, stray
+    return fans
+
+
+@kernel
+def _hit_by_fans(
+    parts: Floats, bound: tuple[float, float, float], fans: Floats, origins: Floats, directions: Floats,
+    times_s: Floats, ranges_m: Floats,
+) -> None:  # fmt: skip
+    bundle = len(origins) // max(len(fans), 1)
+    for k in range(len(fans)):
+        dx, dy = bound[0] + parts[0, 8] * fans[k, 2] - fans[k, 0], bound[1] + parts[0, 9] * fans[k, 2] - fans[k, 1]
+        farthest_m, aside_m = dx * fans[k, 3] + dy * fans[k, 4] + bound[2], abs(dx * fans[k, 4] - dy * fans[k, 3])
+        if fans[k, 5] >= 1e6 or (farthest_m > 0.0 and aside_m < bound[2] + fans[k, 5] * farthest_m):
+            _hit(parts, k * bundle, (k + 1) * bundle, origins, directions, times_s, ranges_m)
+
+
+@inner_kernel
+def _hit(
+    parts: Floats, first: int, end: int, origins: Floats, directions: Floats, times_s: Floats, ranges_m: Floats
+) -> None:
     vx, vy = parts[0, 8], parts[0, 9]
     cos, sin = math.cos(parts[0, 3]), math.sin(parts[0, 3])
-    for n in range(len(origins)):
+    for n in range(first, end):
         ox, oy = origins[n, 0] - vx * times_s[n], origins[n, 1] - vy * times_s[n]
         dx, dy, dz = directions[n, 0], directions[n, 1], directions[n, 2]
-        if abs((bound[0] - ox) * dy - (bound[1] - oy) * dx) > bound[2]:
-            continue
         for k in range(len(parts)):
+            enter, leave = _slab(origins[n, 2], dz, parts[k, 6], parts[k, 7], 0.0, ranges_m[n])
+            if enter >= leave:
+                continue
             # In the part's own frame, scaled so that it is a unit circle or square.
             px = ((ox - parts[k, 1]) * cos + (oy - parts[k, 2]) * sin) / parts[k, 4]
             py = ((oy - parts[k, 2]) * cos - (ox - parts[k, 1]) * sin) / parts[k, 5]
             ux, uy = (dx * cos + dy * sin) / parts[k, 4], (dy * cos - dx * sin) / parts[k, 5]
-            enter, leave = _slab(origins[n, 2], dz, parts[k, 6], parts[k, 7], 0.0, ranges_m[n])
             if parts[k, 0] == _BOX:
                 enter, leave = _slab(px, ux, -1.0, 1.0, enter, leave)
                 enter, leave = _slab(py, uy, -1.0, 1.0, enter, leave)
@@ -94,7 +133,7 @@ def _hit(parts: Floats, bound: Floats, origins: Floats, directions: Floats, time
                 ranges_m[n] = enter
 
 
-@kernel
+@inner_kernel
 def _slab(start: float, rate: float, low: float, high: float, enter: float, leave: float) -> tuple[float, float]:
     rate = rate if abs(rate) > 1e-12 else 1e-12
     first, second = (low - start) / rate, (high - start) / rate

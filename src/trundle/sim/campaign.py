@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import os
 import shutil
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
@@ -43,7 +44,7 @@ def run_campaign(count: int, seed: int, settings: Settings, output: Path, progre
     names = [f"{index + 1:04d}" for index in range(count)]
     for _ in progress([None], "Compiling", None):
         warm_all()
-    pool = ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn"))
+    pool = ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
     try:
         jobs = [
             pool.submit(_deliver, seed, k, settings, waiting / name)

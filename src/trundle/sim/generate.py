@@ -7,10 +7,12 @@ import numpy as np
 from trundle.geometry.plane import to_world
 from trundle.sim.district import District, DistrictSpec
 from trundle.sim.grid_district import grid_district
+from trundle.sim.lidar import LidarSpec
 from trundle.sim.osm_district import district_from_osm
 from trundle.sim.scenario import Obstacle, Scenario
 
-_DELIVERIES_PER_DISTRICT = 8
+_DELIVERIES_PER_DISTRICT = 16
+_BAD_WEATHER_SHARE = 0.3
 _SHORTEST_M = 60.0
 
 
@@ -38,12 +40,24 @@ def random_scenario(seed: int, index: int) -> Scenario:
         )
         for k in rng.choice(len(spots), min(6, len(spots)), replace=False)
     ]
+    remote = [door for door in spots if min(math.dist(door[:2], end[:2]) for end in (start, goal)) > 8.0]
+    hoardings = [
+        Obstacle(
+            at=to_world(remote[k], np.array([0.0, 0.8])).round(2).tolist(),
+            size_m=(round(rng.uniform(3.0, 6.0), 2), 0.3, 2.4),
+            yaw_deg=round(math.degrees(remote[k][2])),
+        )
+        for k in rng.choice(len(remote), min(3, len(remote)), replace=False)
+    ]
+    weather = rng.random() * (rng.random() < _BAD_WEATHER_SHARE)
     return Scenario(
         district=spec,
         start=(round(start[0], 2), round(start[1], 2), round(rng.uniform(-180, 180))),
         goal=(round(goal[0], 2), round(goal[1], 2)),
         people=int(rng.integers(5, 45)),
-        obstacles=obstacles,
+        obstacles=obstacles + hoardings,
+        removed_share=round(rng.uniform(0.0, 0.3), 2),
+        lidar=LidarSpec(noise_m=0.02 + 0.015 * weather, dropout=0.01 + 0.14 * weather, clutter=0.003 * weather),
         traffic=round(rng.uniform(50, 300)),
         time_limit_s=600,
         seed=int(rng.integers(10**9)),

@@ -5,15 +5,18 @@ import math
 import numpy as np
 from pydantic import Field
 
-from trundle.arrays import Floats, Transform
+from trundle.arrays import Floats, Ints, Transform
 from trundle.files.documents import Document
 from trundle.geometry.poses import from_xyz_rpy
+from trundle.jit import kernel
 from trundle.sensors.measurements import Scan
 from trundle.sim.bodies import Body, hit_bodies
 from trundle.sim.scene import Scene
 
 SWEEP_S = 0.1
 _MIN_RANGE_M, _MAX_RANGE_M = 0.25, 100.0
+_CLUTTER_M = 0.4, 2.5
+"""The nearest, and the mean beyond that: farther drops are too faint to be heard."""
 
 
 class LidarSpec(Document):
@@ -26,6 +29,7 @@ class LidarSpec(Document):
     )
     noise_m: float = Field(0.02, ge=0, le=0.2, description="Standard deviation of a range.")
     dropout: float = Field(0.01, ge=0, le=1, description="The share of rays that give no return.")
+    clutter: float = Field(0.0, ge=0, le=0.1, description="The share of rays that end on rain or snow close by.")
 
 
 class Lidar:
@@ -50,12 +54,24 @@ class Lidar:
         origins = np.repeat(poses[:, :3, 3], self._spec.beams, axis=0)
         ranges_m = self._scene.cast(origins, directions)
         near = [body for body in bodies if math.dist(body.pose[:2], knots[0, :2, 3]) < _MAX_RANGE_M]
-        hit_bodies(near, origins, directions, self._times_s, ranges_m)
+        hit_bodies(near, origins, directions, self._times_s, ranges_m, self._spec.beams)
         return self._scan(stamp_ns, ranges_m)
 
     def _scan(self, stamp_ns: int, ranges_m: Floats) -> Scan:
+        if self._spec.clutter:
+            rays = self._rng.integers(len(ranges_m), size=self._rng.binomial(len(ranges_m), self._spec.clutter))
+            ranges_m[rays] = np.minimum(ranges_m[rays], _CLUTTER_M[0] + self._rng.exponential(_CLUTTER_M[1], len(rays)))
         heard = self._rng.random(len(ranges_m), np.float32) >= self._spec.dropout
         kept = np.flatnonzero(heard & (ranges_m > _MIN_RANGE_M) & (ranges_m < _MAX_RANGE_M))
-        noisy_m = ranges_m[kept] + self._spec.noise_m * self._rng.standard_normal(len(kept), np.float32)
-        points = self._directions.reshape(-1, 3).take(kept, axis=0) * noisy_m[:, None]
-        return Scan(stamp_ns, points, self._times_s[kept], self.T_base_lidar)
+        noisy_m = ranges_m.take(kept) + self._spec.noise_m * self._rng.standard_normal(len(kept), np.float32)
+        points = _along(self._directions.reshape(-1, 3), kept, noisy_m)
+        return Scan(stamp_ns, points, self._times_s.take(kept), self.T_base_lidar)
+
+
+@kernel
+def _along(directions: Floats, rays: Ints, ranges_m: Floats) -> Floats:
+    points = np.empty((len(rays), 3), np.float32)
+    for n in range(len(rays)):
+        for axis in range(3):
+            points[n, axis] = directions[rays[n], axis] * ranges_m[n]
+    return points

@@ -92,6 +92,7 @@ class Scenario(Document):
         True, description="Someone permits each crossing, and resumes the robot after 3 s at a stop."
     )
     parked_share: float = Field(0.5, ge=0, le=1, description="The share of parking places taken.")
+    removed_share: float = Field(0.0, ge=0, le=1, description="The share of porches and poles gone since the survey.")
     lidar: LidarSpec = LidarSpec()
     camera: CameraSpec | None = Field(None, description="`{}` for the usual one; `null` for none.")
     actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import shapely
-from shapely import affinity
 
 from trundle.arrays import Floats, Ints, Transform
 from trundle.errors import InputError
@@ -15,6 +15,8 @@ from trundle.geometry.poses import from_xyz_rpy
 
 _WHEELS_M = np.array([[0.25, 0.22], [0.25, -0.22], [-0.25, 0.22], [-0.25, -0.22]])
 _PROBE_M = 0.45
+_UNIT_SQUARE = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2
+_UNIT_DISC = shapely.get_coordinates(shapely.Point(0, 0).buffer(1.0, quad_segs=3))
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,15 @@ class Solid:
 
 
 def rectangle(pose: Pose2, length_m: float, width_m: float) -> shapely.Polygon:
-    return shapely.Polygon(to_world(pose, np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) * [length_m / 2, width_m / 2]))
+    return _polygon(to_world(pose, _UNIT_SQUARE * [length_m, width_m]))
 
 
 def disc(xy: Floats, radius_m: float) -> shapely.Polygon:
-    return affinity.translate(shapely.Point(0, 0).buffer(radius_m, quad_segs=3), *xy)
+    return _polygon(_UNIT_DISC * radius_m + xy)
+
+
+def _polygon(corners: Floats) -> shapely.Polygon:
+    return cast(shapely.Polygon, shapely.polygons(corners))  # Several times as fast as the constructor.
 
 
 def flat(area: shapely.Geometry, z_m: float) -> Floats:
@@ -84,9 +90,10 @@ class Scene:
 
     def ground_m(self, xy: Floats, near_m: float | Floats) -> Floats:
         """The height of the ground under each point, given roughly where it is."""
-        from_m = np.broadcast_to(near_m + _PROBE_M, len(xy))
-        depths_m = self.cast(np.column_stack([xy, from_m]), np.tile([0.0, 0.0, -1.0], (len(xy), 1)))
-        return np.where(depths_m < 100.0, from_m - depths_m, near_m)
+        origins, down = np.empty((len(xy), 3), np.float32), np.zeros((len(xy), 3), np.float32)
+        origins[:, :2], origins[:, 2], down[:, 2] = xy, near_m + _PROBE_M, -1.0
+        depths_m = self.cast(origins, down).astype(float)
+        return np.where(depths_m < 100.0, near_m + _PROBE_M - depths_m, near_m)
 
     def settle(self, pose: Pose2, near_m: float) -> Transform:
         """T_world_base of a robot that stands on its four wheels there."""

@@ -37,9 +37,11 @@ class Lane:
         for _ in range(round(line.length_m / 5.0 / 0.5)):  # The road is in use before the robot comes.
             self._advance(0.5, None)
 
-    def step(self, duration_s: float, robot: shapely.Polygon, robot_velocity_mps: Floats) -> tuple[list[Body], bool]:
+    def step(
+        self, duration_s: float, robot: shapely.Polygon, centre: Floats, velocity_mps: Floats
+    ) -> tuple[list[Body], bool]:
         """The bodies as they move during this step, and whether a driver had to brake hard for the robot."""
-        hard = self._advance(duration_s, self._robot_station_m(robot, robot_velocity_mps))
+        hard = self._advance(duration_s, self._robot_station_m(robot, centre, velocity_mps))
         bodies = []
         for vehicle in self._vehicles:
             length_m, width_m, height_m = _SIZES_M[vehicle.kind]
@@ -49,13 +51,14 @@ class Lane:
             bodies.append(Body(vehicle.kind, pose, heading * vehicle.speed_mps, 0.0, length_m, width_m, height_m))
         return bodies, hard
 
-    def _robot_station_m(self, robot: shapely.Polygon, velocity_mps: Floats) -> float | None:
+    def _robot_station_m(self, robot: shapely.Polygon, centre: Floats, velocity_mps: Floats) -> float | None:
         """Where the robot is, if it is in this lane or plainly driving towards it."""
-        centre = shapely.get_coordinates(robot.centroid)[0]
         station_m = self._line.station_of(centre)
         towards = self._line.at(station_m) - centre
+        if math.hypot(*towards) >= _NOTICE_M:
+            return None
         in_lane = robot.distance(shapely.LineString(self._line.points)) < _SIZES_M["car"][1] / 2
-        heading_for = math.hypot(*towards) < _NOTICE_M and towards @ velocity_mps > _CROSSING_MPS * math.hypot(*towards)
+        heading_for = towards @ velocity_mps > _CROSSING_MPS * math.hypot(*towards)
         return station_m - 0.4 if in_lane or heading_for else None
 
     def _advance(self, duration_s: float, robot_m: float | None) -> bool:

@@ -7,12 +7,13 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Polyline
+from trundle.geometry.plane import Polyline, point_at
+from trundle.jit import kernel
 from trundle.sim.bodies import PERSON_RADIUS_M, Body
 
 _BAND_M = 1.15
 """How far to either side of its line a walker may step."""
-_NOTICE_M, _SIDESTEP_MPS, _GAP_M = 2.5, 0.6, 0.1
+NOTICE_M, _SIDESTEP_MPS, _GAP_M = 2.5, 0.6, 0.1
 _PATIENCE_S = 5.0
 _LYING_M = 0.28
 
@@ -39,18 +40,16 @@ class Walker:
         return self._place(self.station_m, self.offset_m)[0]
 
     def step(self, duration_s: float, things: list[shapely.Polygon], ground_m: float) -> Body:
-        """Walk on, and return the body as it moves during this step."""
+        """Walk on, and return the body as it moves during this step. `things` are those within `NOTICE_M`."""
         before, along = self._place(self.station_m, self.offset_m)
         station_m, offset_m = self.station_m + self.speed_mps * duration_s, self.offset_m
-        near = (
-            [thing for thing in things if thing.distance(shapely.Point(before)) < _NOTICE_M] if self.attentive else []
-        )
+        near = things if self.attentive else []
         if near:
             offset_m += (
                 np.clip(self._free_offset(before, along, near) - offset_m, -1.0, 1.0) * _SIDESTEP_MPS * 2 * duration_s
             )
         moves = ((station_m, offset_m), (self.station_m, offset_m), (self.station_m, self.offset_m))
-        chosen = next(move for move in moves if not _bumps(before, self._place(*move)[0], near))
+        chosen = next(move for move in moves if not (near and _bumps(before, self._place(*move)[0], near)))
         self._held_s = 0.0 if chosen[0] != self.station_m else self._held_s + duration_s
         if self._held_s > _PATIENCE_S:
             self.speed_mps, self._held_s = -self.speed_mps, 0.0
@@ -69,23 +68,33 @@ class Walker:
         return Body(self.kind, pose, velocity, ground_m, length_m, 0.5, self.height_m, stride_m, action)
 
     def _place(self, station_m: float, offset_m: float) -> tuple[Floats, Floats]:
-        closed = (self.line.points[0] == self.line.points[-1]).all() and self.line.length_m > 0
-        stations_m = station_m + np.array([-0.7, 0.0, 0.7])
-        behind, here, ahead = self.line.at(stations_m % self.line.length_m if closed else stations_m)
-        along = (ahead - behind) / max(math.dist(ahead, behind), 1e-9)
-        return here + offset_m * np.array([-along[1], along[0]]), along
+        return _beside(self.line.points, self.line.stations_m, float(station_m), float(offset_m))
 
     def _free_offset(self, xy: Floats, along: Floats, near: list[shapely.Polygon]) -> float:
         """The nearest offset from which the next few steps are clear."""
         offsets_m = np.append(np.linspace(-_BAND_M, _BAND_M, 11), self.offset_m)
         starts = xy + np.outer(offsets_m - self.offset_m, [-along[1], along[0]])
         steps = shapely.linestrings(
-            np.stack([starts, starts + along * math.copysign(_NOTICE_M, self.speed_mps)], axis=1)
+            np.stack([starts, starts + along * math.copysign(NOTICE_M, self.speed_mps)], axis=1)
         )
         gaps_m = np.min([shapely.distance(steps, thing) for thing in near], axis=0)
         return float(
             offsets_m[np.argmax(10 * np.minimum(gaps_m, PERSON_RADIUS_M + 0.25) - abs(offsets_m - self.offset_m))]
         )
+
+
+@kernel
+def _beside(points: Floats, stations_m: Floats, station_m: float, offset_m: float) -> tuple[Floats, Floats]:
+    """A place to the left of a line, and the line's heading there, eased round corners."""
+    closed = points[0, 0] == points[-1, 0] and points[0, 1] == points[-1, 1] and stations_m[-1] > 0
+    around = np.empty((3, 2))
+    for k in range(3):
+        wanted_m = station_m + 0.7 * (k - 1)
+        around[k, 0], around[k, 1] = point_at(points, stations_m, wanted_m % stations_m[-1] if closed else wanted_m)
+    dx, dy = around[2, 0] - around[0, 0], around[2, 1] - around[0, 1]
+    length_m = max(math.hypot(dx, dy), 1e-9)
+    dx, dy = dx / length_m, dy / length_m
+    return np.array([around[1, 0] - offset_m * dy, around[1, 1] + offset_m * dx]), np.array([dx, dy])
 
 
 def _bumps(before: Floats, after: Floats, things: list[shapely.Polygon]) -> bool:

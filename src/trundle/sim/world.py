@@ -21,16 +21,18 @@ from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Scene, Solid, rectangle
 from trundle.sim.sensors import InertialUnit, Receiver, Wheels
 from trundle.sim.traffic import Lane
-from trundle.sim.walkers import Walker, scatter_walkers
+from trundle.sim.walkers import NOTICE_M, Walker, scatter_walkers
 
 START_NS = 1_700_000_000 * 10**9
 STEP_S, STEP_NS = 0.02, 20_000_000
+_REMOVABLE = ("porch", "pole")
 _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
 
 class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
-        cars, people, lidar, wheels, imu, gnss, traffic, light = np.random.default_rng([scenario.seed, 2]).spawn(8)
+        streams = np.random.default_rng([scenario.seed, 2]).spawn(9)
+        cars, people, lidar, wheels, imu, gnss, traffic, light, changes = streams
         boxes = [
             Solid(
                 "obstacle",
@@ -40,7 +42,8 @@ class World:
             )
             for box in scenario.obstacles
         ]
-        solids = district.solids + boxes + park_cars(district, scenario.parked_share, cars)
+        solids = [s for s in district.solids if s.name not in _REMOVABLE or changes.random() >= scenario.removed_share]
+        solids += boxes + park_cars(district, scenario.parked_share, cars)
         solids += [part for x, y, yaw in scenario.vans for part in parked_vehicle((x, y, math.radians(yaw)), van=True)]
         self.scenario, self.solids = scenario, solids
         self._ground = Scene(district.surfaces)
@@ -112,18 +115,24 @@ class World:
         for walker, script in self._scripted:
             if script.until_s is not None and time_s >= script.until_s:
                 walker.action = None
-        things = [*self.boxes, self.referee.footprint(robot)]
-        heights_m = self._ground.ground_m(np.array([walker.xy for walker in self.walkers]).reshape(-1, 2), KERB_M)
-        return [walker.step(SWEEP_S, things, z) for walker, z in zip(self.walkers, heights_m, strict=True)]
+        things = np.array([*self.boxes, self.referee.footprint(robot)])
+        places = np.array([walker.xy for walker in self.walkers]).reshape(-1, 2)
+        noticed: list[list[shapely.Polygon]] = [[] for _ in places]
+        for index, thing in shapely.STRtree(things).query(shapely.points(places), "dwithin", NOTICE_M).T:
+            noticed[index].append(things[thing])
+        heights_m = self._ground.ground_m(places, KERB_M).tolist()
+        return [walker.step(SWEEP_S, near, z) for walker, near, z in zip(self.walkers, noticed, heights_m, strict=True)]
 
     def _move_others(self) -> list[Body]:
         bodies, footprint = self.move_people(self.base.pose, self.time_s), self.referee.footprint(self.base.pose)
         x, y, yaw = self.base.pose
         off_kerb = self.T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
+        centre, velocity_mps = (
+            np.array([x, y]),
+            off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)]),
+        )
         for lane in self._lanes:
-            vehicles, hard = lane.step(
-                SWEEP_S, footprint, off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
-            )
+            vehicles, hard = lane.step(SWEEP_S, footprint, centre, velocity_mps)
             bodies += vehicles
             if hard:
                 self.referee.note(Incident(self.time_s, "hard_braking", "a driver had to brake hard", (x, y)))

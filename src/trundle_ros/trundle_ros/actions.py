@@ -8,6 +8,7 @@ from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_actions
 from trundle_msgs import msg as interfaces
 from trundle_ros import convert
+from trundle_ros.heartbeat import Heart
 from trundle_ros.host import Host, run
 from trundle_ros.node import StackNode
 
@@ -27,9 +28,11 @@ class ActionsNode(StackNode):
         self._actions = host.create_publisher(interfaces.Actions, "trundle/actions", 1)
         self.subscribe(interfaces.Surroundings, "trundle/surroundings", self._on_surroundings, 1)
         self.listen(odometry=self._odometer.add, camera=self._on_picture)
+        self._heart = Heart(host)
 
     def close(self) -> None:
         if self.settings.actions.enabled:
+            self._heart.close()
             self._watcher.close()
 
     def _on_surroundings(self, message: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from nav_msgs.msg import OccupancyGrid, Path
-from std_msgs.msg import Bool
+from std_msgs.msg import Bool, String
 
 from trundle.maps.store import MapStore
 from trundle.messages.decoder import stamp_of
@@ -17,6 +17,7 @@ from trundle_msgs.action import Deliver
 from trundle_msgs.msg import Actions, Localization, Mission, Surroundings
 from trundle_ros import convert
 from trundle_ros.deliveries import Deliveries
+from trundle_ros.heartbeat import TOPIC, Pulses
 from trundle_ros.host import ERROR, OK, WARN, Health, Host, run
 from trundle_ros.node import StackNode
 from trundle_ros.topics import LATCHED, MAP_FRAME, best_effort
@@ -45,6 +46,9 @@ class PlanningNode(StackNode):
         teleop = TwistStamped if self.settings.robot.stamped_commands else Twist
         self.subscribe(teleop, "cmd_vel_teleop", lambda _: pilot.hand_over(), best_effort(1))
         self.listen(odometry=odometer.add)
+        needed = {"segmentation": self.settings.camera.model, "actions": self.settings.actions.enabled}
+        self._pulses = Pulses([name for name, used in needed.items() if used])
+        self.subscribe(String, TOPIC, lambda m: self._pulses.note(m.data, self.now_ns), best_effort(2))
         self.subscribe(PoseStamped, "goal_pose", self._on_goal)
         self.subscribe(Localization, "trundle/localization", lambda m: pilot.locate(convert.estimate_from(m)))
         self.subscribe(OccupancyGrid, "trundle/ground", lambda m: pilot.ground.see(convert.ground_from(m)), 1)
@@ -82,6 +86,8 @@ class PlanningNode(StackNode):
 
     def _on_surroundings(self, message: Any) -> None:
         pilot, seen = self._pilot, convert.surroundings_from(message)
+        silent = self._pulses.silent(self.now_ns)
+        pilot.held_for = f"the {silent[0]} node is silent" if silent else ""
         command, stamp_ns = pilot.step(seen.stamp_ns, seen), seen.stamp_ns
         stamp = convert.header(stamp_ns, self.decoder.base_frame)
         self._command.publish(TwistStamped(header=stamp, twist=convert.twist_message(command)))

@@ -15,7 +15,10 @@ from tf2_msgs.msg import TFMessage
 
 from trundle.bags.raw import TYPES
 from trundle.bags.reader import Bag
+from trundle.bags.writer import cloud_message
 from trundle.errors import InputError
+from trundle.messages.decoder import stamp_of
+from trundle.messages.point_cloud import decode_cloud
 from trundle.settings import load_settings
 from trundle_msgs.msg import Localization
 from trundle_ros import convert
@@ -86,11 +89,19 @@ class Player(Node):  # type: ignore[misc]
                 message.transforms = [
                     edge for edge in message.transforms if edge.header.frame_id.lstrip("/") != MAP_FRAME
                 ]
-            self._out[role].publish(bytes(TYPES.serialize_cdr(message, type_name(self._out[role].msg_type))))
+            self._publish(role, message)
             self._free_at_s = time.monotonic() + _ANSWER_S * (role == "lidar" and not self._rate)
             while not self._rate and time.monotonic() < self._free_at_s:
                 yield False
         self.get_logger().info("The bag has ended.")
+
+    def _publish(self, role: str, message: Any) -> None:
+        kind = type_name(self._out[role].msg_type)
+        if hasattr(message, "timebase") and kind.endswith("PointCloud2"):  # So a Livox bag plays without its driver.
+            message = cloud_message(message.header, *decode_cloud(message, stamp_of(message)))
+        elif kind.endswith("CustomMsg") and not hasattr(message, "timebase"):
+            raise InputError("sensors.livox_messages is true, but the bag holds PointCloud2. Set it to false.")
+        self._out[role].publish(bytes(TYPES.serialize_cdr(message, kind)))
 
     def _tell_time(self, now_ns: int, last_ns: int) -> int:
         if now_ns - last_ns < _CLOCK_NS:

@@ -50,7 +50,7 @@ class SurveyRecorder(_Recording):
 
     def _write(self, message: RawMessage) -> None:
         self._writer.write(message)
-        self._scans += message.kind.endswith("PointCloud2")
+        self._scans += message.kind.endswith(("PointCloud2", "CustomMsg"))
 
 
 class BlackBoxNode(_Recording):

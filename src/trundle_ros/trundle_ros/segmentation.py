@@ -11,6 +11,7 @@ from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
 from trundle.warmup import warm_ground
 from trundle_ros import convert
+from trundle_ros.heartbeat import Heart
 from trundle_ros.host import OK, Health, Host, run
 from trundle_ros.node import StackNode
 
@@ -43,6 +44,7 @@ class SegmentationNode(StackNode):
         self._ground = host.create_publisher(OccupancyGrid, "trundle/ground", 1)
         self._mask = host.create_publisher(Image, "trundle/mask", 1)
         self.listen(odometry=odometer.add, camera=lambda picture: segmenter.submit(picture.rgb, picture))
+        self._heart = Heart(host)
         self.every(_CYCLE_S, segmenter.runner.next_cycle)
         self.every(_POLL_S, partial(self._publish_result, segmenter))
 
@@ -57,6 +59,7 @@ class SegmentationNode(StackNode):
 
     def close(self) -> None:
         if self._segmenter is not None:
+            self._heart.close()
             self._segmenter.close()
 
     def _publish_result(self, segmenter: "segmentation.Segmenter[Picture]") -> None:

@@ -1,0 +1,17 @@
+import pytest
+
+from support.workspace import printed_by, recorded_run
+
+
+@pytest.fixture(scope="module")
+def seen(tmp_path_factory):
+    run = recorded_run(tmp_path_factory.mktemp("camera"))
+    return printed_by(run, "operate.py", "camera", run)
+
+
+@pytest.mark.parametrize("how", ["SIGSTOP", "SIGKILL"])
+@pytest.mark.parametrize("node", ["segmentation", "actions"])
+def test_a_frozen_or_killed_camera_node_brakes_the_robot_until_it_is_back(seen, node, how):
+    seconds, speed_after_mps = seen[f"{node} {how}"]
+    assert seconds <= 0.3 + 1e-6
+    assert (speed_after_mps, seen["carries_on"]) == (0, True)

@@ -1,0 +1,55 @@
+"""Compiled loops beside plain versions of them."""
+
+import math
+
+import numpy as np
+import pytest
+import shapely
+from scipy import ndimage
+
+from trundle.geometry.plane import Polyline, bearing_rad
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.perception.clusters import clusters
+from trundle.sim.bodies import Body, hit_bodies
+
+
+def test_a_bearing_is_atan2():
+    points = np.vstack([np.random.default_rng(0).normal(size=(500, 2)), [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1)]])
+    assert [bearing_rad(x, y) for x, y in points] == pytest.approx(np.arctan2(*points.T[::-1]), abs=2e-5)
+
+
+def test_a_polyline_agrees_with_shapely():
+    rng = np.random.default_rng(1)
+    points = np.repeat(rng.normal(size=(20, 2)).cumsum(axis=0), 2, axis=0)
+    ours, theirs = Polyline(points), shapely.LineString(points)
+    for station_m, point in zip(rng.uniform(0, theirs.length + 2, 50), rng.normal(0, 3, (50, 2)), strict=True):
+        assert ours.at(station_m) == pytest.approx(theirs.interpolate(station_m).coords[0])
+        assert ours.station_of(point) == pytest.approx(theirs.project(shapely.Point(point)))
+        assert ours.station_of(point, 3, 9) == pytest.approx(
+            3 + shapely.LineString(ours.cut(3, 9)).project(shapely.Point(point))
+        )
+    assert Polyline(points[:1]).at(-1.0) == pytest.approx(points[0])
+
+
+def test_clusters_are_the_connected_cells():
+    points = np.random.default_rng(2).uniform(-5, 5, (700, 2))
+    inside = points[np.abs(points).max(axis=1) < 4]
+    cells, occupied = tuple(((inside + 4) / 0.2).astype(int).T), np.zeros((41, 41), bool)
+    occupied[cells] = True
+    labels = ndimage.label(occupied, np.ones((3, 3)))[0][cells]
+    groups = [inside[labels == label] for label in set(labels) if (labels == label).sum() > 1]
+    centres = sorted((group.mean(axis=0) for group in groups), key=lambda centre: math.hypot(*centre))
+    assert clusters(points, 0.2, 4.0, 99.0)[0] == pytest.approx(np.array(centres))
+
+
+@pytest.mark.parametrize("pitch_rad", [0.0, 0.4, 1.4])
+def test_rays_in_bundles_meet_the_same_bodies_as_single_rays(pitch_rad):
+    rng, (azimuths, elevations) = np.random.default_rng(3), np.mgrid[0 : math.tau : 200j, -0.5:0.5:8j].reshape(2, -1)
+    directions = np.column_stack([np.cos(azimuths), np.sin(azimuths), np.tan(elevations)]) * np.cos(elevations)[:, None]
+    rays = np.tile([0.0, 0, 1], (1600, 1)), directions @ from_xyz_rpy(pitch=pitch_rad)[:3, :3].T, azimuths / 63
+    bodies = [Body("person", tuple(rng.normal(0, 2, 3)), rng.normal(size=2), 0.0, 0.5, 0.5, 1.8) for _ in range(30)]
+    single_m, bundled_m = np.full((2, 1600), 99.0)
+    hit_bodies(bodies, *rays, single_m)
+    hit_bodies(bodies, *rays, bundled_m, 8)
+    assert (single_m < 99).sum() > 100
+    assert (single_m == bundled_m).all()
