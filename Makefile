@@ -20,7 +20,7 @@ demo: .venv/ready
 
 # Three workers on two cores, since the ROS tests mostly wait.
 test: .venv/training .venv/tensorrt ros
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/training
 	$(BIN)/ruff check .

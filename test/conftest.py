@@ -17,6 +17,12 @@ def pytest_configure(config):
         os.environ["XDG_CACHE_HOME"] = cache.name
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left alone with one at the end."""
+    longest = ("ros/test_operating", "test_wheel", "test_real_drives", "ros/", "sim/", "mapping/")
+    items.sort(key=lambda item: next((k for k, part in enumerate(longest) if part in item.nodeid), len(longest)))
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -54,9 +54,12 @@ class Scale:
     fastest_mps: float
     noise_m: float
     acceleration_mps2: float
+    splits_within_m: float = 0.0
 
 
-ON_FOOT = Scale(cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0)
+ON_FOOT = Scale(
+    cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0, splits_within_m=0.8
+)
 ON_WHEELS = Scale(cell_m=0.5, reach_m=80.0, longest_m=14.0, fastest_mps=18.0, noise_m=0.5, acceleration_mps2=4.0)
 
 
@@ -145,6 +148,10 @@ class MoverTracker:
         born["id"] = (self._next_id + 2 * np.arange(len(born))) % 2**32
         born["state"][:, 0], born["stood_at"], born["length_m"] = centres, samples, lengths_m
         born["covariance"] = np.diag([self._scale.noise_m, self._scale.fastest_mps / 3]) ** 2
+        known = self._tracks["state"][self._tracks["proofs"] >= _PROOFS, 0]
+        gaps_m = np.linalg.norm(centres[:, None] - known, axis=2).min(axis=1, initial=np.inf)
+        # What comes out from behind someone is most likely someone else, and there is no time to wait for proof.
+        born["proofs"] = _PROOFS * ((gaps_m < self._scale.splits_within_m) & (lengths_m < self._scale.splits_within_m))
         born["seen_s"], born["stood_s"], born["sightings"] = t, t, 1
         self._next_id += 2 * len(born)
         return born

@@ -30,6 +30,8 @@ _CLEAR_GAP_M, _CLEAR_AHEAD_M, _REJOIN_M = 0.15, 6.0, 2.0
 _CROWDED_COST_M = 1.5
 _REVERSE_MPS, _BLIND_REVERSE_MPS = 0.8, 0.2
 _NUDGE_M = 0.2
+_KERB_SIGHT_M = 2.5
+"""Farther off a LiDAR may miss a kerb, so a stop that reaches so far has to stay within the corridor."""
 _TRAIL_SPACING_M, _BACK_OUT_POINTS = 0.1, 7
 _RING = PERSON_RADIUS_M * np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
 
@@ -142,7 +144,8 @@ class BehaviorPlanner:
             self._trail.append(now.xy)
         sees_behind = self._memory.half_view_rad > 3.1
         reverse_mps = min(_REVERSE_MPS if sees_behind else 0.0, now.limits.speed_mps)
-        near = np.vstack([hits, self._memory.points])
+        unseen_edge = course.fence.compress(np.hypot(*(course.fence - now.xy).T) > _KERB_SIGHT_M, axis=0)
+        near = np.vstack([hits, self._memory.points, unseen_edge])
         command = self._dwa.command(
             outlook,
             now.limits,

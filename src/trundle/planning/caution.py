@@ -15,6 +15,8 @@ from trundle.planning.stopping import PERSON_RADIUS_M, stoppable_speed_mps, stop
 
 _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
 _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
+_NOTICE_S = 0.3
+_SIDESTEP_M, _ALONG_PER_ASIDE = 0.3, 4.0
 _HIDES_M, _DEEP_M = 0.8, 1.0
 _BEARINGS = 180
 _PATCH_M, _OPEN_M = 0.15, 20.0
@@ -36,12 +38,25 @@ def zone_limit_mps(zones: list[Zone], ahead_map: Polyline, robot: Robot) -> floa
     )
 
 
+def people_limit_mps(pose: Pose2, people_odom: Floats, robot: Robot) -> float:
+    """Anyone ahead may turn, or hide someone who is coming. The robot can stand still before that one reaches it."""
+    x, y = to_body(pose, people_odom).T
+    aside_m = np.maximum(np.abs(y) - robot.width / 2 - PERSON_RADIUS_M - _SIDESTEP_M, 0.0)
+    room_m = (x - robot.length / 2 + PERSON_RADIUS_M + _ALONG_PER_ASIDE * aside_m)[x > 0.0].min(initial=math.inf)
+    reaction_s = robot.delay + _NOTICE_S
+    # While the robot brakes, they walk on, which counts as more time to react in.
+    limit_mps = stoppable_speed_mps(
+        room_m - _WALKER_MPS * reaction_s, reaction_s + _WALKER_MPS / robot.max_accel, robot.max_accel
+    )
+    return max(limit_mps, _CORNER_MPS)
+
+
 def blind_corner_limit_mps(pose: Pose2, tall_odom: Floats, robot: Robot) -> float:
     """Where something beside the way could hide a person, the robot can stop before they reach its path, or it."""
     points = to_body(pose, tall_odom)
     points = points.compress(np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < 12.0, axis=0)
     nearest, nearest_m = _horizon(points)
-    limit_mps, reaction_s = math.inf, robot.delay + 0.3
+    limit_mps, reaction_s = math.inf, robot.delay + _NOTICE_S
     for side in (1, -1):
         ahead = np.arange(2, _BEARINGS // 4) * side
         # A wall seen at a glancing angle also jumps in range, but stays on its line.

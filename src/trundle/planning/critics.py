@@ -17,6 +17,7 @@ _CONTACT_S, _PERSONAL_SPACE_S = 12.0, 0.6
 _PERSONAL_SPACE_M = 0.8
 _BLUR_SHARE = 0.3
 _HASTE_S, _BRUSHING_MPS, _MPS_PER_M = 5.0, 0.6, 1.8
+_WALKING_MPS = 2.0
 _SPLITTING_S, _SPLITTING_M = 3.0, 0.6
 
 
@@ -42,6 +43,11 @@ def effort(rollouts: Floats, start: State, limits: Limits) -> Floats:
     return (
         0.1 * turning + 0.5 * reversing + 0.02 * np.abs(rollouts[:, 0, W] - start[4]) / limits.yaw_accel_radps2 / STEP_S
     )
+
+
+def swerving(rollouts: Floats) -> Floats:
+    """Above a walking pace, a sharp turn would tip the load, and leaves no room to stop in."""
+    return ((np.maximum(rollouts[:, :, V] - _WALKING_MPS, 0.0) * rollouts[:, :, W]) ** 2).sum(axis=1) * STEP_S
 
 
 @kernel

@@ -48,6 +48,7 @@ class Dwa:
             + critics.dead_end(rollouts)
             + critics.squeeze(rollouts, limits)
             + critics.effort(rollouts, outlook.state, limits)
+            + critics.swerving(rollouts)
             + critics.people(rollouts, paths, forecast.spreads_m[near], outlook.lead_s, limits)
             + critics.splitting(rollouts, forecast.bonds, outlook.lead_s)
         )

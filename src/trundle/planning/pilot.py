@@ -199,6 +199,7 @@ class Pilot:
             limit_mps = min(
                 caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
                 caution.zone_limit_mps(self._zones, ahead, self._robot),
+                caution.people_limit_mps(pose, seen.people()[:, 1:], self._robot),
                 caution.blind_corner_limit_mps(pose, seen.tall, self._robot),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
