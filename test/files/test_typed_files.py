@@ -96,6 +96,7 @@ def test_poses_as_people_save_them_keep_every_nanosecond(tmp_path, text):
         ("1357847253145144001 0 0 0 0 0 0 1", "not in seconds"),
         ("t x y z qw qx qy qz\n" + ROW, "another order"),
         ("# timestamp tx ty tz qw qx qy qz\n" + ROW, "another order"),
+        (ROW + "#REF!,0,0,0,0,0,0,1", "line 2: its stamp is a spreadsheet's error"),
         ("# nothing\n", "holds no poses"),
     ],
 )

@@ -165,5 +165,13 @@ def test_people_bicycles_and_cars_are_tracked_and_told_apart(town):
         assert found[kind] == pytest.approx((x + 2.5 * speed, y, speed), abs=0.3 + length_m / 2)
 
 
+def test_a_car_that_parks_stops_being_a_mover():
+    def parking(t, pose):
+        return [Body("car", (30 - 5 * min(t, 2), -8, 0), np.array([-5.0 * (t < 2), 0]), 0.0, 4.4, 1.8, 1.5)]
+
+    seen = looks(Place([GROUND], [box(-40, -20, 80, -14)]), path((0, 0, 0), (0, 0, 9)), bodies=parking)
+    assert [len(seen[scan][0].movers) for scan in (18, 50, -1)] == [1, 1, 0]
+
+
 def test_nothing_seems_to_move_near_the_robot_in_a_still_street(town):
     assert sum(len(look.people()) for look, _ in looks(town, path((5, 2.4, 0), (1.7, 0, 12)))) <= 10

@@ -14,6 +14,7 @@ from trundle.geometry.trajectory import Trajectory
 MAX_SIZE_MB = 512
 _COLUMNS = "t x y z qx qy qz qw"
 _LATEST_STAMP_S = 2**33
+_SPREADSHEET_ERROR = re.compile(r'"?#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)')
 
 
 def read_tum(path: Path) -> Trajectory:
@@ -22,6 +23,8 @@ def read_tum(path: Path) -> Trajectory:
         row, _, comment = line.partition("#")
         fields = _fields(row)
         try:
+            if _SPREADSHEET_ERROR.match(line):
+                raise ValueError("its stamp is a spreadsheet's error")
             if not samples and not any(re.match(r"[-+.\d]", field) for field in fields):
                 _check_header(fields or _fields(comment))
                 continue

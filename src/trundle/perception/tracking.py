@@ -29,6 +29,7 @@ _TRACK = np.dtype(
         ("stood_at", float, 2),  # A point that was on it a moment ago,
         ("stood_s", float),  # and when.
         ("proofs", int),
+        ("moved_s", float),
     ]
 )
 
@@ -54,13 +55,18 @@ class Scale:
     fastest_mps: float
     noise_m: float
     acceleration_mps2: float
-    splits_within_m: float = 0.0
+    splits_within_m: float
+    parked_after_s: float
 
 
 ON_FOOT = Scale(
-    cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0, splits_within_m=0.8
-)
-ON_WHEELS = Scale(cell_m=0.5, reach_m=80.0, longest_m=14.0, fastest_mps=18.0, noise_m=0.5, acceleration_mps2=4.0)
+    cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0,
+    splits_within_m=0.8, parked_after_s=math.inf,
+)  # fmt: skip
+ON_WHEELS = Scale(
+    cell_m=0.5, reach_m=80.0, longest_m=14.0, fastest_mps=18.0, noise_m=0.5, acceleration_mps2=4.0,
+    splits_within_m=0.0, parked_after_s=5.0,
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +144,10 @@ class MoverTracker:
         margin_m = 1.25 * scale.cell_m
         shown = self._views[0][1].holds(samples, margin_m) | self._views[-1][1].holds(tracks["stood_at"], margin_m)
         moving = shown & (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > 2 * scale.cell_m)
-        tracks["proofs"] = np.where(moving | (tracks["proofs"] >= _PROOFS), tracks["proofs"] + 1, 0)
+        tracks["moved_s"][moving] = t
+        # A passing car's track can jump to a parked one, which would then count as traffic for ever.
+        known = (tracks["proofs"] >= _PROOFS) & (t - tracks["moved_s"] < scale.parked_after_s)
+        tracks["proofs"] = np.where(moving | known, tracks["proofs"] + 1, 0)
         old = t - tracks["stood_s"] > 1.5 * _LOOK_BACK_S
         tracks["stood_at"][old], tracks["stood_s"][old] = samples[old], t
         self._tracks[rows] = tracks
