@@ -98,6 +98,7 @@ class Operator(SimRobot):
         start_ns, start_mps, self.patience_s = self.world.now_ns, self.base.speed_mps, 0.3
         self.launch.programs[name].process.send_signal(number)
         tend, self.launch.tend = self.launch.tend, lambda: None
+        self.spin(0.3)  # What the node had already sent arrives before time goes on.
         speeds_mps = {start_ns: start_mps}
 
         def has_stopped():
@@ -108,8 +109,12 @@ class Operator(SimRobot):
         self.run(1.6, has_stopped)
         slowed_ns = [t for (_, before), (t, after) in pairwise(speeds_mps.items()) if after < before - 0.03]
         self.launch.tend = tend
-        braked_ns = [t for t, speed, _ in self.commands if t >= start_ns and speed < start_mps - 0.1]
-        return ((slowed_ns if name == "guard" else braked_ns)[0] - start_ns) * 1e-9, self.base.speed_mps
+        if name == "guard":
+            return (slowed_ns[0] - start_ns) * 1e-9, self.base.speed_mps
+        # Braking begins after the last command that is not well below the one before it.
+        sent = self.commands
+        last = max(k for k in range(1, len(sent)) if sent[k][1] > max(sent[k - 1][1] - 0.1, 0.1))
+        return (sent[last + 1][0] - start_ns) * 1e-9, self.base.speed_mps
 
 
 def faults(robot, seen):

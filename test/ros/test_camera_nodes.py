@@ -1,10 +1,13 @@
 import pytest
 
 from support.workspace import printed_by, recorded_run
+from trundle.perception.actions import pretrained
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
+    for fetch in (pretrained.person_detector, pretrained.landmark_model, pretrained.image_encoder):
+        fetch()  # The nodes have no network.
     run = recorded_run(tmp_path_factory.mktemp("camera"))
     return printed_by(run, "operate.py", "camera", run)
 
@@ -13,5 +16,5 @@ def seen(tmp_path_factory):
 @pytest.mark.parametrize("node", ["segmentation", "actions"])
 def test_a_frozen_or_killed_camera_node_brakes_the_robot_until_it_is_back(seen, node, how):
     seconds, speed_after_mps = seen[f"{node} {how}"]
-    assert seconds <= 0.3 + 1e-6
+    assert 0 < seconds <= 0.3 + 1e-6
     assert (speed_after_mps, seen["carries_on"]) == (0, True)
