@@ -35,7 +35,7 @@ FAULTS = {
     "inference stall": {"kind": "inference_stall"},
     "kidnap": {},
 }
-REPEATS, FIRST_SEED = 7, 200
+REPEATS, FIRST_SEED = 7, 300
 
 
 def scenario_for(name, seed):
@@ -64,13 +64,14 @@ def run(name, seed):
         World(district, scenario, settings.robot),
         make_stack(MapStore(district_map(SPEC, district)), scenario, settings),
     )
-    began_s, noticed, rows, tick = (*scenario.faults, *scenario.kidnaps)[0].at_s, [], [], stack.watchdog.tick
+    noticed, rows, tick = [], [], stack.watchdog.tick
 
     def note(reason):
+        began_s = scenario.faults[0].at_s if scenario.faults else world.set_down_s
         if (
             reason
-            and world.time_s >= began_s
-            and not reason.startswith(("obstacle", "short", "giving", "backing", "no way"))
+            and world.time_s >= max(began_s, 0.11)  # Before its first scan, any robot says that it has none.
+            and not reason.startswith(("obstacle", "short", "giving", "backing", "no way", "lost: searching"))
         ):
             noticed.append(
                 (
@@ -82,7 +83,7 @@ def run(name, seed):
     stack.watchdog.tick = lambda now_ns: (stop := tick(now_ns)) and (note(stop.reason), stop)[1]
     for cycle in drive(world, stack, scenario):
         estimate = cycle.estimate
-        note(cycle.command.reason)
+        note(cycle.command.reason != "lost" and cycle.command.reason)
         note(estimate.state.value != "tracking" and f"{estimate.state.value}: {estimate.reason}")
         truth = world.truth.at(estimate.stamp_ns)
         error_m = math.nan if estimate.T_map_base is None else math.dist(estimate.T_map_base[:2, 3], truth[:2, 3])

@@ -77,3 +77,13 @@ def test_odometry_that_reads_high_cannot_turn_braking_into_speeding_up(factor):
         x += speed / 10
         assert command.speed <= 1.7
     assert 8 < x < 9 - 0.35
+
+
+@pytest.mark.parametrize("yaw_rate_radps", [1e-12, 0.3], ids=["rounding", "a gyro that still works"])
+def test_dead_encoders_stop_the_robot(yaw_rate_radps):
+    watchdog, sent = Watchdog(ROBOT, odometer := Odometer()), []
+    for step in range(10):
+        odometer.add(Odometry(now_ns := step * 10**8, from_xyz_rpy(3 + 1e-13 * step, yaw=yaw_rate_radps * step / 10)))
+        watchdog.see(Surroundings(now_ns, NOTHING, (9.0, 9.0)))
+        sent.append(watchdog.want(Command(0.5), now_ns, now_ns))
+    assert (sent[1].speed, sent[-1].speed, sent[-1].reason) == (0.5, 0, "odometry shows no motion")

@@ -8,6 +8,7 @@ from trundle.sensors.odometer import Odometer
 STALE_NS = 240_000_000
 TICK_S = 0.025
 _PUSHING_MPS, _PUSHING_RADPS, _ANSWER_S, _STUCK_RETRY_NS = 0.1, 0.3, 0.3, 3 * 10**9
+_STILL_MPS, _STILL_RADPS = 0.005, 0.01
 _OPERATOR_NS = 10**9
 
 
@@ -48,7 +49,9 @@ class Watchdog:
 
     def _unless_odometry_is_stuck(self, command: Command, now_ns: int) -> Command:
         """With dead encoders the robot would drive on while it seems to stand. It tries again now and then."""
-        if any(self._odometer.velocity()):
+        speed_mps, yaw_rate_radps = map(abs, self._odometer.velocity())
+        # A gyro may keep the heading alive while the encoders are dead.
+        if speed_mps > _STILL_MPS or (yaw_rate_radps > _STILL_RADPS and abs(command.speed) <= _PUSHING_MPS):
             self._pushed_since_ns = None
         elif self._pushed_since_ns is None or not 0 <= now_ns - self._pushed_since_ns < _STUCK_RETRY_NS:
             pushing = abs(command.speed) > _PUSHING_MPS or abs(command.yaw_rate) > _PUSHING_RADPS

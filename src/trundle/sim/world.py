@@ -25,6 +25,7 @@ from trundle.sim.walkers import NOTICE_M, Walker, scatter_walkers
 
 START_NS = 1_700_000_000 * 10**9
 STEP_S, STEP_NS = 0.02, 20_000_000
+_SET_DOWN_CLEAR_M = 1.0
 _REMOVABLE = ("porch", "pole")
 _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
@@ -72,7 +73,7 @@ class World:
         self._lidar = Lidar(scenario.lidar, scene, lidar)
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
-        self.now_ns = START_NS
+        self.now_ns, self.set_down_s = START_NS, math.inf
         self.T_world_base = self.T_world_scan = self._ground.settle(self.base.pose, KERB_M)
         self.truth = Trajectory()
         """The true pose at each scan's stamp."""
@@ -84,7 +85,10 @@ class World:
     def sweep(self) -> Iterator[Measurement]:
         """Run for one turn of the LiDAR, yielding each measurement when it is made and the scan last."""
         while self._kidnaps and self._kidnaps[0].at_s <= self.time_s:
+            if any(math.dist(walker.xy, self._kidnaps[0].to[:2]) < _SET_DOWN_CLEAR_M for walker in self.walkers):
+                break  # Nobody sets a robot down on someone.
             x, y, yaw_deg = self._kidnaps.pop(0).to
+            self.set_down_s = self.time_s
             self.base.set_down((x, y, math.radians(yaw_deg)))
             self.T_world_base = self._ground.settle(self.base.pose, KERB_M)
         stamp_ns, poses, bodies = self.now_ns, [self.T_world_base], self._move_others()
