@@ -10,6 +10,9 @@ UV := .venv-tools/bin/uv
 BIN := .venv/bin
 PIN := $(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate
 
+# Without bytecode, every process that may not write it takes seconds to start.
+export UV_COMPILE_BYTECODE := 1
+
 DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
@@ -20,6 +23,7 @@ demo: .venv/ready
 
 # Three workers on two cores, since the ROS tests mostly wait.
 test: .venv/training .venv/tensorrt ros
+	$(BIN)/python -m compileall -q src/trundle
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv/training
@@ -41,6 +45,7 @@ lint-deployment: .venv/ready .venv-lint/ready
 	.venv-lint/bin/shellcheck --exclude SC1090,SC1091,SC2016 docker/*.sh tools/*.sh .ci/run
 
 bench: .venv/ready ros
+	$(BIN)/python -m compileall -q src/trundle
 	$(UV) pip install --quiet --python $(BIN)/python --group bench --constraint requirements/dev.txt
 	$(BIN)/python -m benchmarks $(ARGS)
 
