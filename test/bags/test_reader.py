@@ -251,3 +251,12 @@ def test_doctor_describes_a_good_bag_and_names_what_to_mend_in_a_bad_one(clean, 
         True,
         True,
     )
+
+
+def test_doctor_names_a_lidar_topic_that_is_listed_but_holds_nothing(clean, tmp_path):
+    convert([clean], tmp_path / "bag", "sqlite3", 8, None, "file", None, None, (), (), (), ())
+    with closing(sqlite3.connect(next(tmp_path.glob("bag/*.db3")))) as database, database:
+        database.execute("DELETE FROM messages WHERE topic_id = (SELECT id FROM topics WHERE name = '/points')")
+    said = trundle("doctor", tmp_path / "bag")
+    assert said.returncode != 0
+    assert "none of its messages" in " ".join(said.stdout.split())

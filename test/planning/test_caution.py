@@ -8,7 +8,7 @@ from trundle import Robot
 from trundle.geometry.plane import drive
 from trundle.geometry.voxels import thin
 from trundle.planning.behavior import BehaviorPlanner
-from trundle.planning.caution import blind_corner_limit_mps
+from trundle.planning.caution import BlindCorners
 from trundle.planning.course import Course
 
 
@@ -16,7 +16,7 @@ from trundle.planning.course import Course
 def test_the_end_of_a_wall_slows_the_robot_and_the_wall_itself_does_not(aside_m):
     def limit_mps(end_m):
         along_m = np.arange(-10, end_m, 0.02)
-        return blind_corner_limit_mps((0, 0, 0), thin(np.column_stack([along_m, 0 * along_m + aside_m]), 0.2), ROBOT)
+        return BlindCorners(ROBOT).limit_mps((0, 0, 0), thin(np.column_stack([along_m, 0 * along_m + aside_m]), 0.2))
 
     assert limit_mps(30) == math.inf
     assert 0.7 <= limit_mps(1.5) < 1.7

@@ -128,7 +128,10 @@ def test_someone_who_steps_from_behind_a_van_is_not_driven_into(town, starts_wit
 @pytest.mark.parametrize("x", [10.4, 12.0])
 def test_someone_who_comes_out_from_behind_the_person_ahead_is_not_driven_into(town, x):
     walkers = [{"path": [(7.6, 1.9), (40, 1.9)]}, {"path": [(2 * x - 7.6, 1.9), (x, 1.9), (x - 0.8, 2.8), (0, 2.8)]}]
-    Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=walkers).assert_delivered()
+    run = Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=walkers).until()
+    # These walkers are blind, and may walk into a robot that has stopped for them.
+    assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
+    assert run.pilot.phase is Phase.DELIVERED
 
 
 def test_a_covered_lidar_stops_the_robot(town, monkeypatch):

@@ -70,7 +70,8 @@ def check_bag(path: Path, settings: Settings, progress: Progress = quiet) -> lis
             findings.append(Finding(role, _WITHOUT[role], "mend" if role == "odometry" else "ok"))
     findings += [Finding("tf", f"{count} x {fault}", "mend") for fault, count in streams["tf"].faults.most_common(3)]
     findings.append(Finding("base frame", decoder.base_frame))
-    findings += _clocks({role: each for role, each in streams.items() if each.lags_s and role != "camera_info"})
+    if streams["lidar"].lags_s:
+        findings += _clocks({role: each for role, each in streams.items() if each.lags_s and role != "camera_info"})
     unused = [
         t.name
         for t in topics
@@ -100,6 +101,9 @@ def _listen(bag: Bag, decoder: Decoder, progress: Progress) -> dict[str, _Stream
 
 
 def _describe(role: str, topic: str, stream: _Stream) -> list[Finding]:
+    if not stream.stamps_ns:
+        text = f"{topic} is listed, but none of its messages is in the recording. Try `ros2 bag reindex`"
+        return [Finding(role, text, "fatal" if role == "lidar" else "mend")]
     steps_s = np.diff(stream.stamps_ns).astype(float) * 1e-9
     rate_hz = 1 / float(np.median(steps_s[steps_s > 0])) if (steps_s > 0).any() else 0.0
     frames = ", ".join(f"'{frame}'" for frame in sorted(stream.frames)[:4])

@@ -1,12 +1,13 @@
 """Reasons to drive more slowly than the robot can. Each gives a speed limit."""
 
 import math
+from collections import deque
 
 import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Polyline, Pose2, bearing_rad, to_body
+from trundle.geometry.plane import Polyline, Pose2, bearing_rad, to_body, to_world
 from trundle.jit import kernel
 from trundle.localization.estimate import Estimate, State
 from trundle.maps.footways import Zone
@@ -18,7 +19,7 @@ _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
 _NOTICE_S = 0.3
 _SIDESTEP_M, _ALONG_PER_ASIDE = 0.3, 4.0
 _HIDES_M, _DEEP_M = 0.8, 1.0
-_BEARINGS = 180
+_BEARINGS, _CORNER_SCANS = 180, 8
 _PATCH_M, _OPEN_M = 0.15, 20.0
 
 
@@ -51,29 +52,41 @@ def people_limit_mps(pose: Pose2, people_odom: Floats, robot: Robot) -> float:
     return max(limit_mps, _CORNER_MPS)
 
 
-def blind_corner_limit_mps(pose: Pose2, tall_odom: Floats, robot: Robot) -> float:
+class BlindCorners:
     """Where something beside the way could hide a person, the robot can stop before they reach its path, or it."""
-    points = to_body(pose, tall_odom)
+
+    def __init__(self, robot: Robot) -> None:
+        self._robot = robot
+        # Someone who steps out is at first one outline with the corner, and makes it seem farther off.
+        self._recent_odom: deque[Floats] = deque(maxlen=_CORNER_SCANS)
+
+    def limit_mps(self, pose: Pose2, tall_odom: Floats) -> float:
+        robot, reaction_s = self._robot, self._robot.delay + _NOTICE_S
+        self._recent_odom.append(to_world(pose, _corners(to_body(pose, tall_odom))))
+        limit_mps = math.inf
+        for x, y in to_body(pose, np.vstack(self._recent_odom)).tolist():
+            if x > 0.0 and abs(y) > robot.width / 2:
+                before_path_mps = robot.max_accel * ((abs(y) - robot.width / 2) / _WALKER_MPS - reaction_s)
+                before_corner_mps = stoppable_speed_mps(x - robot.length / 2, reaction_s, robot.max_accel)
+                limit_mps = min(limit_mps, max(before_path_mps, before_corner_mps, _CORNER_MPS))
+        return limit_mps
+
+
+def _corners(points: Floats) -> Floats:
+    """The far ends of what is wide enough to hide a person. All is in the robot's frame."""
     points = points.compress(np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) < 12.0, axis=0)
     nearest, nearest_m = _horizon(points)
-    limit_mps, reaction_s = math.inf, robot.delay + _NOTICE_S
+    found = []
     for side in (1, -1):
         ahead = np.arange(2, _BEARINGS // 4) * side
         # A wall seen at a glancing angle also jumps in range, but stays on its line.
         beyond_m = nearest_m[ahead - side] * np.abs(np.sin((ahead - side + 0.5) * math.tau / _BEARINGS))
         jumps = (nearest_m[ahead - side] - nearest_m[ahead] > _DEEP_M) & (nearest_m[ahead] < 5.0)
-        for index in ahead[
-            jumps & ((beyond_m > np.abs(nearest[ahead, 1]) + 0.3) | (nearest_m[ahead - side] == _OPEN_M))
-        ]:
-            x, y = nearest[index]
-            width_m = np.ptp(points[np.hypot(*(points - (x, y)).T) < 1.2], axis=0).max()
-            if width_m > _HIDES_M and abs(y) > robot.width / 2:
-                # The nearer the corner, the farther from the way a whole body has to be to stay hidden behind it.
-                hidden_m = abs(y) * (1.0 + PERSON_RADIUS_M / max(x, 0.01))
-                before_path_mps = robot.max_accel * ((hidden_m - robot.width / 2) / _WALKER_MPS - reaction_s)
-                before_corner_mps = stoppable_speed_mps(x - robot.length / 2, reaction_s, robot.max_accel)
-                limit_mps = min(limit_mps, max(before_path_mps, before_corner_mps, _CORNER_MPS))
-    return limit_mps
+        leaves_line = (beyond_m > np.abs(nearest[ahead, 1]) + 0.3) | (nearest_m[ahead - side] == _OPEN_M)
+        for end in nearest[ahead[jumps & leaves_line]]:
+            if np.ptp(points[np.hypot(*(points - end).T) < 1.2], axis=0).max() > _HIDES_M:
+                found.append(end)
+    return np.reshape(found, (-1, 2))
 
 
 @kernel

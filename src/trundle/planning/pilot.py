@@ -58,6 +58,7 @@ class Pilot:
         self.behavior = BehaviorPlanner(self._robot, _SIDES[self._settings.keep_to])
         self.ground = GroundRules(settings.camera, self._robot)
         self.actions = ActionRules(self._robot)
+        self._corners = caution.BlindCorners(self._robot)
         self._estimate: Estimate | None = None
         self._pose_map_odom: Pose2 | None = None
         self._fixed_at_m = 0.0
@@ -200,7 +201,7 @@ class Pilot:
                 caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
                 caution.zone_limit_mps(self._zones, ahead, self._robot),
                 caution.people_limit_mps(pose, seen.people()[:, 1:], self._robot),
-                caution.blind_corner_limit_mps(pose, seen.tall, self._robot),
+                self._corners.limit_mps(pose, seen.tall),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
         if missions.phase is Phase.CROSSING:  # Nothing that the camera says may hold the robot on the road.

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from trundle.planning.behavior import BehaviorPlanner
-from trundle.planning.caution import blind_corner_limit_mps
+from trundle.planning.caution import BlindCorners
 from trundle.planning.course import Course
 from trundle.planning.guard import Guard
 from trundle.planning.robot import Command, Robot
@@ -26,5 +26,5 @@ def warm_planning() -> None:
             -1, 3
         )
         planner.step(0.1 * step, (0.0, 0.0, 0.0), (0.0, 0.0), wall, people, Course(np.array([5.0, 0.0])))
-    blind_corner_limit_mps((0.0, 0.0, 0.0), wall, _ROBOT)
+    BlindCorners(_ROBOT).limit_mps((0.0, 0.0, 0.0), wall)
     warm_guard()
