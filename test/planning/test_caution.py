@@ -5,10 +5,10 @@ import pytest
 
 from support.flatland import NOTHING, ROBOT
 from trundle import Robot
-from trundle.geometry.plane import drive
+from trundle.geometry.plane import Polyline, drive
 from trundle.geometry.voxels import thin
 from trundle.planning.behavior import BehaviorPlanner
-from trundle.planning.caution import BlindCorners
+from trundle.planning.caution import BlindCorners, bend_limit_mps
 from trundle.planning.course import Course
 
 
@@ -20,6 +20,15 @@ def test_the_end_of_a_wall_slows_the_robot_and_the_wall_itself_does_not(aside_m)
 
     assert limit_mps(30) == math.inf
     assert 0.7 <= limit_mps(1.5) < 1.7
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_corner_of_the_route_is_taken_at_walking_pace_and_a_jog_or_an_end_is_no_corner(side):
+    route = Polyline(np.array([(0, 0), (-10, 0), (-11, 0.5), (-40, 0.5), (-40, 30 * side)]))
+    limits_mps = [bend_limit_mps(route, station_m, ROBOT) for station_m in (0, 9, 35, 39, 41, 45, 69)]
+    assert limits_mps[:2] == limits_mps[-2:] == [math.inf] * 2
+    assert 1.4 < limits_mps[2] < 3.5
+    assert limits_mps[3:5] == pytest.approx([1.4, 1.4])
 
 
 @pytest.mark.parametrize("start", [(0, -1, 0), (0, -2, 0.4)])

@@ -134,6 +134,22 @@ def test_someone_who_comes_out_from_behind_the_person_ahead_is_not_driven_into(t
     assert run.pilot.phase is Phase.DELIVERED
 
 
+def test_a_fast_robot_leaves_room_for_someone_who_comes_round_the_corner(town):
+    run = Delivery(
+        town.store,
+        Settings().with_values("robot", max_speed_mps=4.1),
+        start=(18, 2.4, 180),
+        hint=(18, 2.4, 180),
+        goal=(2.4, 9),
+        walkers=[{"path": [(3.1, 12.4), (3.1, 1)]}],
+        obstacles=[{"at": (5.4, 5.4), "size_m": (2.8, 2.8, 2.2)}],
+        parked_share=0,
+    )
+    run.assert_delivered()
+    assert max(speed_mps for *_, speed_mps in run.track) > 3
+    assert run.world.referee.closest_person_m > 0.8
+
+
 def test_a_covered_lidar_stops_the_robot(town, monkeypatch):
     run = Delivery(town.store, start=(6, 2.4, 0), goal=(30, 2.4)).wait(3)
     feed, x = run.stack.feed, run.base.pose[0]

@@ -17,6 +17,7 @@ from trundle.planning.stopping import PERSON_RADIUS_M, stoppable_speed_mps, stop
 _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
 _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
 _NOTICE_S = 0.3
+_CHORD_M, _BEND_RAD = 2.0, math.radians(40)
 _SIDESTEP_M, _ALONG_PER_ASIDE = 0.3, 4.0
 _HIDES_M, _DEEP_M = 0.8, 1.0
 _BEARINGS, _CORNER_SCANS = 180, 8
@@ -37,6 +38,15 @@ def zone_limit_mps(zones: list[Zone], ahead_map: Polyline, robot: Robot) -> floa
     return min(
         (z.speed_mps for z in zones if z.kind == "slow" and z.area.distance(stretch) < robot.radius), default=math.inf
     )
+
+
+def bend_limit_mps(route: Polyline, station_m: float, robot: Robot) -> float:
+    """The other limits look where the robot points, and round a corner that is not where it goes."""
+    ahead_m = np.arange(-_CHORD_M, 10.0, 0.5)
+    before, middle, after = route.at(station_m + ahead_m + _CHORD_M * np.array([[-1.0], [0.0], [1.0]])) @ (1.0, 1j)
+    bends_m = ahead_m[np.abs(np.angle((after - middle) * np.conj(middle - before) + 1e-9)) > _BEND_RAD]
+    room_m = max(bends_m.min(initial=math.inf) - robot.length, 0.0)
+    return math.sqrt(_WALKER_MPS**2 + robot.max_accel * room_m)  # Braking half as hard as it can.
 
 
 def people_limit_mps(pose: Pose2, people_odom: Floats, robot: Robot) -> float:
