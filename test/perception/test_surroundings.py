@@ -175,3 +175,12 @@ def test_a_car_that_parks_stops_being_a_mover():
 
 def test_nothing_seems_to_move_near_the_robot_in_a_still_street(town):
     assert sum(len(look.people()) for look, _ in looks(town, path((5, 2.4, 0), (1.7, 0, 12)))) <= 10
+
+
+@pytest.mark.parametrize("gap_m", [0.2, 0.3])
+def test_someone_who_walks_along_a_wall_is_followed(gap_m):
+    def walking(t, pose):
+        return [Body("person", (7 - 1.3 * (t - 0.1), 1.25 - gap_m, 0), np.array([-1.3, 0]), 0.0, 0.5, 0.5, 1.7)]
+
+    seen = looks(Place([GROUND], [box(-20, 1.5, 40, 5)]), path((0, 0, 0), (1.0, 0, 4)), bodies=walking)
+    assert np.mean([len(look.people()) == 1 for look, _ in seen[10:]]) > 0.9

@@ -8,7 +8,7 @@ from trundle import Robot
 from trundle.geometry.plane import Polyline, drive
 from trundle.geometry.voxels import thin
 from trundle.planning.behavior import BehaviorPlanner
-from trundle.planning.caution import BlindCorners, bend_limit_mps
+from trundle.planning.caution import BlindCorners, bend_limit_mps, people_limit_mps
 from trundle.planning.course import Course
 
 
@@ -45,3 +45,9 @@ def test_joining_its_line_at_speed_the_robot_can_always_stop_inside_the_corridor
         pose = drive(pose, *velocity, 0.1)
         assert drive(pose, *velocity, command.speed / 4)[1] < 1.2 - 0.55 / 2
     assert velocity[0] > 2.5
+
+
+def test_something_tall_in_the_way_slows_the_robot_with_no_track_on_it_and_a_wall_beside_it_does_not():
+    wall = np.column_stack([np.linspace(-5, 20, 100), np.full(100, 0.6)])
+    assert people_limit_mps((0, 0, 0), NOTHING, wall, ROBOT) == math.inf
+    assert people_limit_mps((0, 0, 0), NOTHING, np.array([(2.0, 0.2)]), ROBOT) < 1.3

@@ -52,6 +52,7 @@ class Scale:
     cell_m: float
     reach_m: float
     longest_m: float
+    fine_reach_m: float
     fastest_mps: float
     noise_m: float
     acceleration_mps2: float
@@ -61,11 +62,11 @@ class Scale:
 
 ON_FOOT = Scale(
     cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0,
-    splits_within_m=0.8, parked_after_s=math.inf,
+    fine_reach_m=8.0, splits_within_m=0.8, parked_after_s=math.inf,
 )  # fmt: skip
 ON_WHEELS = Scale(
     cell_m=0.5, reach_m=80.0, longest_m=14.0, fastest_mps=18.0, noise_m=0.5, acceleration_mps2=4.0,
-    splits_within_m=0.0, parked_after_s=5.0,
+    fine_reach_m=0.0, splits_within_m=0.0, parked_after_s=5.0,
 )  # fmt: skip
 
 
@@ -102,7 +103,7 @@ class MoverTracker:
         while self._views[0][0] < t - _LOOK_BACK_S - 1e-3:
             self._views.popleft()
         centres, samples, lengths_m = clusters(
-            tall_base, self._scale.cell_m, self._scale.reach_m, self._scale.longest_m
+            tall_base, self._scale.cell_m, self._scale.reach_m, self._scale.longest_m, self._scale.fine_reach_m
         )
         centres, samples = to_world(pose, centres), to_world(pose, samples)
         self._predict(elapsed_s)

@@ -18,7 +18,7 @@ _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
 _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
 _NOTICE_S = 0.3
 _CHORD_M, _BEND_RAD = 2.0, math.radians(40)
-_SIDESTEP_M, _ALONG_PER_ASIDE = 0.3, 4.0
+_SIDESTEP_M, _ALONG_PER_ASIDE, _IN_THE_WAY_M = 0.3, 4.0, 0.2
 _HIDES_M, _DEEP_M = 0.8, 1.0
 _BEARINGS, _CORNER_SCANS = 180, 8
 _PATCH_M, _OPEN_M = 0.15, 20.0
@@ -49,9 +49,14 @@ def bend_limit_mps(route: Polyline, station_m: float, robot: Robot) -> float:
     return math.sqrt(_WALKER_MPS**2 + robot.max_accel * room_m)  # Braking half as hard as it can.
 
 
-def people_limit_mps(pose: Pose2, people_odom: Floats, robot: Robot) -> float:
-    """Anyone ahead may turn, or hide someone who is coming. The robot can stand still before that one reaches it."""
-    x, y = to_body(pose, people_odom).T
+def people_limit_mps(pose: Pose2, people_odom: Floats, tall_odom: Floats, robot: Robot) -> float:
+    """Anyone ahead may turn, or hide someone who is coming. The robot can stand still before that one reaches it.
+
+    Whatever is tall and straight ahead counts too, since a track can be lost, or not yet have begun.
+    """
+    tall = to_body(pose, tall_odom)
+    in_the_way = tall.compress(np.abs(tall[:, 1]) < robot.width / 2 + _IN_THE_WAY_M, axis=0)
+    x, y = np.vstack([to_body(pose, people_odom), in_the_way]).T
     aside_m = np.maximum(np.abs(y) - robot.width / 2 - PERSON_RADIUS_M - _SIDESTEP_M, 0.0)
     room_m = (x - robot.length / 2 + PERSON_RADIUS_M + _ALONG_PER_ASIDE * aside_m)[x > 0.0].min(initial=math.inf)
     reaction_s = robot.delay + _NOTICE_S

@@ -201,7 +201,7 @@ class Pilot:
                 caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
                 caution.zone_limit_mps(self._zones, ahead, self._robot),
                 caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
-                caution.people_limit_mps(pose, seen.people()[:, 1:], self._robot),
+                caution.people_limit_mps(pose, seen.people()[:, 1:], seen.tall, self._robot),
                 self._corners.limit_mps(pose, seen.tall),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
