@@ -49,15 +49,21 @@ def measure(scratch):
     launch = Launch("robot.launch.xml", {"map": folder, "config": scratch / "robot.yaml", "use_sim_time": "true"})
     os.environ.update(launch.environment)
     rclpy.init(args=[])
-    sent_s, planned_s, commanded_s, located, masks, phases = {}, {}, [], set(), set(), ["idle"]
+    sent_ns, planned_ns, commands_ns, located, masks, phases = {}, {}, [], set(), set(), ["idle"]
     with launch:
         robot = SimRobot(launch, scenario)
         picture = robot.world.camera.shoot(0, robot.world.T_world_base, [])[0]
         robot.world.camera, node = None, robot.node
-        node.create_subscription(
-            TwistStamped, "trundle/cmd_vel_planned", lambda m: planned_s.update({stamp_of(m): time.monotonic()}), 10
-        )
-        node.create_subscription(Twist, "cmd_vel", lambda _: commanded_s.append(time.monotonic()), 10)
+
+        # The middleware's own stamps: callbacks wait while this process simulates, and then run in any order.
+        def on_planned(message, info):
+            planned_ns[stamp_of(message)] = info["source_timestamp"]
+
+        def on_command(_, info):
+            commands_ns.append((info["source_timestamp"], info["received_timestamp"]))
+
+        node.create_subscription(TwistStamped, "trundle/cmd_vel_planned", on_planned, 10)
+        node.create_subscription(Twist, "cmd_vel", on_command, 10)
         node.create_subscription(Localization, "trundle/localization", lambda m: located.add(stamp_of(m) + 10**8), 10)
         node.create_subscription(OccupancyGrid, "trundle/ground", lambda m: masks.add(stamp_of(m)), 10)
         node.create_subscription(Mission, "trundle/mission", lambda m: phases.append(m.phase), 10)
@@ -70,23 +76,23 @@ def measure(scratch):
             )
             end_ns = robot.sweep(began_s + (scan + 50) / 10)
             if scan >= 0:
-                sent_s[end_ns] = robot.scan_sent_s
+                sent_ns[end_ns] = robot.scan_sent_ns
             if scan % 10 == 0 and phases[-1] in ("idle", "delivered"):
                 goal, legs = PoseStamped(), legs + 1
                 goal.header.frame_id, (goal.pose.position.x, goal.pose.position.y) = "map", ENDS[1 - legs % 2]
                 goals.publish(goal)
         elapsed_s = time.monotonic() - began_s
         robot.spin(0.5)
-    # The guard answers each planned command at once, so its answer is the first cmd_vel from about then on.
-    answered = [stamp for stamp in sent_s if stamp in planned_s]
-    answers_s = np.array(commanded_s)[np.searchsorted(commanded_s, [planned_s[stamp] - 1e-3 for stamp in answered])]
-    times_ms = 1e3 * (answers_s - [sent_s[stamp] for stamp in answered])
+    # The guard answers each planned command at once, so its answer is the first cmd_vel that is sent after it.
+    answered, (published_ns, received_ns) = [stamp for stamp in sent_ns if stamp in planned_ns], np.array(commands_ns).T
+    answers_ns = received_ns[np.searchsorted(published_ns, [planned_ns[stamp] for stamp in answered])]
+    times_ms = (answers_ns - [sent_ns[stamp] for stamp in answered]) / 1e6
     return {
         "Seconds": round(elapsed_s - 5),
-        "Scans": len(sent_s),
-        "With no command": len(sent_s) - len(answered),
-        "With no pose": sum(min(abs(stamp - each) for each in located) > 10**7 for stamp in sent_s),
-        "Masks": sum(stamp >= min(sent_s) - 10**8 for stamp in masks),
+        "Scans": len(sent_ns),
+        "With no command": len(sent_ns) - len(answered),
+        "With no pose": sum(min(abs(stamp - each) for each in located) > 10**7 for stamp in sent_ns),
+        "Masks": sum(stamp >= min(sent_ns) - 10**8 for stamp in masks),
         "Metres": round(robot.world.referee.distance_m),
         **{
             f"{name} (ms)": round(np.percentile(times_ms, q), 1)

@@ -50,7 +50,7 @@ class SimRobot:
                 told_ns = self.world.now_ns
                 self.spin(0.01 if start_s is None else start_s + (told_ns - first_ns) * 1e-9 - time.monotonic())
                 self._clock.publish(Clock(clock=convert.header(told_ns, "").stamp))
-            self.scan_sent_s = time.monotonic()
+            self.scan_sent_ns = time.time_ns()
             self.encoder.write(measurement, told_ns)
         return measurement.sweep_ns[1]
 
