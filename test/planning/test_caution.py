@@ -7,8 +7,9 @@ from support.flatland import NOTHING, ROBOT
 from trundle import Robot
 from trundle.geometry.plane import Polyline, drive
 from trundle.geometry.voxels import thin
+from trundle.perception.tracking import Mover
 from trundle.planning.behavior import BehaviorPlanner
-from trundle.planning.caution import BlindCorners, bend_limit_mps, people_limit_mps
+from trundle.planning.caution import BlindCorners, bend_limit_mps, meeting_limit_mps, people_limit_mps
 from trundle.planning.course import Course
 
 
@@ -51,3 +52,13 @@ def test_something_tall_in_the_way_slows_the_robot_with_no_track_on_it_and_a_wal
     wall = np.column_stack([np.linspace(-5, 20, 100), np.full(100, 0.6)])
     assert people_limit_mps((0, 0, 0), NOTHING, wall, ROBOT) == math.inf
     assert people_limit_mps((0, 0, 0), NOTHING, np.array([(2.0, 0.2)]), ROBOT) < 1.3
+
+
+def test_the_robot_all_but_stands_for_someone_who_is_about_to_pass_close_in_front():
+    def limit_mps(*state):
+        return meeting_limit_mps((5, 5, math.pi / 2), [Mover(1, "person", *state)], ROBOT)
+
+    assert limit_mps(5.6, 6.0, -1.3, -0.5) < 0.4
+    assert limit_mps(5.6, 10.0, 0, -1.4) > 2
+    assert limit_mps(5.6, 6.0, 0, 1.4) == limit_mps(5.6, 4.0, 0, 1.4) == math.inf
+    assert meeting_limit_mps((0, 0, 0), [], ROBOT) == math.inf

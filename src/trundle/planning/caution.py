@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 import shapely
@@ -11,12 +12,14 @@ from trundle.geometry.plane import Polyline, Pose2, bearing_rad, to_body, to_wor
 from trundle.jit import kernel
 from trundle.localization.estimate import Estimate, State
 from trundle.maps.footways import Zone
+from trundle.perception.tracking import Mover
 from trundle.planning.robot import Robot
 from trundle.planning.stopping import PERSON_RADIUS_M, stoppable_speed_mps, stopping_distance_m
 
 _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
 _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
-_NOTICE_S = 0.3
+_NOTICE_S, _CYCLE_S = 0.3, 0.1
+_VEER_RAD, _MEETING_MPS = math.radians(45), 0.2
 _CHORD_M, _BEND_RAD = 2.0, math.radians(40)
 _SIDESTEP_M, _ALONG_PER_ASIDE, _IN_THE_WAY_M = 0.3, 4.0, 0.2
 _HIDES_M, _DEEP_M = 0.8, 1.0
@@ -65,6 +68,22 @@ def people_limit_mps(pose: Pose2, people_odom: Floats, tall_odom: Floats, robot:
         room_m - _WALKER_MPS * reaction_s, reaction_s + _WALKER_MPS / robot.max_accel, robot.max_accel
     )
     return max(limit_mps, _CORNER_MPS)
+
+
+def meeting_limit_mps(pose: Pose2, movers_odom: Sequence[Mover], robot: Robot) -> float:
+    """Someone who is about to pass may yet veer into the robot, which is then standing already."""
+    states = np.array([(m.x, m.y, m.vx, m.vy) for m in movers_odom if m.kind != "car"]).reshape(-1, 4)
+    places, velocities = to_body(pose, states[:, :2]), to_body((0.0, 0.0, pose[2]), states[:, 2:]) @ (1.0, 1j)
+    half_size = np.array([robot.length, robot.width]) / 2
+    to_robot = (np.clip(places, -half_size, half_size) - places) @ (1.0, 1j)
+    misses_rad = np.maximum(np.abs(np.angle(velocities * np.conj(to_robot))) - _VEER_RAD, 0.0)
+    closing_mps, gaps_m = np.abs(velocities) * np.cos(misses_rad), np.abs(to_robot) - PERSON_RADIUS_M
+    coming, reaction_s = (places[:, 0] > 0.0) & (closing_mps > _CREEP_MPS), robot.delay + _CYCLE_S
+    limits_mps = [
+        stoppable_speed_mps(gap_m - speed * reaction_s, reaction_s + speed / robot.max_accel, robot.max_accel)
+        for gap_m, speed in zip(gaps_m[coming].tolist(), closing_mps[coming].tolist(), strict=True)
+    ]
+    return max(min(limits_mps, default=math.inf), _MEETING_MPS)
 
 
 class BlindCorners:

@@ -202,6 +202,7 @@ class Pilot:
                 caution.zone_limit_mps(self._zones, ahead, self._robot),
                 caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
                 caution.people_limit_mps(pose, seen.people()[:, 1:], seen.tall, self._robot),
+                caution.meeting_limit_mps(pose, seen.movers, self._robot),
                 self._corners.limit_mps(pose, seen.tall),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
