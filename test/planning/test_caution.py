@@ -50,8 +50,8 @@ def test_joining_its_line_at_speed_the_robot_can_always_stop_inside_the_corridor
 
 def test_something_tall_in_the_way_slows_the_robot_with_no_track_on_it_and_a_wall_beside_it_does_not():
     wall = np.column_stack([np.linspace(-5, 20, 100), np.full(100, 0.6)])
-    assert people_limit_mps((0, 0, 0), NOTHING, wall, ROBOT) == math.inf
-    assert people_limit_mps((0, 0, 0), NOTHING, np.array([(2.0, 0.2)]), ROBOT) < 1.3
+    assert people_limit_mps((0, 0, 0), 0.0, NOTHING, wall, ROBOT) == math.inf
+    assert people_limit_mps((0, 0, 0), 0.0, NOTHING, np.array([(2.0, 0.2)]), ROBOT) < 1.3
 
 
 def test_the_robot_all_but_stands_for_someone_who_is_about_to_pass_close_in_front():

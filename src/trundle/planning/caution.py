@@ -52,16 +52,17 @@ def bend_limit_mps(route: Polyline, station_m: float, robot: Robot) -> float:
     return math.sqrt(_WALKER_MPS**2 + robot.max_accel * room_m)  # Braking half as hard as it can.
 
 
-def people_limit_mps(pose: Pose2, people_odom: Floats, tall_odom: Floats, robot: Robot) -> float:
+def people_limit_mps(pose: Pose2, route_yaw_rad: float, people_odom: Floats, tall_odom: Floats, robot: Robot) -> float:
     """Anyone ahead may turn, or hide someone who is coming. The robot can stand still before that one reaches it.
 
-    Whatever is tall and straight ahead counts too, since a track can be lost, or not yet have begun.
+    Ahead is both where the robot points and where its route does, to which it turns back after a swerve. Whatever is
+    tall and straight ahead counts too, since a track can be lost, or not yet have begun.
     """
     tall = to_body(pose, tall_odom)
     in_the_way = tall.compress(np.abs(tall[:, 1]) < robot.width / 2 + _IN_THE_WAY_M, axis=0)
-    x, y = np.vstack([to_body(pose, people_odom), in_the_way]).T
+    x, y = np.vstack([to_body(pose, people_odom), to_body((*pose[:2], route_yaw_rad), people_odom), in_the_way]).T
     aside_m = np.maximum(np.abs(y) - robot.width / 2 - PERSON_RADIUS_M - _SIDESTEP_M, 0.0)
-    room_m = (x - robot.length / 2 + PERSON_RADIUS_M + _ALONG_PER_ASIDE * aside_m)[x > 0.0].min(initial=math.inf)
+    room_m = (x - robot.length / 2 + _ALONG_PER_ASIDE * aside_m)[x > 0.0].min(initial=math.inf)
     reaction_s = robot.delay + _NOTICE_S
     # While the robot brakes, they walk on, which counts as more time to react in.
     limit_mps = stoppable_speed_mps(

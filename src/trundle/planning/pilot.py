@@ -197,11 +197,14 @@ class Pilot:
             ahead = Polyline(
                 np.vstack([xy_map, missions.line.cut(missions.station_m + 0.5, missions.station_m + 10.0)])
             )
+            along_x, along_y = missions.line.direction_at(missions.station_m)
             limit_mps = min(
                 caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
                 caution.zone_limit_mps(self._zones, ahead, self._robot),
                 caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
-                caution.people_limit_mps(pose, seen.people()[:, 1:], seen.tall, self._robot),
+                caution.people_limit_mps(
+                    pose, math.atan2(along_y, along_x) - frame[2], seen.people()[:, 1:], seen.tall, self._robot
+                ),
                 caution.meeting_limit_mps(pose, seen.movers, self._robot),
                 self._corners.limit_mps(pose, seen.tall),
             )
