@@ -150,6 +150,13 @@ def test_a_fast_robot_leaves_room_for_someone_who_comes_round_the_corner(town):
     assert run.world.referee.closest_person_m > 0.8
 
 
+def test_a_fast_robot_comes_off_the_road_at_walking_pace(town):
+    run = Delivery(town.store, Settings().with_values("robot", max_speed_mps=4.1), **OVER_THE_ROAD, parked_share=0)
+    run.assert_delivered()
+    x, _, speeds_mps = np.array(run.track).T
+    assert speeds_mps[(x > KERBS_X[1] + 0.5) & (x < KERBS_X[1] + 1.0)].max() < 2.2 < speeds_mps.max()
+
+
 def test_a_covered_lidar_stops_the_robot(town, monkeypatch):
     run = Delivery(town.store, start=(6, 2.4, 0), goal=(30, 2.4)).wait(3)
     feed, x = run.stack.feed, run.base.pose[0]

@@ -16,6 +16,8 @@ from trundle.geometry.plane import Pose2, to_body
 from trundle.perception.surroundings import Surroundings
 from trundle.planning.robot import Robot
 
+CROSSING_MPS = 1.7
+"""Nothing slows the robot below this on the road, and a gap in traffic must be long enough for it."""
 _REACTION_S, _COMFORTABLE_BRAKING_MPS2, _SPARE_M = 1.0, 2.5, 6.0
 _KERB_M = 1.0
 """A crossing begins and ends about this far onto the sidewalk."""
@@ -39,6 +41,7 @@ class Verdict:
 class CrossingGate:
     def __init__(self, robot: Robot, road_speed_mps: float) -> None:
         self._robot = robot
+        self._speed_mps = min(robot.max_speed, CROSSING_MPS)
         self.sight_m = road_speed_mps * _REACTION_S + road_speed_mps**2 / (2 * _COMFORTABLE_BRAKING_MPS2) + _SPARE_M
         """From here, a driver at the limit who only now comes into view can still stop gently."""
         self._earlier: deque[tuple[float, Floats]] = deque()
@@ -69,11 +72,7 @@ class CrossingGate:
             return Verdict(reason="the LiDAR does not see along the road")
         points, lidar = to_body(frame, seen.tall), to_body(frame, np.array(seen.lidar_pose[:2]))
         gaps_m = KDTree(np.vstack(earlier)).query(seen.tall, distance_upper_bound=_STILL_WITHIN_M)[0]
-        clear_s = (
-            (length_m - driven_m) / self._robot.max_speed
-            + self._robot.max_speed / self._robot.max_accel
-            + _GAP_MARGIN_S
-        )
+        clear_s = (length_m - driven_m) / self._speed_mps + self._speed_mps / self._robot.max_accel + _GAP_MARGIN_S
         tracked, coming = self._traffic(seen, frame, points, length_m, clear_s)
         still = np.isfinite(gaps_m) & ~tracked
         on_road = (

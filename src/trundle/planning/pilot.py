@@ -19,7 +19,7 @@ from trundle.planning import caution
 from trundle.planning.action_rules import ActionRules
 from trundle.planning.behavior import BehaviorPlanner
 from trundle.planning.course import Course
-from trundle.planning.crossing import CrossingGate
+from trundle.planning.crossing import CROSSING_MPS, CrossingGate
 from trundle.planning.ground_rules import GroundRules
 from trundle.planning.mission import MissionPlanner, Phase
 from trundle.planning.modes import Mode, Switch
@@ -192,27 +192,33 @@ class Pilot:
         self._waiting_since_s = None
         if lost and missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
             return None, "lost"
-        limit_mps = math.inf
-        if missions.phase is not Phase.CROSSING:
+        limit_mps = self._limit_for_people_mps(pose, seen, missions, frame)
+        if missions.phase is Phase.CROSSING:
+            limit_mps = max(limit_mps, CROSSING_MPS)
+        else:
             ahead = Polyline(
                 np.vstack([xy_map, missions.line.cut(missions.station_m + 0.5, missions.station_m + 10.0)])
             )
-            along_x, along_y = missions.line.direction_at(missions.station_m)
             limit_mps = min(
+                limit_mps,
                 caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
                 caution.zone_limit_mps(self._zones, ahead, self._robot),
-                caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
-                caution.people_limit_mps(
-                    pose, math.atan2(along_y, along_x) - frame[2], seen.people()[:, 1:], seen.tall, self._robot
-                ),
-                caution.meeting_limit_mps(pose, seen.movers, self._robot),
-                self._corners.limit_mps(pose, seen.tall),
             )
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
         if missions.phase is Phase.CROSSING:  # Nothing that the camera says may hold the robot on the road.
             return course, "lost: clearing the road" if lost else ""
         course = self.ground.applied(now_ns, course, pose, to_body(frame, trip.stretches.roads_map()))
         return self.actions.applied(course, pose), self._caution
+
+    def _limit_for_people_mps(self, pose: Pose2, seen: Surroundings, missions: MissionPlanner, frame: Pose2) -> float:
+        along_x, along_y = missions.line.direction_at(missions.station_m)
+        route_yaw_rad = math.atan2(along_y, along_x) - frame[2]
+        return min(
+            caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
+            caution.people_limit_mps(pose, route_yaw_rad, seen.people()[:, 1:], seen.tall, self._robot),
+            caution.meeting_limit_mps(pose, seen.movers, self._robot),
+            self._corners.limit_mps(pose, seen.tall),
+        )
 
     def _wait_at_kerb(
         self, now_ns: int, pose: Pose2, seen: Surroundings, trip: _Trip, frame: Pose2
