@@ -8,6 +8,7 @@ from typing import Any
 
 import rclpy.clock
 from diagnostic_msgs.msg import DiagnosticArray
+from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
@@ -28,10 +29,11 @@ from trundle_ros.topics import LATCHED, MAP_FRAME, sensor_topics, type_name
 _NEEDED = ("localization", "perception", "planning", "guard")
 _CLOCK_NS = 20_000_000
 _ANSWER_S, _LOST_PAUSE_S = 5.0, 0.1
+_MOST_UNREAD, _READ_S = 20, 2.0
 
 
 class Player(Node):  # type: ignore[misc]
-    """At a `rate` of 0, each scan waits for localization's answer to the last, and gaps are skipped."""
+    """At a `rate` of 0, it goes on as soon as localization has answered, and gaps are skipped."""
 
     def __init__(self) -> None:
         super().__init__("player")
@@ -54,6 +56,10 @@ class Player(Node):  # type: ignore[misc]
         self._free_at_s, self.is_done = 0.0, False
         self.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 20)
         self.create_subscription(Localization, "trundle/localization", self._on_answer, 10)
+        self._read_ns: int | None = None
+        """The newest odometry that localization has answered; None while it answers none, as when it is lost."""
+        if not self._rate:
+            self.create_subscription(Odometry, "trundle/odometry", self._on_odometry_read, 1)
         self._steps = self._play()
         self.create_timer(0.002, self._step, clock=rclpy.clock.Clock(clock_type=rclpy.clock.ClockType.STEADY_TIME))
 
@@ -66,6 +72,17 @@ class Player(Node):  # type: ignore[misc]
         # The relocalizer runs in real time, so do not race ahead of it.
         self._free_at_s = time.monotonic() + _LOST_PAUSE_S * (message.state == Localization.LOST)
 
+    def _on_odometry_read(self, message: Any) -> None:
+        self._read_ns = stamp_of(message)
+
+    def _until_read(self, stamp_ns: int) -> Iterator[bool]:
+        """On a busy computer, odometry would otherwise overflow its queue, or be overtaken by the scan."""
+        until_s = time.monotonic() + _READ_S
+        while self._read_ns is not None and self._read_ns < stamp_ns:
+            if time.monotonic() > until_s:
+                self._read_ns = None
+            yield False
+
     def _step(self) -> None:
         self.is_done = next(self._steps, True)
 
@@ -74,6 +91,7 @@ class Player(Node):  # type: ignore[misc]
         while not self._active.issuperset(_NEEDED):
             yield False
         began_s, first_ns, clock_ns = time.monotonic(), None, 0
+        unread_ns: list[int] = []
         for role, received_ns, message in self._bag.messages():
             first_ns = received_ns if first_ns is None else first_ns
             while (
@@ -84,6 +102,11 @@ class Player(Node):  # type: ignore[misc]
                 yield False
             if not self._rate:
                 yield False  # Gives the nodes time for each message, as their queues are short.
+                if unread_ns and (role == "lidar" or len(unread_ns) >= _MOST_UNREAD):
+                    yield from self._until_read(unread_ns[-1])
+                    unread_ns.clear()
+                if role == "odometry":
+                    unread_ns.append(stamp_of(message))
             clock_ns = self._tell_time(received_ns, clock_ns)
             if role.startswith("tf"):  # The run that was recorded had a `map -> odom` of its own.
                 message.transforms = [
