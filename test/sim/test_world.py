@@ -11,6 +11,7 @@ from trundle.geometry.poses import planar, transform_points
 from trundle.sensors.measurements import Odometry
 from trundle.settings import RobotSettings, Settings
 from trundle.sim.base import Base
+from trundle.sim.bodies import Body
 from trundle.sim.delivery import simulate
 from trundle.sim.district import WORLD_ORIGIN, DistrictSpec
 from trundle.sim.generate import generate_district
@@ -30,6 +31,16 @@ def test_the_lidar_has_its_rays_noise_times_and_motion_distortion():
     assert len(points) == 32 * 1024
     assert np.ptp(points[behind, 0]) > 0.4
     assert np.std(points[behind, 0] + 4.0 * scan.times_s[behind]) == pytest.approx(0.02, abs=0.003)
+
+
+def test_a_standing_lidar_has_new_noise_in_each_sweep_and_sees_people_come_and_go():
+    def visitor(t, pose):
+        return [Body("person", (3, 0, 0), np.zeros(2), 0.0, 0.5, 0.5, 1.7)] if 0.15 < t < 0.25 else []
+
+    scans = Place([GROUND], []).drive(path((0, 0, 0), (0, 0, 0.3)), LidarSpec(dropout=0), bodies=visitor).scans
+    tops_m = [transform_points(scan.T_base_lidar, scan.points_lidar)[:, 2].max() for scan in scans]
+    assert [top_m > 1 for top_m in tops_m] == [False, True, False]
+    assert not np.array_equal(scans[0].points_lidar, scans[2].points_lidar)
 
 
 def test_odometry_drifts_and_gnss_jumps():

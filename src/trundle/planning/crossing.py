@@ -71,10 +71,9 @@ class CrossingGate:
         if not all(seen.view_m(frame[2] + side * math.pi / 2) >= self.sight_m for side in (1, -1)):
             return Verdict(reason="the LiDAR does not see along the road")
         points, lidar = to_body(frame, seen.tall), to_body(frame, np.array(seen.lidar_pose[:2]))
-        gaps_m = KDTree(np.vstack(earlier)).query(seen.tall, distance_upper_bound=_STILL_WITHIN_M)[0]
         clear_s = (length_m - driven_m) / self._speed_mps + self._speed_mps / self._robot.max_accel + _GAP_MARGIN_S
         tracked, coming = self._traffic(seen, frame, points, length_m, clear_s)
-        still = np.isfinite(gaps_m) & ~tracked
+        still = _were_there(seen.tall, np.vstack(earlier), _STILL_WITHIN_M) & ~tracked
         on_road = (
             (points[:, 0] > _KERB_M + 0.3)
             & (points[:, 0] < length_m - _KERB_M - 0.3)
@@ -102,7 +101,7 @@ class CrossingGate:
         parked = np.full(len(points_odom), t - self._earlier[0][0] >= _PARKED_S)
         for _, then in list(self._earlier)[::_PARKED_EVERY]:
             if parked.any():
-                parked &= np.isfinite(KDTree(then).query(points_odom, distance_upper_bound=_PARKED_WITHIN_M)[0])
+                parked &= _were_there(points_odom, then, _PARKED_WITHIN_M)
         return parked
 
     def _traffic(
@@ -142,3 +141,8 @@ class CrossingGate:
         hiding = np.zeros(len(along_m), bool)
         hiding[between] = (shadows & long_enough).any(axis=1)
         return hiding
+
+
+def _were_there(points: Floats, earlier: Floats, within_m: float) -> Bools:
+    tree = KDTree(earlier, 32, compact_nodes=False, balanced_tree=False)  # It is asked once, so build it fast.
+    return np.isfinite(tree.query(points, distance_upper_bound=within_m)[0])

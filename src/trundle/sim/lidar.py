@@ -43,19 +43,27 @@ class Lidar:
         axes = np.cos(elevations) * np.cos(azimuths), np.cos(elevations) * np.sin(azimuths), np.sin(elevations)
         self._directions = np.stack(np.broadcast_arrays(*axes), axis=-1).astype(np.float32)
         self._times_s = np.repeat(self._turns * SWEEP_S, spec.beams).astype(np.float32)
+        self._knots = np.empty(0)
 
     def sweep(self, stamp_ns: int, T_world_base: list[Transform], bodies: list[Body]) -> Scan:
         """The stamp is the sweep's start. The poses are evenly spaced from its start to its end."""
         knots = np.array(T_world_base) @ self.T_base_lidar
+        if not np.array_equal(knots, self._knots):  # While the robot stands, only the bodies change.
+            self._knots, self._rays = knots, self._cast(knots)
+        origins, directions, to_scene_m = self._rays
+        ranges_m = to_scene_m.copy()
+        near = [body for body in bodies if math.dist(body.pose[:2], knots[0, :2, 3]) < _MAX_RANGE_M]
+        hit_bodies(near, origins, directions, self._times_s, ranges_m, self._spec.beams)
+        return self._scan(stamp_ns, ranges_m)
+
+    def _cast(self, knots: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each ray's origin and direction in the world, and its range to the static scene."""
         before, share = np.divmod(self._turns * (len(knots) - 1), 1.0)
         index, share = before.astype(int), share[:, None, None]
         poses = (knots[index] * (1.0 - share) + knots[index + 1] * share).astype(np.float32)
         directions = (self._directions @ poses[:, :3, :3].transpose(0, 2, 1)).reshape(-1, 3)
         origins = np.repeat(poses[:, :3, 3], self._spec.beams, axis=0)
-        ranges_m = self._scene.cast(origins, directions)
-        near = [body for body in bodies if math.dist(body.pose[:2], knots[0, :2, 3]) < _MAX_RANGE_M]
-        hit_bodies(near, origins, directions, self._times_s, ranges_m, self._spec.beams)
-        return self._scan(stamp_ns, ranges_m)
+        return origins, directions, self._scene.cast(origins, directions)
 
     def _scan(self, stamp_ns: int, ranges_m: Floats) -> Scan:
         if self._spec.clutter:

@@ -103,7 +103,8 @@ class World:
         for step in range(1, _STEPS_PER_SWEEP + 1):
             distance_m, turn_rad = self.base.step(self.now_ns, STEP_S)
             self.now_ns += STEP_NS
-            self.T_world_base = self._ground.settle(self.base.pose, self.T_world_base[2, 3])
+            if distance_m or turn_rad:
+                self.T_world_base = self._ground.settle(self.base.pose, self.T_world_base[2, 3])
             self.referee.watch(self.time_s, self.base.pose, self.base.speed_mps, STEP_S, bodies, step * STEP_S)
             yield self._imu.measure(self.now_ns, poses[-1], self.T_world_base, STEP_S)
             yield self._wheels.measure(self.now_ns, distance_m, turn_rad)
