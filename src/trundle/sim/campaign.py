@@ -19,7 +19,7 @@ from trundle.report.run import write_summary
 from trundle.report.run_page import BUDGET_MS
 from trundle.settings import Settings
 from trundle.sim.delivery import simulate
-from trundle.sim.generate import random_scenario
+from trundle.sim.generate import DELIVERIES_PER_DISTRICT, random_scenario
 from trundle.warmup import warm_all
 
 _COUNTS = (
@@ -44,12 +44,15 @@ def run_campaign(count: int, seed: int, settings: Settings, output: Path, progre
     names = [f"{index + 1:04d}" for index in range(count)]
     for _ in progress([None], "Compiling", None):
         warm_all()
-    pool = ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn"))
+    workers = len(os.sched_getaffinity(0))
+    # A district's first delivery surveys it. It starts early, so that the other workers do not wait for the map.
+    order = sorted(range(count), key=lambda k: k - (0 if k % DELIVERIES_PER_DISTRICT else 3 * workers))
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
         jobs = [
-            pool.submit(_deliver, seed, k, settings, waiting / name)
-            for k, name in enumerate(names)
-            if not (waiting / name).exists()
+            pool.submit(_deliver, seed, k, settings, waiting / names[k])
+            for k in order
+            if not (waiting / names[k]).exists()
         ]
         for job in progress(as_completed(jobs), "Delivering", len(jobs)):
             job.result()

@@ -11,7 +11,7 @@ from trundle.sim.lidar import LidarSpec
 from trundle.sim.osm_district import district_from_osm
 from trundle.sim.scenario import Obstacle, Scenario
 
-_DELIVERIES_PER_DISTRICT = 16
+DELIVERIES_PER_DISTRICT = 16
 _BAD_WEATHER_SHARE = 0.3
 _SHORTEST_M = 60.0
 
@@ -22,7 +22,7 @@ def generate_district(spec: DistrictSpec) -> District:
 
 def random_scenario(seed: int, index: int) -> Scenario:
     """From door to door. Several deliveries share a district, since surveying one takes longer than a delivery."""
-    district_seed = int(np.random.default_rng([seed, index // _DELIVERIES_PER_DISTRICT]).integers(10**6, 10**9))
+    district_seed = int(np.random.default_rng([seed, index // DELIVERIES_PER_DISTRICT]).integers(10**6, 10**9))
     spec, rng = (
         DistrictSpec(seed=district_seed, columns=2, rows=1, block_m=(60, 44)),
         np.random.default_rng([seed, index, 1]),
