@@ -184,3 +184,13 @@ def test_someone_who_walks_along_a_wall_is_followed(gap_m):
 
     seen = looks(Place([GROUND], [box(-20, 1.5, 40, 5)]), path((0, 0, 0), (1.0, 0, 4)), bodies=walking)
     assert np.mean([len(look.people()) == 1 for look, _ in seen[10:]]) > 0.9
+
+
+def test_someone_who_comes_from_behind_a_hedge_is_a_suspect_before_there_is_proof():
+    def coming(t, pose):
+        return [Body("person", (9 - 1.4 * (t - 0.1), 0.5, math.pi), np.array([-1.4, 0]), 0.0, 0.5, 0.5, 1.7)]
+
+    look, frame = looks(Place([GROUND], [box(4, -3, 4.3, 3, 0.8)]), path((0, 0, 0), (0, 0, 2)), bodies=coming)[-1]
+    (suspect,) = look.suspects
+    assert look.movers == ()
+    assert (*to_world(frame, np.array([suspect.x, suspect.y])), suspect.vx) == pytest.approx((6.2, 0.5, -1.4), abs=0.3)

@@ -12,6 +12,7 @@ from support.deliveries import CROSSING_Y, KERBS_X, OVER_THE_ROAD, Delivery
 from support.worlds import TOWN
 from trundle.maps.footways import Network, Zone, read_network, write_network
 from trundle.maps.store import MapStore
+from trundle.perception.tracking import FreeSpace
 from trundle.planning.mission import Phase
 from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
@@ -130,6 +131,15 @@ def test_someone_who_comes_out_from_behind_the_person_ahead_is_not_driven_into(t
     walkers = [{"path": [(7.6, 1.9), (40, 1.9)]}, {"path": [(2 * x - 7.6, 1.9), (x, 1.9), (x - 0.8, 2.8), (0, 2.8)]}]
     run = Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=walkers).until()
     # These walkers are blind, and may walk into a robot that has stopped for them.
+    assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
+    assert run.pilot.phase is Phase.DELIVERED
+
+
+def test_someone_who_veers_in_with_no_proof_that_they_move_is_not_driven_into(town, monkeypatch):
+    """As in a crowd, where no ray has passed through the place that they step into."""
+    monkeypatch.setattr(FreeSpace, "holds", lambda self, points_odom, margin_m: np.zeros(len(points_odom), bool))
+    walker = {"path": [(19, 3.1), (13.2, 3.1), (12, 1.9), (0, 1.9)]}
+    run = Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=[walker]).until()
     assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
     assert run.pilot.phase is Phase.DELIVERED
 

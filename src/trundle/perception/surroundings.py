@@ -31,6 +31,7 @@ from trundle.settings import Settings
 _FEWEST_POINTS = 50
 _SIGHT_SECTORS = 15
 _CAR_MPS = 3.0
+_NO_TIME_FOR_PROOF_M = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,8 @@ class Surroundings:
     lidar_pose: Pose2 = (0.0, 0.0, 0.0)
     range_m: Floats = field(default_factory=lambda: np.zeros(SECTORS))
     """By sector: how far the LiDAR would see something tall; 0 where it gives no returns."""
+    suspects: tuple[Mover, ...] = ()
+    """Perhaps people, perhaps the edges of shadows: enough to slow for, and close by, to stop for."""
 
     def view_m(self, bearing_rad: float) -> float:
         """That range, over a fan about a bearing in the odom frame."""
@@ -56,6 +59,7 @@ class Surroundings:
     def people(self) -> Floats:
         """(M, 3) id, x, y of all that shares the sidewalk."""
         near = [m for m in self.movers if math.dist((m.x, m.y), self.lidar_pose[:2]) < ON_FOOT.reach_m - 1.0]
+        near += [m for m in self.suspects if math.dist((m.x, m.y), self.lidar_pose[:2]) < _NO_TIME_FOR_PROOF_M]
         return np.array([(m.id, m.x, m.y) for m in near if m.kind != "car"], float).reshape(-1, 3)
 
 
@@ -120,4 +124,5 @@ class Perception:
             tall=to_world(pose, sparse),
             lidar_pose=free.lidar_pose,
             range_m=has_returns * self._crop.max_range_m,
+            suspects=tuple(near.suspects()),
         )

@@ -17,6 +17,7 @@ _LOOK_BACK_S = 0.6
 _UNSEEN_S = 0.6
 _PROOFS = 2
 _NO_MATCH = 1e6
+_PERSON_M, _WALKING_MPS = (0.25, 1.2), 0.6
 
 _TRACK = np.dtype(
     [
@@ -114,6 +115,13 @@ class MoverTracker:
         born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed])
         self._tracks = np.concatenate([self._tracks.compress(alive), born], dtype=_TRACK)
         return [_mover(track) for track in self._tracks[self._tracks["proofs"] >= _PROOFS]]
+
+    def suspects(self) -> list[Mover]:
+        """What moves like a person and has no proof yet. Among other people's shadows, that can take over a second."""
+        tracks = self._tracks.compress(self._tracks["proofs"] < _PROOFS)
+        like_a_person = (tracks["length_m"] > _PERSON_M[0]) & (tracks["length_m"] < _PERSON_M[1])
+        walking = (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > _WALKING_MPS)
+        return [_mover(track) for track in tracks.compress(like_a_person & walking)]
 
     def _predict(self, elapsed_s: float) -> None:
         tracks, step, push = (

@@ -216,7 +216,7 @@ class Pilot:
         return min(
             caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
             caution.people_limit_mps(pose, route_yaw_rad, seen.people()[:, 1:], seen.tall, self._robot),
-            caution.meeting_limit_mps(pose, seen.movers, self._robot),
+            caution.meeting_limit_mps(pose, seen.movers + seen.suspects, self._robot),
             self._corners.limit_mps(pose, seen.tall),
         )
 

@@ -4,6 +4,7 @@ std_msgs/Header header
 bool blind
 sensor_msgs/PointCloud2 obstacles  # Seen or remembered, on the ground plane.
 Mover[] movers
+Mover[] suspects                   # They move like people, but may be the edges of shadows.
 
 sensor_msgs/PointCloud2 tall       # Whatever blocks the view, out to the LiDAR's range.
 geometry_msgs/Pose lidar_pose      # Level, with the base's yaw.

@@ -177,17 +177,25 @@ def estimate_from(message: Any) -> Estimate:
     return Estimate(stamp_of(message), state, pose, in_odom, *known)
 
 
-def surroundings_message(seen: Surroundings, frame: str) -> Any:
-    movers = [
+def _mover_messages(movers: tuple[Mover, ...]) -> list[Any]:
+    return [
         interfaces.Mover(id=m.id, kind=m.kind, position=Point(x=m.x, y=m.y), velocity=Vector3(x=m.vx, y=m.vy))
-        for m in seen.movers
+        for m in movers
     ]
+
+
+def _movers_from(messages: list[Any]) -> tuple[Mover, ...]:
+    return tuple(Mover(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in messages)
+
+
+def surroundings_message(seen: Surroundings, frame: str) -> Any:
     obstacles = cloud_message(seen.stamp_ns, frame, np.empty((0, 2)) if seen.obstacles is None else seen.obstacles)
     return interfaces.Surroundings(
         header=header(seen.stamp_ns, frame),
         blind=seen.obstacles is None,
         obstacles=obstacles,
-        movers=movers,
+        movers=_mover_messages(seen.movers),
+        suspects=_mover_messages(seen.suspects),
         tall=cloud_message(seen.stamp_ns, frame, seen.tall),
         lidar_pose=pose_message(level_at(np.array(seen.lidar_pose[:2]), seen.lidar_pose[2])),
         range_m=array("f", seen.range_m),
@@ -195,11 +203,11 @@ def surroundings_message(seen: Surroundings, frame: str) -> Any:
 
 
 def surroundings_from(message: Any) -> Surroundings:
-    movers = tuple(Mover(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in message.movers)
     return Surroundings(
         stamp_of(message),
         None if message.blind else cloud_points(message.obstacles),
-        movers=movers,
+        movers=_movers_from(message.movers),
+        suspects=_movers_from(message.suspects),
         tall=cloud_points(message.tall),
         lidar_pose=planar(decode_pose(message.lidar_pose.position, message.lidar_pose.orientation, "a pose")),
         range_m=np.array(message.range_m),
