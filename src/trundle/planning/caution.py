@@ -19,7 +19,7 @@ from trundle.planning.stopping import PERSON_RADIUS_M, stoppable_speed_mps, stop
 _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
 _WALKER_MPS, _CORNER_MPS = 1.4, 0.7
 _NOTICE_S, _CYCLE_S = 0.3, 0.1
-_VEER_RAD, _MEETING_MPS = math.radians(45), 0.2
+_VEER_RAD, _MEETING_MPS, _MEETING_ROOM_M = math.radians(45), 0.2, 0.1
 _CHORD_M, _BEND_RAD = 2.0, math.radians(40)
 _SIDESTEP_M, _ALONG_PER_ASIDE, _IN_THE_WAY_M = 0.3, 4.0, 0.2
 _HIDES_M, _DEEP_M = 0.8, 1.0
@@ -78,7 +78,8 @@ def meeting_limit_mps(pose: Pose2, movers_odom: Sequence[Mover], robot: Robot) -
     half_size = np.array([robot.length, robot.width]) / 2
     to_robot = (np.clip(places, -half_size, half_size) - places) @ (1.0, 1j)
     misses_rad = np.maximum(np.abs(np.angle(velocities * np.conj(to_robot))) - _VEER_RAD, 0.0)
-    closing_mps, gaps_m = np.abs(velocities) * np.cos(misses_rad), np.abs(to_robot) - PERSON_RADIUS_M
+    closing_mps = np.abs(velocities) * np.cos(misses_rad)
+    gaps_m = np.abs(to_robot) - PERSON_RADIUS_M - _MEETING_ROOM_M
     coming, reaction_s = (places[:, 0] > 0.0) & (closing_mps > _CREEP_MPS), robot.delay + _CYCLE_S
     limits_mps = [
         stoppable_speed_mps(gap_m - speed * reaction_s, reaction_s + speed / robot.max_accel, robot.max_accel)
