@@ -18,7 +18,7 @@ _LATE_NS = 10**9
 _ROAD_EXPECTED_M = 3.0
 _SPECK = np.ones((3, 3), bool)
 _STRIP_PATIENCE_NS, _STRIP_MPS = 3 * 10**9, 0.5
-_STRIP_REACH_M, _FAR_BANK_M = 6.0, 1.5
+_STRIP_REACH_M, _FAR_BANK_M = 6.0, 1.2
 _NONE: Floats = np.empty((0, 2))
 
 
@@ -73,17 +73,24 @@ class GroundRules:
             return
         ahead = Polyline(Polyline(line_odom).cut(0.0, _STRIP_REACH_M)).resampled(CELL_M)
         barred = np.flatnonzero(self._ground.at(ahead) > Surface.PAVEMENT)
-        if (
-            not len(barred)
-            or len(bank := ahead[barred[-1] + 1 :][: round(_FAR_BANK_M / CELL_M)]) * CELL_M < _FAR_BANK_M
-        ):
-            return
-        # Far off, a few wrong pixels make a patch of pavement, so only a broad and unbroken one counts.
-        left = (bank[-1] - bank[0])[::-1] * (-1, 1) / math.dist(bank[-1], bank[0])
-        area = (bank[3:, None] + np.linspace(-0.6, 0.6, 13)[:, None] * left).reshape(-1, 2)
-        if (self._ground.at(area) == Surface.PAVEMENT).all():
+        if len(barred) and _has_far_bank(self._ground, ahead[barred[-1] + 1 :]):
             onward = Polyline(line_odom).cut(0.0, barred[-1] * CELL_M + 3 * self._robot.radius)
             self._strip = Polyline(onward).resampled(CELL_M)
+
+
+def _has_far_bank(ground: Ground, beyond_odom: Floats) -> bool:
+    """Far off, a few wrong pixels make a patch of pavement, so only a broad and unbroken one counts.
+
+    It need not begin at once, since the strip's edge may be slanted.
+    """
+    cells = round(_FAR_BANK_M / CELL_M)
+    bank = beyond_odom[: 2 * cells]
+    if len(bank) < cells:
+        return False
+    left = (bank[-1] - bank[0])[::-1] * (-1, 1) / math.dist(bank[-1], bank[0])
+    area = bank[:, None] + np.linspace(-0.5, 0.5, cells + 1)[:, None] * _FAR_BANK_M * left
+    paved = (ground.at(area.reshape(-1, 2)) == Surface.PAVEMENT).reshape(len(bank), -1).all(axis=1)
+    return bool(ndimage.binary_erosion(paved, np.ones(cells, bool)).any())
 
 
 def _near(points: Floats, others: Floats, reach_m: float) -> Bools:
