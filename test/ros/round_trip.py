@@ -1,0 +1,69 @@
+"""Sends what the nodes tell each other through its message and back, and prints the fields that came out changed."""
+
+import json
+from dataclasses import fields
+
+import numpy as np
+from rclpy.serialization import deserialize_message, serialize_message
+
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.localization.estimate import Estimate, Metrics, State
+from trundle.perception.acting import Acting
+from trundle.perception.ground import Ground
+from trundle.perception.surroundings import Surroundings
+from trundle.perception.tracking import Mover
+from trundle_ros import convert
+
+STAMP_NS = 1_700_000_000_123_456_789
+
+
+def wired(message):
+    return deserialize_message(serialize_message(message), type(message))
+
+
+def same(sent, got):
+    if np.asarray(sent).dtype.kind == "f":
+        return np.shape(sent) == np.shape(got) and np.allclose(sent, got)
+    return np.array_equal(sent, got)
+
+
+def changed(sent, got):
+    return [field.name for field in fields(sent) if not same(getattr(sent, field.name), getattr(got, field.name))]
+
+
+def surroundings(obstacles):
+    sent = Surroundings(
+        STAMP_NS,
+        obstacles,
+        sight_m=(9.0, 4.0),
+        movers=(Mover(7, "car", 1.0, 2.0, 3.0, 4.0),),
+        tall=np.array([[5.5, -6.5]]),
+        lidar_pose=(1.0, -2.0, 0.5),
+        range_m=np.array([60.0, 0.0, 30.0]),
+        suspects=(Mover(9, "person", -1.0, 0.5, 0.75, 0.0),),
+    )
+    return changed(sent, convert.surroundings_from(wired(convert.surroundings_message(sent, "odom"))))
+
+
+def estimate():
+    in_map, in_odom = from_xyz_rpy(1.0, 2.0, 3.0, 0.1, 0.2, 0.3), from_xyz_rpy(4.0, 5.0, yaw=-1.0)
+    metrics = Metrics(900, 800, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 40.0, 0.0625, 5, True, 0.875)
+    covariance = np.arange(36.0).reshape(6, 6)
+    sent = Estimate(STAMP_NS, State.DEGRADED, in_map, in_odom, 0.25, False, covariance, "few points", metrics)
+    return changed(sent, convert.estimate_from(wired(convert.estimate_message(sent, 1.5))))
+
+
+def ground():
+    sent = Ground(STAMP_NS, np.array([3.0, -4.0]), np.array([[-1, 0, 50], [100, 0, 0]], np.int8))
+    return changed(sent, convert.ground_from(wired(convert.ground_message(sent, "odom"))))
+
+
+def acting(track):
+    sent = Acting("waving", 0.75, 1.0, 2.0, track, True)
+    return changed(sent, *convert.actions_from(wired(convert.actions_message(STAMP_NS, "odom", (sent,)))))
+
+
+if __name__ == "__main__":
+    views = {"seen": np.array([[1.5, 2.5]]), "clear": np.empty((0, 2)), "blind": None}
+    rest = {"estimate": estimate(), "ground": ground(), "tracked": acting(0), "untracked": acting(None)}
+    print(json.dumps({name: surroundings(obstacles) for name, obstacles in views.items()} | rest))
