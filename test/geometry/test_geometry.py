@@ -10,6 +10,7 @@ from trundle.errors import MissingTransform
 from trundle.geometry import poses
 from trundle.geometry.frames import TransformTree
 from trundle.geometry.geodesy import GeodeticOrigin, fit_origin
+from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Polyline, drive, frame_between, to_world
 from trundle.geometry.trajectory import Trajectory
 from trundle.geometry.voxels import centroids, thin
@@ -97,3 +98,10 @@ def test_voxels_agree_with_the_plain_way():
     assert (thin(points, 0.7) == points[np.sort(firsts)]).all()
     same = points[groups.ravel() == groups.ravel()[0]]
     assert centroids(np.column_stack([points, np.ones(5000)]), 0.7)[0] == pytest.approx([*same.mean(axis=0), len(same)])
+
+
+def test_points_are_near_a_cloud_only_within_reach_and_never_near_an_empty_one():
+    points, nothing = np.array([[0.0, 0.4], [0.0, 0.6], [5.3, 0.3]]), np.empty((0, 2))
+    assert are_near(points, np.array([[0.0, 0.0], [5.0, 0.0]]), 0.5).tolist() == [True, False, True]
+    assert are_near(points, nothing, 0.5).tolist() == [False, False, False]
+    assert are_near(nothing, points, 0.5).tolist() == []

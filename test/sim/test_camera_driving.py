@@ -48,8 +48,8 @@ def test_a_driveway_is_crossed_slowly_but_not_ground_with_no_pavement_beyond(tow
     for seed in range(3):
         run = across(2.5, seed)
         x, _, speeds = np.array(run.until(lambda run=run: not 5 < run.base.pose[0] < 19).track).T
-        if x[-1] >= 19:
+        if x[-1] > 19:
             break
-    assert x[-1] >= 19
+    assert x[-1] > 19
     assert speeds[(x > 13) & (x < 15.5)].max() <= 0.5 + 1e-6
     assert across(10).wait(14).world.referee.incidents == []

@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 
 from trundle.arrays import Floats, Transform
 from trundle.files.progress import Progress
+from trundle.geometry.nearness import are_near
 from trundle.geometry.normals import fit_planes
 from trundle.geometry.poses import between, from_xyz_rpy, inverse, level_at, log, transform_points
 from trundle.geometry.voxels import thin
@@ -88,8 +89,8 @@ def _measure(
     if start is None or len(upright) < FEWEST_POINTS:
         return None
     found = register(Cloud(target), Cloud(sparse), start, (2.0, 0.8, 0.4))
-    gaps_m = KDTree(target).query(transform_points(found.T_target_source, upright), distance_upper_bound=_FIT_M)[0]
-    if len(found.free_directions) or np.isfinite(gaps_m).mean() < _LEAST_FIT:
+    fits = are_near(transform_points(found.T_target_source, upright), target, _FIT_M)
+    if len(found.free_directions) or fits.mean() < _LEAST_FIT:
         return None
     return inverse(_turn_of(poses[earlier])) @ found.T_target_source @ _turn_of(poses[later])
 

@@ -7,9 +7,10 @@ import numpy as np
 from trundle.arrays import Floats, Ints
 from trundle.jit import inner_kernel, kernel
 
+BODY_LENGTH_M = (0.25, 1.2)
 _MOST = 200
 _FINE_CELL_M = 0.07
-_BODY_M, _BODY_DEPTH_M, _BODY_POINTS = (0.25, 1.2), 0.04, 8
+_BODY_DEPTH_M, _BODY_POINTS = 0.04, 8
 
 
 def clusters(
@@ -34,7 +35,7 @@ def _bodies(points: Floats, reach_m: float) -> Floats:
     rows = _summaries(points, _labels(points, _FINE_CELL_M, reach_m))
     (xx, xy, yy), length_m, count = rows[:, 6:].T, rows[:, 4], rows[:, 5]
     least_variance = ((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)) / count
-    sized = (length_m > _BODY_M[0]) & (length_m < _BODY_M[1]) & (count >= _BODY_POINTS)
+    sized = (length_m > BODY_LENGTH_M[0]) & (length_m < BODY_LENGTH_M[1]) & (count >= _BODY_POINTS)
     return rows[sized & (least_variance > _BODY_DEPTH_M**2)]
 
 

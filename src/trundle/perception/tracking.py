@@ -10,14 +10,14 @@ from scipy.optimize import linear_sum_assignment
 
 from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.plane import Pose2, to_body, to_world
-from trundle.perception.clusters import clusters
+from trundle.perception.clusters import BODY_LENGTH_M, clusters
 from trundle.perception.terrain import sector_of
 
 _LOOK_BACK_S = 0.6
 _UNSEEN_S = 0.6
 _PROOFS = 2
 _NO_MATCH = 1e6
-_PERSON_M, _WALKING_MPS = (0.25, 1.2), 0.6
+_WALKING_MPS = 0.6
 
 _TRACK = np.dtype(
     [
@@ -119,7 +119,7 @@ class MoverTracker:
     def suspects(self) -> list[Mover]:
         """What moves like a person and has no proof yet. Among other people's shadows, that can take over a second."""
         tracks = self._tracks.compress(self._tracks["proofs"] < _PROOFS)
-        like_a_person = (tracks["length_m"] > _PERSON_M[0]) & (tracks["length_m"] < _PERSON_M[1])
+        like_a_person = (tracks["length_m"] > BODY_LENGTH_M[0]) & (tracks["length_m"] < BODY_LENGTH_M[1])
         walking = (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > _WALKING_MPS)
         return [_mover(track) for track in tracks.compress(like_a_person & walking)]
 

@@ -9,9 +9,9 @@ from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from trundle.arrays import Bools, Floats
+from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2, to_body
 from trundle.perception.surroundings import Surroundings
 from trundle.planning.robot import Robot
@@ -73,7 +73,7 @@ class CrossingGate:
         points, lidar = to_body(frame, seen.tall), to_body(frame, np.array(seen.lidar_pose[:2]))
         clear_s = (length_m - driven_m) / self._speed_mps + self._speed_mps / self._robot.max_accel + _GAP_MARGIN_S
         tracked, coming = self._traffic(seen, frame, points, length_m, clear_s)
-        still = _were_there(seen.tall, np.vstack(earlier), _STILL_WITHIN_M) & ~tracked
+        still = are_near(seen.tall, np.vstack(earlier), _STILL_WITHIN_M) & ~tracked
         on_road = (
             (points[:, 0] > _KERB_M + 0.3)
             & (points[:, 0] < length_m - _KERB_M - 0.3)
@@ -101,7 +101,7 @@ class CrossingGate:
         parked = np.full(len(points_odom), t - self._earlier[0][0] >= _PARKED_S)
         for _, then in list(self._earlier)[::_PARKED_EVERY]:
             if parked.any():
-                parked &= _were_there(points_odom, then, _PARKED_WITHIN_M)
+                parked &= are_near(points_odom, then, _PARKED_WITHIN_M)
         return parked
 
     def _traffic(
@@ -141,8 +141,3 @@ class CrossingGate:
         hiding = np.zeros(len(along_m), bool)
         hiding[between] = (shadows & long_enough).any(axis=1)
         return hiding
-
-
-def _were_there(points: Floats, earlier: Floats, within_m: float) -> Bools:
-    tree = KDTree(earlier, 32, compact_nodes=False, balanced_tree=False)  # It is asked once, so build it fast.
-    return np.isfinite(tree.query(points, distance_upper_bound=within_m)[0])

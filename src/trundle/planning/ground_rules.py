@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from trundle.arrays import Bools, Floats
+from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Polyline, Pose2, to_body
 from trundle.perception.ground import CELL_M, Ground, Surface
 from trundle.planning.course import Course
@@ -55,8 +55,8 @@ class GroundRules:
         edges, robot = self._edges, self._robot
         own_room = np.array([robot.length, robot.width]) / 2 + robot.margin
         kept = (np.abs(to_body(pose, edges)) > own_room).any(axis=1)
-        kept &= ~(self._edge_is_road & _near(edges, roads_odom, _ROAD_EXPECTED_M))
-        kept &= ~_near(edges, self._strip, robot.radius + robot.margin + 0.3)
+        kept &= ~(self._edge_is_road & are_near(edges, roads_odom, _ROAD_EXPECTED_M))
+        kept &= ~are_near(edges, self._strip, robot.radius + robot.margin + 0.3)
         limit_mps, self.caution = math.inf, ""
         if self._ground is None or abs(now_ns - self._ground.stamp_ns) > _LATE_NS:
             limit_mps, self.caution = self._settings.careful_speed_mps, "no camera"
@@ -91,9 +91,3 @@ def _has_far_bank(ground: Ground, beyond_odom: Floats) -> bool:
     area = bank[:, None] + np.linspace(-0.5, 0.5, cells + 1)[:, None] * _FAR_BANK_M * left
     paved = (ground.at(area.reshape(-1, 2)) == Surface.PAVEMENT).reshape(len(bank), -1).all(axis=1)
     return bool(ndimage.binary_erosion(paved, np.ones(cells, bool)).any())
-
-
-def _near(points: Floats, others: Floats, reach_m: float) -> Bools:
-    if not len(others):
-        return np.zeros(len(points), bool)
-    return np.asarray(KDTree(others).query(points)[0]) < reach_m

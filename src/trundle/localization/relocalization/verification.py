@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import small_gicp
-from scipy.spatial import KDTree
 
 from trundle.arrays import Floats, Transform
+from trundle.geometry.nearness import are_near
 from trundle.geometry.poses import between, from_xyz_rpy, log, transform_points
 from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
@@ -68,9 +68,7 @@ def confirm_with_gicp(points_base: Floats, T_map_base: Transform, points_map: Fl
     target = target[groups[len(points_base) :] <= groups[: len(points_base)].max(initial=-1)]
     if min(len(target), len(points_base)) < _GICP_POINTS:
         return None
-    source = points_base[
-        np.isfinite(KDTree(target, balanced_tree=False).query(points_base, distance_upper_bound=1.0)[0])
-    ]
+    source = points_base[are_near(points_base, target, 1.0)]
     if len(source) < _GICP_POINTS:
         return None
     result = small_gicp.align(
