@@ -16,7 +16,7 @@ export UV_COMPILE_BYTECODE := 1
 DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
-.PHONY: street district actions gazebo gazebo-setup lint-deployment demo test lint check-robot bench ros docs lock clean-kernels clean
+.PHONY: street district actions gazebo gazebo-setup lint-deployment demo test lint check-robot bench ros docs lock clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
@@ -91,10 +91,8 @@ lock: $(UV)
 	$(PIN) pyproject.toml --group dev -o requirements/dev.txt
 	$(PIN) pyproject.toml requirements/ros.in --constraint requirements/dev.txt -o requirements/ros.txt
 
-clean-kernels:
+clean:
 	find src -name '*.nb[ic]' -delete
-
-clean: clean-kernels
 	rm -rf .venv .venv-ros .venv-gazebo .venv-lint .venv-tools build install log
 
 $(UV):

@@ -1,23 +1,36 @@
 """How hot loops are compiled."""
 
 from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_SOURCES = sha256(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))).digest()
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
+    """A kernel has other files' kernels and constants compiled into it, and Numba's own cache follows only its file."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, _SOURCES)
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first call, cache on disk and release the GIL while running.
-
-    Numba's cache follows only the kernel's own file. After editing a kernel that another file's kernels call,
-    run `make clean-kernels`.
-    """
-    return cast(_Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    """Compile on first call, cache on disk until any file of the package changes, and release the GIL."""
+    return _compiled(function)
 
 
 def inner_kernel(function: _Function) -> _Function:
     """A kernel that allocates nothing. It skips reference counting, which costs more than a table look-up does."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True}
-    return cast(_Function, numba.njit(**options)(function))
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: _Function, **options: bool) -> _Function:
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    dispatcher._cache = _PackageCache(function)
+    return cast(_Function, dispatcher)
