@@ -194,3 +194,12 @@ def test_someone_who_comes_from_behind_a_hedge_is_a_suspect_before_there_is_proo
     (suspect,) = look.suspects
     assert look.movers == ()
     assert (*to_world(frame, np.array([suspect.x, suspect.y])), suspect.vx) == pytest.approx((6.2, 0.5, -1.4), abs=0.3)
+
+
+@pytest.mark.parametrize("start_m", [0.0, 0.04, 0.08, 0.12])
+def test_the_side_of_a_building_seen_edge_on_is_nobody(start_m):
+    """Its few columns of returns slide along it, towards the robot, as the robot comes abreast."""
+    place = Place([GROUND], [box(5, 2.7, 15, 11)])
+    seen = looks(place, path((3 + start_m, 0, 0), (1.7, 0, 1.6)))
+    near = [m for look, frame in seen for m in look.suspects if to_world(frame, np.array([m.x, m.y]))[0] < 5.3]
+    assert near == []

@@ -15,8 +15,9 @@ _BODY_DEPTH_M, _BODY_POINTS = 0.04, 8
 
 def clusters(
     points: Floats, cell_m: float, reach_m: float, longest_m: float, fine_reach_m: float = 0.0
-) -> tuple[Floats, Floats, Floats]:
-    """For each cluster that is short enough, nearest first: its centre, a point truly on it, and its length.
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """For each cluster that is short enough, nearest first: its centre, a point truly on it, its length, and its width
+    across the line of sight.
 
     Within `fine_reach_m`, the long ones are searched for people, who are one outline with a wall that they walk along.
     """
@@ -27,13 +28,13 @@ def clusters(
     if fine_reach_m:
         rows = np.vstack([rows, _bodies(points.compress(np.append(too_long, False)[labels], axis=0), fine_reach_m)])
     rows = rows[np.argsort(np.hypot(rows[:, 0], rows[:, 1]))[:_MOST]]
-    return rows[:, :2], rows[:, 2:4], rows[:, 4]
+    return rows[:, :2], rows[:, 2:4], rows[:, 4], rows[:, 9]
 
 
 def _bodies(points: Floats, reach_m: float) -> Floats:
     """On a fine grid a wall also falls to pieces, but they are flat."""
     rows = _summaries(points, _labels(points, _FINE_CELL_M, reach_m))
-    (xx, xy, yy), length_m, count = rows[:, 6:].T, rows[:, 4], rows[:, 5]
+    (xx, xy, yy), length_m, count = rows[:, 6:9].T, rows[:, 4], rows[:, 5]
     least_variance = ((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)) / count
     sized = (length_m > BODY_LENGTH_M[0]) & (length_m < BODY_LENGTH_M[1]) & (count >= _BODY_POINTS)
     return rows[sized & (least_variance > _BODY_DEPTH_M**2)]
@@ -71,8 +72,9 @@ def _root(parents: Ints, n: int) -> int:
 
 @kernel
 def _summaries(points: Floats, labels: Ints) -> Floats:
-    """By label: the centre, the point nearest to it, the length, the number of points, and sums of xx, xy and yy."""
-    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 9))
+    """By label: the centre, the point nearest to it, the length, the number of points, sums of xx, xy and yy, and the
+    width across the line of sight."""
+    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 10))
     for n in range(len(points)):
         if labels[n] >= 0:
             rows[labels[n], 0] += points[n, 0]
@@ -88,6 +90,8 @@ def _summaries(points: Floats, labels: Ints) -> Floats:
             offset_m = math.sqrt(x * x + y * y)
             rows[k, 6], rows[k, 7], rows[k, 8] = rows[k, 6] + x * x, rows[k, 7] + x * y, rows[k, 8] + y * y
             rows[k, 4] = max(rows[k, 4], 2 * offset_m)
+            across_m = abs(x * rows[k, 1] - y * rows[k, 0]) / math.sqrt(rows[k, 0] ** 2 + rows[k, 1] ** 2 + 1e-9)
+            rows[k, 9] = max(rows[k, 9], 2 * across_m)
             if offset_m < nearest_m[k]:
                 nearest_m[k], rows[k, 2], rows[k, 3] = offset_m, points[n, 0], points[n, 1]
     return rows

@@ -18,6 +18,8 @@ _UNSEEN_S = 0.6
 _PROOFS = 2
 _NO_MATCH = 1e6
 _WALKING_MPS = 0.6
+_SILHOUETTE_M = 0.15
+"""Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
 
 _TRACK = np.dtype(
     [
@@ -25,6 +27,7 @@ _TRACK = np.dtype(
         ("state", float, (2, 2)),  # Position, then velocity.
         ("covariance", float, (2, 2)),  # The same for both axes.
         ("length_m", float),
+        ("width_m", float),
         ("seen_s", float),
         ("sightings", int),
         ("stood_at", float, 2),  # A point that was on it a moment ago,
@@ -103,16 +106,16 @@ class MoverTracker:
         self._views.append((t, free))
         while self._views[0][0] < t - _LOOK_BACK_S - 1e-3:
             self._views.popleft()
-        centres, samples, lengths_m = clusters(
+        centres, samples, lengths_m, widths_m = clusters(
             tall_base, self._scale.cell_m, self._scale.reach_m, self._scale.longest_m, self._scale.fine_reach_m
         )
         centres, samples = to_world(pose, centres), to_world(pose, samples)
         self._predict(elapsed_s)
         rows, columns = self._associate(centres)
-        self._correct(t, rows, centres[columns], samples[columns], lengths_m[columns])
+        self._correct(t, rows, centres[columns], samples[columns], lengths_m[columns], widths_m[columns])
         unclaimed = np.bincount(columns, minlength=len(centres)) == 0
         alive = t - self._tracks["seen_s"] < np.where(self._tracks["proofs"] >= _PROOFS, _UNSEEN_S, 0.15)
-        born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed])
+        born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed], widths_m[unclaimed])
         self._tracks = np.concatenate([self._tracks.compress(alive), born], dtype=_TRACK)
         return [_mover(track) for track in self._tracks[self._tracks["proofs"] >= _PROOFS]]
 
@@ -120,6 +123,7 @@ class MoverTracker:
         """What moves like a person and has no proof yet. Among other people's shadows, that can take over a second."""
         tracks = self._tracks.compress(self._tracks["proofs"] < _PROOFS)
         like_a_person = (tracks["length_m"] > BODY_LENGTH_M[0]) & (tracks["length_m"] < BODY_LENGTH_M[1])
+        like_a_person &= tracks["width_m"] > _SILHOUETTE_M
         walking = (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > _WALKING_MPS)
         return [_mover(track) for track in tracks.compress(like_a_person & walking)]
 
@@ -143,12 +147,15 @@ class MoverTracker:
         matched = costs[rows, columns] < _NO_MATCH
         return rows[matched], columns[matched]
 
-    def _correct(self, t: float, rows: Ints, centres: Floats, samples: Floats, lengths_m: Floats) -> None:
+    def _correct(
+        self, t: float, rows: Ints, centres: Floats, samples: Floats, lengths_m: Floats, widths_m: Floats
+    ) -> None:
         tracks, scale = self._tracks.take(rows), self._scale
         gains = tracks["covariance"][:, :, :1] / (tracks["covariance"][:, :1, :1] + scale.noise_m**2)
         tracks["state"] += gains * (centres[:, None] - tracks["state"][:, :1])
         tracks["covariance"] -= gains * tracks["covariance"][:, :1]
         tracks["length_m"] += 0.3 * (lengths_m - tracks["length_m"])
+        tracks["width_m"] += 0.3 * (widths_m - tracks["width_m"])
         tracks["seen_s"], tracks["sightings"] = t, tracks["sightings"] + 1
         margin_m = 1.25 * scale.cell_m
         shown = self._views[0][1].holds(samples, margin_m) | self._views[-1][1].holds(tracks["stood_at"], margin_m)
@@ -161,10 +168,12 @@ class MoverTracker:
         tracks["stood_at"][old], tracks["stood_s"][old] = samples[old], t
         self._tracks[rows] = tracks
 
-    def _born(self, t: float, centres: Floats, samples: Floats, lengths_m: Floats) -> NDArray[np.void]:
+    def _born(
+        self, t: float, centres: Floats, samples: Floats, lengths_m: Floats, widths_m: Floats
+    ) -> NDArray[np.void]:
         born = np.zeros(len(centres), _TRACK)
         born["id"] = (self._next_id + 2 * np.arange(len(born))) % 2**32
-        born["state"][:, 0], born["stood_at"], born["length_m"] = centres, samples, lengths_m
+        born["state"][:, 0], born["stood_at"], born["length_m"], born["width_m"] = centres, samples, lengths_m, widths_m
         born["covariance"] = np.diag([self._scale.noise_m, self._scale.fastest_mps / 3]) ** 2
         known = self._tracks["state"][self._tracks["proofs"] >= _PROOFS, 0]
         gaps_m = np.linalg.norm(centres[:, None] - known, axis=2).min(axis=1, initial=np.inf)
