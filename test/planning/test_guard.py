@@ -37,7 +37,7 @@ def test_a_reckless_planner_cannot_make_the_robot_touch_anything(delay_s):
 @pytest.mark.parametrize("sight_m", [0.3, 0.7, 1.1])
 def test_speed_is_what_can_be_stopped_from_within_sight(sight_m):
     speed = Guard(ROBOT).check(0.0, Command(1.5), (0, 0, 0), (0.0, 0.0), NOTHING, sight_m=(sight_m, 9.0)).speed
-    assert speed * 0.2 + speed**2 / 4 == pytest.approx(max(sight_m - 0.38, 0))
+    assert speed * 0.4 + speed**2 / 4 == pytest.approx(max(sight_m - 0.38, 0))
 
 
 def test_a_command_that_is_not_a_number_brakes():
@@ -87,3 +87,19 @@ def test_dead_encoders_stop_the_robot(yaw_rate_radps):
         watchdog.see(Surroundings(now_ns, NOTHING, (9.0, 9.0)))
         sent.append(watchdog.want(Command(0.5), now_ns, now_ns))
     assert (sent[1].speed, sent[-1].speed, sent[-1].reason) == (0.5, 0, "odometry shows no motion")
+
+
+@pytest.mark.parametrize("period_ticks", [4, 2], ids=["planner", "teleoperation"])
+def test_commands_may_cease_at_any_moment_of_a_run_at_a_wall(period_ticks):
+    wall = np.column_stack([np.full(60, 4.0), np.linspace(-1, 1, 60)])
+    for last_tick in range(70, 110):
+        watchdog = Watchdog(Robot.of(RobotSettings()), odometer := Odometer())
+        base = Base(RobotSettings(), (0.0, 0.0, 0.0), 0.12)
+        for tick in range(200):
+            odometer.add(Odometry(now_ns := tick * 25_000_000, from_xyz_rpy(base.pose[0])))
+            watchdog.see(Surroundings(now_ns, wall, (9.0, 9.0)))
+            asks = tick % period_ticks == 0 and tick <= last_tick
+            if command := watchdog.want(Command(1.7), now_ns, now_ns) if asks else watchdog.tick(now_ns):
+                base.command(now_ns, command.speed, command.yaw_rate)
+            base.step(now_ns, TICK_S)
+        assert 2 < base.pose[0] < 4 - 0.35, last_tick

@@ -55,7 +55,7 @@ class Guard:
         self._log.record(t, 0.0, 0.0)
 
     def _within_limits(self, wanted: Command, outlook: Outlook, sight_m: tuple[float, float]) -> Command:
-        limits, reaction_s = self._limits, outlook.lead_s + outlook.hold_s
+        limits, reaction_s = self._limits, outlook.lead_s + outlook.standing_s
         room_m = sight_m[int(wanted.speed < 0)] - limits.half_length_m - limits.margin_m
         seen_mps = stoppable_speed_mps(room_m, reaction_s, limits.accel_mps2)
         if wanted.speed < 0 and math.isnan(sight_m[1]):

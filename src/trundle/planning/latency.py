@@ -12,6 +12,8 @@ from trundle.planning.robot import Robot
 _DELAY_FACTORS = (1.0, 0.0, 0.5, 0.75, 1.5, 2.0)
 _MEMORY_S = 5.0
 _USUAL_PERIOD_S = 0.1
+BASE_TIMEOUT_S = 0.3
+"""A base obeys a command for this long if no other follows."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class Outlook:
     """How long until the next command."""
     hold_s: float
     """How long it may stay in force: the period, and the part of the robot's stated delay that is not in use."""
+    standing_s: float
+    """The same if no other follows."""
     commanded_mps: float
     """The speed when it takes effect, going by the commands alone and not by odometry."""
 
@@ -54,7 +58,14 @@ class CommandLog:
         period_s = min(max(sorted(self._periods_s)[len(self._periods_s) // 2], 0.02), 0.5)
         state = self._follow((*pose, *velocity), t, t + delay_s, delay_s)
         hold_s = period_s + max(self._robot.delay - delay_s, 0.0)
-        return Outlook(state, delay_s, period_s, hold_s, self._obeyed_mps(t, t + delay_s, delay_s))
+        return Outlook(
+            state,
+            delay_s,
+            period_s,
+            hold_s,
+            hold_s + max(BASE_TIMEOUT_S - period_s, 0.0),
+            self._obeyed_mps(t, t + delay_s, delay_s),
+        )
 
     def _obeyed_mps(self, from_s: float, to_s: float, delay_s: float) -> float:
         return self._follow((0.0, 0.0, 0.0, self._commanded_mps, 0.0), from_s, to_s, delay_s)[3]

@@ -30,6 +30,7 @@ class Hazards(NamedTuple):
     state: State
     lead_s: float
     hold_s: float
+    standing_s: float
     inside_margin: bool
 
 
@@ -47,7 +48,7 @@ def hazards_for(
     """`fastest` bounds the speed and yaw rate of the commands that will be checked."""
     speed, yaw_rate = max(abs(outlook.state[3]), fastest[0]), max(abs(outlook.state[4]), fastest[1])
     braking_s = max(speed / limits.accel_mps2, yaw_rate / limits.yaw_accel_radps2)
-    reach_m = speed * (outlook.hold_s + braking_s / 2) + math.hypot(limits.half_length_m, limits.half_width_m) + 0.2
+    reach_m = speed * (outlook.standing_s + braking_s / 2) + math.hypot(limits.half_length_m, limits.half_width_m) + 0.2
     near = _near(np.ascontiguousarray(points), outlook.state, limits, reach_m + limits.margin_m)
     return Hazards(
         near,
@@ -55,6 +56,7 @@ def hazards_for(
         outlook.state,
         float(outlook.lead_s),
         float(outlook.hold_s),
+        float(outlook.standing_s),
         bool((near[:, 2] < limits.margin_m + 0.01).any()),
     )
 
@@ -81,20 +83,28 @@ def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float,
 
     A robot that is inside its margin already may creep out using half of it. The search ends early past `give_up_m`.
     """
+    worst_m = _along_m(hazards, limits, speed, yaw_rate, hazards.hold_s, True, give_up_m)
+    return max(worst_m, _along_m(hazards, limits, speed, yaw_rate, hazards.standing_s, False, give_up_m))
+
+
+@inner_kernel
+def _along_m(
+    hazards: Hazards, limits: Limits, speed: float, yaw_rate: float, hold_s: float, people: bool, give_up_m: float
+) -> float:
     state, worst_m = hazards.state, 0.0
     radius_m = math.hypot(limits.half_length_m, limits.half_width_m)
     widest_margin_m = limits.margin_m + _MARGIN_PER_MPS * max(abs(state[3]), abs(speed))
     elapsed_s = spare_m = 0.0
     while worst_m <= give_up_m:
-        holding = elapsed_s < hazards.hold_s - 1e-9
+        holding = elapsed_s < hold_s - 1e-9
         fastest_mps = max(abs(state[3]), abs(speed) * holding) + radius_m * max(abs(state[4]), abs(yaw_rate) * holding)
         if fastest_mps < 1e-6:
             break
         step_s = min(_STEP_M / fastest_mps, 0.05)
         if holding:
-            step_s = min(step_s, hazards.hold_s - elapsed_s)
+            step_s = min(step_s, hold_s - elapsed_s)
             # The worse of the two ways a base can answer: it speeds up at once, but slows only at its limit.
-            v = towards(state[3], speed, limits.accel_mps2 * (hazards.hold_s if abs(speed) > abs(state[3]) else step_s))
+            v = towards(state[3], speed, limits.accel_mps2 * (hold_s if abs(speed) > abs(state[3]) else step_s))
             w = towards(state[4], yaw_rate, 2.0 * limits.yaw_accel_radps2 * step_s)
         else:
             braking_s = max(abs(state[3]) / limits.accel_mps2, abs(state[4]) / limits.yaw_accel_radps2)
@@ -107,7 +117,8 @@ def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float,
         if spare_m <= 0.0:  # No part of the robot moves faster than that, so until now no point could matter.
             into_m, gap_m = _into_points_m(hazards, limits, state)
             worst_m, spare_m = max(worst_m, into_m), gap_m - widest_margin_m
-        worst_m = max(worst_m, _into_people_m(hazards.people, limits, state, hazards.lead_s + elapsed_s))
+        if people:
+            worst_m = max(worst_m, _into_people_m(hazards.people, limits, state, hazards.lead_s + elapsed_s))
     return worst_m
 
 
