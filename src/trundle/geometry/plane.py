@@ -38,6 +38,11 @@ def to_body(pose: Pose2, points_world: Floats) -> Floats:
     return (points_world - pose[:2]) @ np.array([[cos, -sin], [sin, cos]])
 
 
+def compose(pose_a_b: Pose2, pose_b_c: Pose2) -> Pose2:
+    x, y = to_world(pose_a_b, np.array(pose_b_c[:2])).tolist()
+    return x, y, wrap(pose_a_b[2] + pose_b_c[2])
+
+
 def frame_between(pose_a_body: Pose2, pose_b_body: Pose2) -> Pose2:
     """Frame b's pose in frame a, from one body's pose in both."""
     yaw = wrap(pose_a_body[2] - pose_b_body[2])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Pose2, to_body
+from trundle.geometry.plane import Pose2, to_body, to_world
 from trundle.geometry.voxels import voxel_groups
 from trundle.perception.terrain import LOWEST_SLOPE, TALL_M, Terrain, sector_of
 from trundle.settings import RobotSettings
@@ -22,6 +22,10 @@ class BlindZoneMemory:
         self._robot = robot
         self._rows: Floats = np.empty((0, 5))
         """x and y in odom, the top's height, seconds unseen while in view, and seconds left for a second sighting."""
+
+    def move(self, old_frame: Pose2) -> None:
+        """Odometry was reset. What lies in the blind zone could not be seen again, so it is carried over."""
+        self._rows[:, :2] = to_world(old_frame, self._rows[:, :2])
 
     def update(self, pose: Pose2, terrain: Terrain, fresh_odom: Floats, elapsed_s: float) -> Floats:
         """Take in (N, 3) obstacles with the heights of their tops. Returns the (M, 2) remembered ones."""

@@ -13,7 +13,7 @@ from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import from_xyz_rpy, inverse
 from trundle.jit import kernel
 from trundle.sensors.measurements import Picture
-from trundle.sensors.odometer import Odometer
+from trundle.sensors.odometer import Odometer, ResetWatch
 from trundle.settings import CameraSettings, Settings
 
 CELL_M = 0.1
@@ -73,12 +73,14 @@ class GroundMapper:
         self.table = surface_table(classes, settings.camera)
         self._ground_z_m, self._odometer = -settings.robot.base_height_m, odometer
         self._votes = np.zeros((_SIDE, _SIDE, len(_SURFACES)), np.int8)
-        self._corner = np.zeros(2, int)
+        self._corner, self._resets = np.zeros(2, int), ResetWatch()
 
     def add(self, picture: Picture, mask: Pixels) -> Ground | None:
         """None if it tells nothing: odometry has no pose for its stamp, or it shows no ground."""
         if (pose := self._odometer.pose(picture.stamp_ns)) is None:
             return None
+        if self._resets.old_frame(self._odometer.origin):
+            self._votes[:] = 0
         self._follow(pose)
         corner_m = self._corner * CELL_M
         T_grid_base = from_xyz_rpy(pose[0] - corner_m[0], pose[1] - corner_m[1], -self._ground_z_m, yaw=pose[2])

@@ -25,7 +25,7 @@ from trundle.perception.terrain import (
 from trundle.perception.tracking import ON_FOOT, ON_WHEELS, FreeSpace, Mover, MoverTracker
 from trundle.sensors.deskew import Crop, deskew
 from trundle.sensors.measurements import Scan
-from trundle.sensors.odometer import Odometer
+from trundle.sensors.odometer import Odometer, ResetWatch
 from trundle.settings import Settings
 
 _FEWEST_POINTS = 50
@@ -71,10 +71,15 @@ class Perception:
         self._memory = BlindZoneMemory(settings.robot)
         self._trackers = (MoverTracker(ON_FOOT, 1), MoverTracker(ON_WHEELS, 2)) if tracks_movers else None
         self._last_ns: int | None = None
+        self._resets = ResetWatch()
 
     def look(self, scan: Scan) -> Surroundings:
         first_ns, end_ns = scan.sweep_ns
         pose = self._odometer.pose(end_ns)
+        if old_frame := self._resets.old_frame(self._odometer.origin):
+            self._memory.move(old_frame)
+            for tracker in self._trackers or ():
+                tracker.forget()
         points = deskew(scan, self._odometer.twist(first_ns, end_ns), self._crop, end_ns)
         if len(points) < _FEWEST_POINTS:
             return Surroundings(end_ns, None)

@@ -102,7 +102,7 @@ class MoverTracker:
     def update(self, t: float, pose: Pose2, free: FreeSpace, tall_base: Floats) -> list[Mover]:
         elapsed_s = t - self._views[-1][0] if self._views else 0.0
         if not 0.0 <= elapsed_s <= _UNSEEN_S:
-            self._tracks, self._views = self._tracks[:0], deque()
+            self.forget()
         self._views.append((t, free))
         while self._views[0][0] < t - _LOOK_BACK_S - 1e-3:
             self._views.popleft()
@@ -118,6 +118,9 @@ class MoverTracker:
         born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed], widths_m[unclaimed])
         self._tracks = np.concatenate([self._tracks.compress(alive), born], dtype=_TRACK)
         return [_mover(track) for track in self._tracks[self._tracks["proofs"] >= _PROOFS]]
+
+    def forget(self) -> None:
+        self._tracks, self._views = self._tracks[:0], deque()
 
     def suspects(self) -> list[Mover]:
         """What moves like a person and has no proof yet. Among other people's shadows, that can take over a second."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.errors import NoRoute
-from trundle.geometry.plane import Polyline, Pose2, frame_between, to_body, to_world
+from trundle.geometry.plane import Polyline, Pose2, compose, frame_between, to_body, to_world
 from trundle.geometry.poses import planar
 from trundle.localization.estimate import Estimate, State
 from trundle.maps.footways import CROSSING, read_network
@@ -27,7 +27,7 @@ from trundle.planning.robot import Command, Robot
 from trundle.planning.route import RoutePlanner
 from trundle.planning.status import Status
 from trundle.planning.submission import SubMissionPlanner
-from trundle.sensors.odometer import Odometer
+from trundle.sensors.odometer import Odometer, ResetWatch
 from trundle.settings import Settings
 
 _ESTIMATE_STALE_NS = 260_000_000
@@ -55,6 +55,7 @@ class Pilot:
         self._zones = network.zones
         self._routes = RoutePlanner(network, read_places(store) if network.ways else None)
         self._gate = CrossingGate(self._robot, self._settings.road_speed_kmh / 3.6)
+        self._camera, self._resets = settings.camera, ResetWatch()
         self.behavior = BehaviorPlanner(self._robot, _SIDES[self._settings.keep_to])
         self.ground = GroundRules(settings.camera, self._robot)
         self.actions = ActionRules(self._robot)
@@ -150,6 +151,8 @@ class Pilot:
         pose, velocity = self._odometer.pose(now_ns), self._odometer.velocity()
         if pose is None:
             return Command(reason="no odometry")
+        if old_frame := self._resets.old_frame(self._odometer.origin):
+            self._leave(old_frame)
         self.actions.forget_old(now_ns)
         course, reason = self._course(now_ns, pose, seen)
         command = self.behavior.step(now_ns * 1e-9, pose, velocity, seen.obstacles, self.actions.people(seen), course)
@@ -165,6 +168,15 @@ class Pilot:
                 course.line[min(3, len(course.line) - 1)] if ahead is None and course.line is not None else ahead,
             )
         return replace(command, reason=command.reason or reason)
+
+    def _leave(self, old_frame: Pose2) -> None:
+        """Odometry was reset: what cannot be seen again is moved, and the rest is dropped."""
+        if self._pose_map_odom and self._estimate and self._estimate.T_map_base is None:
+            self._pose_map_odom = compose(self._pose_map_odom, frame_between((0.0, 0.0, 0.0), old_frame))
+        self.behavior = BehaviorPlanner(self._robot, _SIDES[self._settings.keep_to])
+        self.ground, self.actions = GroundRules(self._camera, self._robot), ActionRules(self._robot)
+        self._corners = caution.BlindCorners(self._robot)
+        self._gate = CrossingGate(self._robot, self._settings.road_speed_kmh / 3.6)
 
     @property
     def _on_road(self) -> bool:

@@ -65,8 +65,10 @@ class Watchdog:
         """A stop if an input is stale. Hosts call this every TICK_S."""
         if self.emergency_stop:
             reason = "emergency stop"
-        elif self._odometer.pose(now_ns) is None:
+        elif (motion := self._odometer.motion(now_ns)) is None:
             reason = "no odometry"
+        elif motion.was_just_reset:
+            reason = "odometry was reset"
         elif abs(now_ns - self._surroundings.stamp_ns) > STALE_NS:
             reason = "no scan"
         elif abs(now_ns - self._wanted_ns) > STALE_NS:

@@ -1,0 +1,40 @@
+"""Whatever holds the robot, or pulls its frame away, in closed loop."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from support.deliveries import Delivery
+from trundle.geometry.plane import to_body
+from trundle.geometry.poses import from_xyz_rpy, inverse
+from trundle.sensors.measurements import Odometry
+
+ALONG = {"start": (6, 2.4, 0), "hint": (6, 2.4, 0), "goal": (24, 2.4)}
+
+
+def reset_odometry(run, monkeypatch):
+    """From now on it counts from where the robot is, turned."""
+    feed, T_new_old = run.stack.feed, []
+
+    def anew(measurement, now_ns):
+        if isinstance(measurement, Odometry):
+            T_new_old[:] = T_new_old or [from_xyz_rpy(yaw=2.0) @ inverse(measurement.T_odom_base)]
+            measurement = replace(measurement, T_odom_base=T_new_old[0] @ measurement.T_odom_base)
+        return feed(measurement, now_ns)
+
+    monkeypatch.setattr(run.stack, "feed", anew)
+
+
+def test_an_odometry_reset_brakes_and_a_box_in_the_blind_zone_is_not_forgotten(town, monkeypatch):
+    run = Delivery(town.store, obstacles=[{"at": (14, 2.0), "size_m": (0.4, 0.6, 0.15)}], **ALONG)
+    run.until(lambda: run.base.pose[0] > 12.6)
+    reset_odometry(run, monkeypatch)
+    run.wait(0.05)
+    assert (run.cycle.command.speed, run.cycle.command.reason) == (0, "odometry was reset")
+    seen = run.cycle.surroundings
+    box_base = to_body(run.base.pose, np.array([13.8, 2.0]))
+    assert np.hypot(*(to_body(seen.lidar_pose, seen.obstacles) + (0.1, 0) - box_base).T).min() == pytest.approx(
+        0, abs=0.2
+    )
+    run.assert_delivered()
