@@ -105,6 +105,7 @@ class Stack:
                     self.pilot.ground.see(segmented.ground)
                 self.pilot.actions.see(seen.stamp_ns, people)
                 self.pilot.locate(estimate)
+                self.pilot.stopped_for = self.watchdog.hold(now_ns)
                 wanted = self.pilot.step(seen.stamp_ns, seen)
                 self.localizer.ahead_map = self.pilot.coming_map()
             with _timed(timing_ms, "guard"):

@@ -38,3 +38,14 @@ def test_an_odometry_reset_brakes_and_a_box_in_the_blind_zone_is_not_forgotten(t
         0, abs=0.2
     )
     run.assert_delivered()
+
+
+def test_a_long_emergency_stop_is_named_and_is_no_stall(town):
+    run = Delivery(town.store, **ALONG).wait(3)
+    run.stack.watchdog.emergency_stop = True
+    run.wait(20)
+    assert (run.base.speed_mps, run.cycle.command.reason, run.cycle.status.trouble) == (0, "emergency stop", "")
+    run.stack.watchdog.emergency_stop = False
+    run.assert_delivered()
+    assert np.array(run.track)[:, 2].min() >= 0
+    assert run.world.referee.distance_m < 19

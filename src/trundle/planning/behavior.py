@@ -91,6 +91,7 @@ class BehaviorPlanner:
             self.arrived = course.stops and miss_m < course.tolerance_m * (1.5 if self.arrived else 0.7)
         if hits is None or course is None or self.arrived:
             self._progress.rest()
+            self._dead_end_since_s = None
             command = braking(outlook, self._robot.limits(), self._planner, "blind" if hits is None else "")
         else:
             command = self._drive(t, outlook, hits, course)

@@ -70,6 +70,8 @@ class Pilot:
         self._permitted_until_ns = 0
         self._waiting_since_s: float | None = None
         self._rerouted_s = -math.inf
+        self.stopped_for = ""
+        """Why the guard holds the robot, if it does."""
         self.held_for = ""
         """The host's reason to keep the robot standing. Like a pause, it waits until the road is cleared."""
 
@@ -187,6 +189,11 @@ class Pilot:
         estimate, frame = self._estimate, self._pose_map_odom
         if not self._stops:
             return None, self.failure
+        if self.stopped_for:
+            if self._trip:
+                self._trip.missions.hold()
+            self._waiting_since_s = None
+            return None, self.stopped_for
         if estimate is not None and not estimate.has_wheels:
             return None, "no wheel odometry"
         lost = estimate is None or estimate.state is State.LOST or abs(now_ns - estimate.stamp_ns) > _ESTIMATE_STALE_NS

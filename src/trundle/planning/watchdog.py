@@ -61,6 +61,13 @@ class Watchdog:
             return Command(planner=command.planner, reason="odometry shows no motion")
         return command
 
+    def hold(self, now_ns: int) -> str:
+        """What keeps the robot standing whatever is planned."""
+        motion = self._odometer.motion(now_ns)
+        return (
+            "emergency stop" if self.emergency_stop else "odometry was reset" * bool(motion and motion.was_just_reset)
+        )
+
     def tick(self, now_ns: int) -> Command | None:
         """A stop if an input is stale. Hosts call this every TICK_S."""
         if self.emergency_stop:

@@ -39,6 +39,7 @@ class GuardNode(StackNode):
         self._command_type = TwistStamped if self.settings.robot.stamped_commands else Twist
         self._cmd_vel = host.create_publisher(self._command_type, "cmd_vel", 10)
         self._stops = host.create_publisher(String, "trundle/guard_stop", 10)
+        self._holds = host.create_publisher(String, "trundle/guard_hold", 1)
         self._reason = ""
         self.listen(lidar=lambda scan: self._watchdog.see(perception.look(scan)), odometry=odometer.add)
         self.subscribe(TwistStamped, "trundle/cmd_vel_planned", self._on_planned, 1)
@@ -78,6 +79,7 @@ class GuardNode(StackNode):
 
     def _send(self, command: Command) -> None:
         twist = convert.twist_message(command)
+        self._holds.publish(String(data=self._watchdog.hold(self.now_ns)))
         stamped = self._command_type is TwistStamped
         self._cmd_vel.publish(
             TwistStamped(header=convert.header(self.now_ns, self.decoder.base_frame), twist=twist) if stamped else twist

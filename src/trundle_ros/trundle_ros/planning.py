@@ -49,6 +49,7 @@ class PlanningNode(StackNode):
         needed = {"segmentation": self.settings.camera.model, "actions": self.settings.actions.enabled}
         self._pulses = Pulses([name for name, used in needed.items() if used])
         self.subscribe(String, TOPIC, lambda m: self._pulses.note(m.data, self.now_ns), best_effort(2))
+        self.subscribe(String, "trundle/guard_hold", lambda m: setattr(pilot, "stopped_for", m.data), 1)
         self.subscribe(PoseStamped, "goal_pose", self._on_goal)
         self.subscribe(Localization, "trundle/localization", lambda m: pilot.locate(convert.estimate_from(m)))
         self.subscribe(OccupancyGrid, "trundle/ground", lambda m: pilot.ground.see(convert.ground_from(m)), 1)
