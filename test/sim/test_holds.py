@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.deliveries import Delivery
+from support.deliveries import KERBS_X, OVER_THE_ROAD, Delivery
 from trundle.geometry.plane import to_body
 from trundle.geometry.poses import from_xyz_rpy, inverse
-from trundle.sensors.measurements import Odometry
+from trundle.sensors.measurements import Odometry, Scan
 
 ALONG = {"start": (6, 2.4, 0), "hint": (6, 2.4, 0), "goal": (24, 2.4)}
 
@@ -49,3 +49,24 @@ def test_a_long_emergency_stop_is_named_and_is_no_stall(town):
     run.assert_delivered()
     assert np.array(run.track)[:, 2].min() >= 0
     assert run.world.referee.distance_m < 19
+
+
+@pytest.mark.parametrize("hold", ["emergency stop", "no scans"])
+def test_held_just_after_it_set_off_it_needs_permission_and_a_look_again(town, monkeypatch, hold):
+    run = Delivery(town.store, operator=False, parked_share=0, **OVER_THE_ROAD)
+    run.until(lambda: run.pilot.permit_crossing(run.world.now_ns + 5 * 10**9) or run.cycle.phase == "crossing")
+    feed, until_s = run.stack.feed, run.world.time_s + 12
+    if hold == "no scans":
+        monkeypatch.setattr(
+            run.stack,
+            "feed",
+            lambda m, now_ns: None if isinstance(m, Scan) and run.world.time_s < until_s else feed(m, now_ns),
+        )
+    run.stack.watchdog.emergency_stop = hold == "emergency stop"
+    run.wait(12)
+    run.stack.watchdog.emergency_stop = False
+    run.wait(4)
+    assert (run.cycle.phase, run.cycle.command.reason) == ("waiting", "waiting for permission to cross")
+    assert run.base.pose[0] + 0.35 < KERBS_X[0]
+    run.pilot.permit_crossing(run.world.now_ns + 30 * 10**9)
+    run.assert_delivered()

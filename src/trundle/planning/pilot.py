@@ -70,6 +70,7 @@ class Pilot:
         self._permitted_until_ns = 0
         self._waiting_since_s: float | None = None
         self._rerouted_s = -math.inf
+        self._was_going = False
         self.stopped_for = ""
         """Why the guard holds the robot, if it does."""
         self.held_for = ""
@@ -97,7 +98,9 @@ class Pilot:
 
     def permit_crossing(self, until_ns: int) -> None:
         """For the crossing that the robot is waiting at. It still waits for a gap in the traffic."""
-        self._permitted_until_ns = until_ns if self.phase is Phase.WAITING else 0
+        self._permitted_until_ns = (
+            until_ns if self.phase in (Phase.WAITING, Phase.CROSSING) and not self._on_road else 0
+        )
 
     def locate(self, estimate: Estimate) -> None:
         self._estimate = estimate
@@ -156,6 +159,7 @@ class Pilot:
         if old_frame := self._resets.old_frame(self._odometer.origin):
             self._leave(old_frame)
         self.actions.forget_old(now_ns)
+        self._was_going = self.phase is Phase.CROSSING
         course, reason = self._course(now_ns, pose, seen)
         command = self.behavior.step(now_ns * 1e-9, pose, velocity, seen.obstacles, self.actions.people(seen), course)
         if self._trip and course and course.stops and self.behavior.arrived and abs(velocity[0]) < _STILL_MPS:
@@ -206,8 +210,13 @@ class Pilot:
             return None, self.failure
         missions = trip.missions
         missions.follow(xy_map)
+        missions.hold()
+        if self._on_road:
+            self._permitted_until_ns = 0
         if missions.phase is Phase.WAITING and (held := self._wait_at_kerb(now_ns, pose, seen, trip, frame)):
             return held
+        if self._waiting_since_s is not None and not self._was_going:
+            self.behavior.begin()
         self._waiting_since_s = None
         if lost and missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
             return None, "lost"
@@ -255,8 +264,6 @@ class Pilot:
             return None, "waiting for permission to cross"
         if verdict.go:
             missions.cross()
-            self._permitted_until_ns = 0
-            self.behavior.begin()
             return None
         if t - self._waiting_since_s > _KERB_PATIENCE_S:
             self._reroute(t, pose, (start + end) / 2)

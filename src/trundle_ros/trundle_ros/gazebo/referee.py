@@ -142,7 +142,7 @@ class Referee(Node):  # type: ignore[misc]
             self._ordered_ns = stamp_of(message)
             stops = [Stop(x=x, y=y) for x, y in (*self._scenario.via, self._scenario.goal)]
             self._deliver.send_goal_async(Deliver.Goal(stops=stops))
-        if self._scenario.operator and phase is Phase.WAITING:
+        if self._scenario.operator and phase in (Phase.WAITING, Phase.CROSSING):
             self._signal.publish(Bool(data=True))
         if self._scenario.operator and phase is Phase.PAUSED:
             self._resume.call_async(Trigger.Request())
