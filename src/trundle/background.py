@@ -13,6 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 _Result = TypeVar("_Result")
 _Tag = TypeVar("_Tag")
+_HUNG_S = 2.0  # Twice the age at which a mask counts as late, so that the robot slows before it stops.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,26 @@ class ModelledWorker:
 
     def close(self) -> None:
         self._waiting.clear()
+
+
+class Liveness:
+    """Whether a worker gets its work done. A thread that only says so would go on while a network hangs."""
+
+    def __init__(self, planned_s: float = 0.0) -> None:
+        """`planned_s` is how long a piece of work is meant to be spread over."""
+        self._patience_s = planned_s + _HUNG_S
+        self._owed_since_s: float | None = None
+
+    def given_work(self, t: float) -> None:
+        if self._owed_since_s is None or t < self._owed_since_s:
+            self._owed_since_s = t
+
+    def finished(self) -> None:
+        self._owed_since_s = None
+
+    def is_alive(self, t: float) -> bool:
+        since_s = self._owed_since_s  # Another thread may finish meanwhile.
+        return since_s is None or t - since_s < self._patience_s
 
 
 class NewestOnly(Generic[_Tag, _Result]):

@@ -105,6 +105,8 @@ class Stack:
                     self.pilot.ground.see(segmented.ground)
                 self.pilot.actions.see(seen.stamp_ns, people)
                 self.pilot.locate(estimate)
+                silent = self._camera.silent(seen.stamp_ns) if self._camera else []
+                self.pilot.held_for = f"the {silent[0]} node is silent" if silent else ""
                 self.pilot.stopped_for = self.watchdog.hold(now_ns)
                 wanted = self.pilot.step(seen.stamp_ns, seen)
                 self.localizer.ahead_map = self.pilot.coming_map()

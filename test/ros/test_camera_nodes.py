@@ -18,3 +18,9 @@ def test_a_frozen_or_killed_camera_node_brakes_the_robot_until_it_is_back(seen, 
     seconds, speed_after_mps = seen[f"{node} {how}"]
     assert 0 < seconds <= 0.3 + 1e-6
     assert (speed_after_mps, seen["carries_on"]) == (0, True)
+
+
+@pytest.mark.parametrize("node", ["segmentation", "actions"])
+def test_the_heartbeat_stops_while_a_network_hangs_and_goes_on_with_no_pictures(tmp_path, seen, node):
+    idle, hung, recovered = printed_by(tmp_path, "hang.py", node)
+    assert (idle > 0, hung, recovered > 0) == (True, 0, True)

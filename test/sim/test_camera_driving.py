@@ -53,3 +53,12 @@ def test_a_driveway_is_crossed_slowly_but_not_ground_with_no_pavement_beyond(tow
     assert x[-1] > 19
     assert speeds[(x > 13) & (x < 15.5)].max() <= 0.5 + 1e-6
     assert across(10).wait(14).world.referee.incidents == []
+
+
+def test_a_network_that_hangs_slows_the_robot_and_then_stops_it_until_it_is_back(town):
+    run = Delivery(
+        town.store, WITH_CAMERA, camera={}, faults=[{"kind": "inference_stall", "at_s": 4, "for_s": 6}], **ALONG
+    )
+    assert run.wait(5.6).cycle.command.reason == "no camera"
+    assert (run.wait(3).base.speed_mps, run.cycle.command.reason) == (0, "the segmentation node is silent")
+    run.assert_delivered()

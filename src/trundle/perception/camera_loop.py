@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from trundle.arrays import Ints, Pixels
-from trundle.background import NewestOnly, Worker
+from trundle.background import Liveness, NewestOnly, Worker
 from trundle.perception.acting import Acting
 from trundle.perception.ground import Ground, GroundMapper
 from trundle.perception.surroundings import Surroundings
@@ -39,6 +39,7 @@ class CameraLoop:
 
             self._watcher = ActionWatcher(settings, device)
         self._odometer, self._seen = odometer, Surroundings(0, None)
+        self._work = {"segmentation": Liveness(), "actions": Liveness()}
         self._masks, self._actions = (
             NewestOnly[Picture, Pixels](worker),
             NewestOnly[Picture, tuple[Acting, ...]](worker),
@@ -46,15 +47,24 @@ class CameraLoop:
 
     def add(self, picture: Picture) -> None:
         if self._segmenter:
+            self._work["segmentation"].given_work(picture.stamp_ns * 1e-9)
             self._masks.offer(picture, partial(self._segmenter.segment, picture.rgb))
         if self._watcher and (pose := self._odometer.pose(picture.stamp_ns)) is not None:
+            self._work["actions"].given_work(picture.stamp_ns * 1e-9)
             self._actions.offer(picture, partial(self._watcher.look, picture, pose, self._seen))
 
     def step(self, seen: Surroundings) -> tuple[Segmented | None, tuple[Acting, ...]]:
         """Whatever has become ready."""
         self._seen, mask, actions = seen, self._masks.step(seen.stamp_ns), self._actions.step(seen.stamp_ns)
+        for name, result in (("segmentation", mask), ("actions", actions)):
+            if result is not None:
+                self._work[name].finished()
         segmented = None if mask is None else Segmented(*mask, self._mapper.table, self._mapper.add(*mask))
         return segmented, () if actions is None else actions[1]
+
+    def silent(self, now_ns: int) -> list[str]:
+        """The networks that have hung."""
+        return [name for name, work in self._work.items() if not work.is_alive(now_ns * 1e-9)]
 
     def close(self) -> None:
         for part in (self._segmenter, self._watcher):

@@ -40,7 +40,9 @@ class ActionsNode(StackNode):
 
     def _on_picture(self, picture: Picture) -> None:
         if (pose := self._odometer.pose(picture.stamp_ns)) is not None:
+            self._heart.given_work()
             people = self._watcher.look(picture, pose, self._seen)
+            self._heart.finished()
             self._actions.publish(convert.actions_message(picture.stamp_ns, self.decoder.odom_frame, people))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from std_msgs.msg import String
 
+from trundle.background import Liveness
 from trundle_ros.topics import best_effort
 
 TOPIC = "trundle/alive"
@@ -13,13 +14,22 @@ _PERIOD_S, _SILENT_S = 0.04, 0.18
 
 
 class Heart:
-    """It beats in a thread of its own, since a network may keep the node's executor busy for longer than a beat."""
+    """It beats in a thread of its own, since a network may keep the node's executor busy for longer than a beat.
 
-    def __init__(self, host: Any) -> None:
-        self._host, self._stopped = host, threading.Event()
+    It stops when work that the node has been given is overdue.
+    """
+
+    def __init__(self, host: Any, planned_s: float = 0.0) -> None:
+        self._host, self._stopped, self._work = host, threading.Event(), Liveness(planned_s)
         self._publisher = host.create_publisher(String, TOPIC, best_effort(1))
         self._thread = threading.Thread(target=self._beat, daemon=True)
         self._thread.start()
+
+    def given_work(self) -> None:
+        self._work.given_work(time.monotonic())
+
+    def finished(self) -> None:
+        self._work.finished()
 
     def close(self) -> None:
         self._stopped.set()
@@ -27,7 +37,7 @@ class Heart:
 
     def _beat(self) -> None:
         while not self._stopped.wait(_PERIOD_S):
-            if self._host.is_active:
+            if self._host.is_active and self._work.is_alive(time.monotonic()):
                 self._publisher.publish(String(data=self._host.get_name()))
 
 

@@ -43,8 +43,8 @@ class SegmentationNode(StackNode):
         )
         self._ground = host.create_publisher(OccupancyGrid, "trundle/ground", 1)
         self._mask = host.create_publisher(Image, "trundle/mask", 1)
-        self.listen(odometry=odometer.add, camera=lambda picture: segmenter.submit(picture.rgb, picture))
-        self._heart = Heart(host)
+        self.listen(odometry=odometer.add, camera=partial(self._on_picture, segmenter))
+        self._heart = Heart(host, _CYCLE_S * segmenter.runner.cycles_per_frame)
         self.every(_CYCLE_S, segmenter.runner.next_cycle)
         self.every(_POLL_S, partial(self._publish_result, segmenter))
 
@@ -62,9 +62,14 @@ class SegmentationNode(StackNode):
             self._heart.close()
             self._segmenter.close()
 
+    def _on_picture(self, segmenter: "segmentation.Segmenter[Picture]", picture: Picture) -> None:
+        self._heart.given_work()
+        segmenter.submit(picture.rgb, picture)
+
     def _publish_result(self, segmenter: "segmentation.Segmenter[Picture]") -> None:
         if (result := segmenter.poll()) is None:
             return
+        self._heart.finished()
         picture, mask = result
         if (ground := self._mapper.add(picture, mask)) is not None:
             self._ground.publish(convert.ground_message(ground, self.decoder.odom_frame))
