@@ -172,3 +172,25 @@ def test_some_barn_worlds(data, rough):
     from benchmarks import barn
 
     assert [barn.run(index, rough=rough)[0] for index in (0, 96, 150, 288, 299)] == ["arrived"] * 5
+
+
+def test_a_scan_that_is_all_nan_is_blind():
+    navigator = Navigator(ROBOT)
+    navigator.go_to((10, 0))
+    command = navigator.step(0.0, (0, 0, 0), (1.0, 0), np.full((5, 2), np.nan))
+    assert (command.speed, command.reason) == (pytest.approx(0.8), "blind")
+
+
+@pytest.mark.parametrize("ids", [[7, 7], [math.nan, math.nan]], ids=["one id", "none"])
+def test_people_are_avoided_whatever_their_ids(ids):
+    trip = drive((12, 0), people=lambda t: [(4.0, 0.0), (14 - t, 0.1)], ids=ids)
+    assert_arrived(trip, (12, 0), 16)
+    assert trip.least_person_gap_m > 0.2
+
+
+@pytest.mark.parametrize("velocity", [(5000, 0), (0, -5000), (math.inf, 0)])
+def test_an_absurd_velocity_stops_the_robot_by_name(velocity):
+    navigator = Navigator(ROBOT)
+    navigator.go_to((10, 0))
+    command = navigator.step(0.0, (0, 0, 0), velocity, [(3, 0)])
+    assert (command.speed, command.yaw_rate, command.reason) == (0, 0, "invalid odometry")

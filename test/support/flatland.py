@@ -37,7 +37,16 @@ class Trip:
 
 
 def drive(
-    goal, posts=NOTHING, people=None, start=(0, 0, 0), robot=ROBOT, limit_s=40, delay_steps=0, view_deg=270, **options
+    goal,
+    posts=NOTHING,
+    people=None,
+    start=(0, 0, 0),
+    robot=ROBOT,
+    limit_s=40,
+    delay_steps=0,
+    view_deg=270,
+    ids=None,
+    **options,
 ):
     """`people` gives (M, 2) positions for a time. `posts` may also depend on the time."""
     trip, rover = Trip(Navigator(robot, **options)), Rover(robot, start, delay_steps)
@@ -45,7 +54,7 @@ def drive(
     while trip.seconds < limit_s and not (trip.navigator.arrived and not rover.velocity.any()):
         t = trip.seconds
         standing = posts(t) if callable(posts) else posts
-        seen = None if people is None else np.column_stack([np.arange(len(people(t))), people(t)])
+        seen = None if people is None else np.column_stack([ids or np.arange(len(people(t))), people(t)])
         command = trip.navigator.step(t, rover.pose, rover.velocity, rover.scan(standing, POST_M, view_deg, 540), seen)
         for share in rover.drive(command.speed, command.yaw_rate):
             trip.least_gap_m = rover.gaps_m(standing, POST_M).min(initial=trip.least_gap_m)

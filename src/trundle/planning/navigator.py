@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from trundle.arrays import Floats
 from trundle.errors import InputError
+from trundle.perception.reported_people import ReportedPeople
 from trundle.planning.behavior import BehaviorPlanner
 from trundle.planning.course import Course
 from trundle.planning.guard import Guard
@@ -26,7 +27,7 @@ class Navigator:
         warm_planning()
         self._tolerance_m = goal_tolerance
         self._planner = BehaviorPlanner(robot, only=Mode(only) if only else None)
-        self._guard = Guard(robot)
+        self._guard, self._people = Guard(robot), ReportedPeople()
         self._course: Course | None = None
 
     def go_to(self, goal: Sequence[float] | Floats) -> None:
@@ -71,10 +72,14 @@ class Navigator:
         """
         x, y, yaw = _numbers(pose, 3, "pose", "(x, y, yaw)")
         speed, yaw_rate = _numbers(velocity, 2, "velocity", "(speed, yaw_rate)")
-        if not all(map(math.isfinite, (t, x, y, yaw, speed, yaw_rate))):
+        if not (all(map(math.isfinite, (t, x, y, yaw))) and abs(speed) < 10 and abs(yaw_rate) < 20):
             return Command(reason="invalid odometry")
         hits = None if obstacles is None else _rows(obstacles, 2, "obstacles")
-        seen = _rows(() if people is None else people, 3, "people")
+        if hits is not None:
+            hits = None if len(hits) and np.isnan(hits).all() else hits[np.isfinite(hits).all(axis=1)]
+        rows = _rows(() if people is None else people, 3, "people")
+        tracks = self._people.update(t, rows[np.isfinite(rows[:, 1:]).all(axis=1)], (x, y))
+        seen = np.array([(each.id, each.x, each.y) for each in tracks]).reshape(-1, 3)
         wanted = self._planner.step(t, (x, y, yaw), (speed, yaw_rate), hits, seen, self._course)
         command = self._guard.check(t, wanted, (x, y, yaw), (speed, yaw_rate), hits, self._planner.forecast.states)
         self._planner.log.record(t, command.speed, command.yaw_rate)
@@ -94,4 +99,4 @@ def _rows(values: ArrayLike, columns: int, name: str) -> Floats:
         return np.empty((0, columns))
     if array.ndim != 2 or array.shape[1] != columns:
         raise InputError(f"`{name}` has shape {array.shape}; give an (N, {columns}) array.")
-    return array[np.isfinite(array).all(axis=1)]
+    return array
