@@ -23,11 +23,13 @@ class Delivery:
             make_stack(store, self.scenario, settings or Settings(), latencies),
         )
         self.pilot, self.base, self.track = self.stack.pilot, self.world.base, []
+        self.top_mps = min((settings or Settings()).robot.max_speed_mps, 15 / 3.6)
         self._cycles = drive(self.world, self.stack, self.scenario)
 
     def until(self, done=lambda: False):
         for cycle in self._cycles:
             self.cycle = cycle
+            assert cycle.command.reason or cycle.command.speed > self.top_mps - 0.01, "slow, and no reason is given"
             self.track.append((*self.base.pose[:2], self.base.speed_mps))
             if done():
                 break

@@ -173,6 +173,8 @@ class Pilot:
                 pose,
                 course.line[min(3, len(course.line) - 1)] if ahead is None and course.line is not None else ahead,
             )
+        if course and not (command.reason or reason) and command.speed < self._robot.max_speed:
+            reason = "speeding up" if command.speed > velocity[0] else "stopping" if course.stops else "manoeuvring"
         return replace(command, reason=command.reason or reason)
 
     def _leave(self, old_frame: Pose2) -> None:
@@ -192,7 +194,7 @@ class Pilot:
         """And why the robot is held back, if it is."""
         estimate, frame = self._estimate, self._pose_map_odom
         if not self._stops:
-            return None, self.failure
+            return None, self.failure or "no goal"
         if self.stopped_for:
             if self._trip:
                 self._trip.missions.hold()
@@ -220,33 +222,36 @@ class Pilot:
         self._waiting_since_s = None
         if lost and missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
             return None, "lost"
-        limit_mps = self._limit_for_people_mps(pose, seen, missions, frame)
+        limits_mps = self._limits_for_people_mps(pose, seen, missions, frame)
         if missions.phase is Phase.CROSSING:
-            limit_mps = max(limit_mps, CROSSING_MPS)
+            limits_mps = {reason: max(mps, CROSSING_MPS) for reason, mps in limits_mps.items()}
         else:
             ahead = Polyline(
                 np.vstack([xy_map, missions.line.cut(missions.station_m + 0.5, missions.station_m + 10.0)])
             )
-            limit_mps = min(
-                limit_mps,
-                caution.localization_limit_mps(estimate, trip.stretches.room_m(), self._robot),
-                caution.zone_limit_mps(self._zones, ahead, self._robot),
+            limits_mps["unsure of its place"] = caution.localization_limit_mps(
+                estimate, trip.stretches.room_m(), self._robot
             )
+            limits_mps["slow zone"] = caution.zone_limit_mps(self._zones, ahead, self._robot)
+        limit_mps, reason = min((mps, reason) for reason, mps in limits_mps.items())
+        reason *= limit_mps < self._robot.max_speed
         course = trip.stretches.course(frame, missions.stop_m, limit_mps, self._settings.goal_tolerance_m)
         if missions.phase is Phase.CROSSING:  # Nothing that the camera says may hold the robot on the road.
-            return course, "lost: clearing the road" if lost else ""
+            return course, "lost: clearing the road" if lost else reason
         course = self.ground.applied(now_ns, course, pose, to_body(frame, trip.stretches.roads_map()))
-        return self.actions.applied(course, pose), self._caution
+        return self.actions.applied(course, pose), self._caution or reason
 
-    def _limit_for_people_mps(self, pose: Pose2, seen: Surroundings, missions: MissionPlanner, frame: Pose2) -> float:
+    def _limits_for_people_mps(
+        self, pose: Pose2, seen: Surroundings, missions: MissionPlanner, frame: Pose2
+    ) -> dict[str, float]:
         along_x, along_y = missions.line.direction_at(missions.station_m)
         route_yaw_rad = math.atan2(along_y, along_x) - frame[2]
-        return min(
-            caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
-            caution.people_limit_mps(pose, route_yaw_rad, seen.people()[:, 1:], seen.tall, self._robot),
-            caution.meeting_limit_mps(pose, seen.movers + seen.suspects, self._robot),
-            self._corners.limit_mps(pose, seen.tall),
-        )
+        return {
+            "corner of the route": caution.bend_limit_mps(missions.line, missions.station_m, self._robot),
+            "people ahead": caution.people_limit_mps(pose, route_yaw_rad, seen.people()[:, 1:], seen.tall, self._robot),
+            "someone is coming": caution.meeting_limit_mps(pose, seen.movers + seen.suspects, self._robot),
+            "blind corner": self._corners.limit_mps(pose, seen.tall),
+        }
 
     def _wait_at_kerb(
         self, now_ns: int, pose: Pose2, seen: Surroundings, trip: _Trip, frame: Pose2
