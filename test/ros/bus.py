@@ -1,5 +1,6 @@
 """Runs the nodes' own classes in one process. Every message is serialized, and arrives in the order it was sent."""
 
+import sys
 from collections import defaultdict, deque
 from types import SimpleNamespace
 from unittest.mock import Mock
@@ -23,7 +24,7 @@ class Bus:
             argument=lambda key, default="": self.arguments.get(key, default),
             get_name=lambda: name,
             get_namespace=lambda: "/",
-            get_logger=Mock,
+            get_logger=lambda: Mock(warning=lambda text, **_: print(text, file=sys.stderr)),
             get_clock=lambda: SimpleNamespace(now=lambda: SimpleNamespace(nanoseconds=self.now_ns)),
             resolve_topic_name=lambda topic: "camera/image" if topic == "image" else topic,
             create_publisher=lambda kind, topic, qos: SimpleNamespace(

@@ -40,8 +40,7 @@ counts = [beats(2.5)]
 with patch.object(OWNER, WORK, lambda *arguments: released.wait() and work(*arguments)):
     bus.play(Odometry(10**9, np.eye(4)), 10**9)
     picture = Picture(10**9, np.zeros((160, 256, 3), np.uint8), np.diag([200.0, 200, 1]), from_xyz_rpy(z=1.0))
-    # The calibration comes after the first picture.
-    (camera := threading.Thread(target=lambda: [bus.play(picture, 10**9) for _ in range(2)])).start()
+    (camera := threading.Thread(target=bus.play, args=(picture, 10**9))).start()
     counts.append(beats(4.0))
     released.set()
     camera.join()
