@@ -96,7 +96,7 @@ class Stack:
         timing_ms: dict[str, float] = {}
         with _timed(timing_ms, "cycle"):
             with _timed(timing_ms, "localization"):
-                estimate = self.localizer.add_scan(scan)
+                estimate = self.localizer.add_scan(scan, self.pilot.coming_map())
             with _timed(timing_ms, "perception"):
                 seen = self._perception.look(scan)
                 segmented, people = self._camera.step(seen) if self._camera else (None, ())
@@ -109,7 +109,6 @@ class Stack:
                 self.pilot.held_for = f"the {silent[0]} node is silent" if silent else ""
                 self.pilot.stopped_for = self.watchdog.hold(now_ns)
                 wanted = self.pilot.step(seen.stamp_ns, seen)
-                self.localizer.ahead_map = self.pilot.coming_map()
             with _timed(timing_ms, "guard"):
                 self.watchdog.see(seen)
                 command = self.watchdog.want(wanted, seen.stamp_ns, now_ns)

@@ -7,7 +7,7 @@ import numpy as np
 
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.localization.dead_reckoning import DeadReckoning
-from trundle.localization.fusion import Belief
+from trundle.localization.ekf import EkfState
 from trundle.localization.localizability import load_boundary
 from trundle.localization.relocalization import branch_and_bound
 from trundle.localization.relocalization.features import likeness
@@ -29,9 +29,9 @@ from trundle.settings import Settings
 
 
 def warm_localization() -> None:
-    tracker, belief = Tracker(DeadReckoning(0.03), Crop(50.0)), Belief.at(0, np.eye(4), 1.0, 0.1)
+    tracker, belief = Tracker(DeadReckoning(0.03), Crop(50.0)), EkfState.at(0, np.eye(4), 1.0, 0.1)
     attempt = tracker.attempt(_scan(), tracker.predict(belief, 1), join_tiles(np.zeros(3), {}))
-    tracker.accept(attempt.found.score, belief.fused(np.eye(4), np.eye(6)))
+    tracker.accept(attempt.found.score, belief.updated(np.eye(4), np.eye(6)))
 
 
 def warm_relocalization() -> None:

@@ -7,7 +7,7 @@ import pytest
 from support.worlds import START_NS, Drive, localize, path
 from trundle.background import ModelledWorker
 from trundle.geometry.poses import from_xyz_rpy, transform_points
-from trundle.localization.fusion import SIGMAS_FOR_99
+from trundle.localization.ekf import SIGMAS_FOR_99
 from trundle.localization.localizer import Localizer
 from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
 from trundle.settings import Settings
@@ -36,7 +36,7 @@ def test_a_fast_turn_is_tracked_and_needs_deskew(town, corner):
     run = localize(corner, town.store)
     assert set(run.states) == {"tracking"}
     assert run.rmse_m < 0.03
-    assert np.mean(run.errors_m < run.bounds_m) > 0.95
+    assert np.mean(run.errors_m < run.bounds_m) >= 0.99
     skewed = localize(with_scans(corner, lambda scan: replace(scan, times_s=None)), town.store)
     assert np.nanmean(skewed.errors_m) > 5 * run.rmse_m
 

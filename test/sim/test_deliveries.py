@@ -62,7 +62,7 @@ def test_lost_on_the_road_it_finishes_the_crossing_on_odometry_and_then_stops(to
         patch.setattr(
             run.stack.localizer,
             "add_scan",
-            lambda s: add_scan(Scan(s.stamp_ns, s.points_lidar[:0], None, s.T_base_lidar)),
+            lambda s, ahead_map: add_scan(Scan(s.stamp_ns, s.points_lidar[:0], None, s.T_base_lidar)),
         )
         run.wait(10)
     assert (run.cycle.estimate.state.value, run.base.speed_mps) == ("lost", 0)

@@ -33,10 +33,8 @@ def test_an_odometry_reset_brakes_and_a_box_in_the_blind_zone_is_not_forgotten(t
     run.wait(0.05)
     assert (run.cycle.command.speed, run.cycle.command.reason) == (0, "odometry was reset")
     seen = run.cycle.surroundings
-    box_base = to_body(run.base.pose, np.array([13.8, 2.0]))
-    assert np.hypot(*(to_body(seen.lidar_pose, seen.obstacles) + (0.1, 0) - box_base).T).min() == pytest.approx(
-        0, abs=0.2
-    )
+    box_base = to_body(run.base.pose, np.array([13.7, 2.0]))
+    assert np.hypot(*(to_body(seen.lidar_pose, seen.obstacles) - box_base).T).min() == pytest.approx(0, abs=0.2)
     run.assert_delivered()
 
 

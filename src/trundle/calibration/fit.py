@@ -9,7 +9,7 @@ from scipy.special import expit
 from trundle.arrays import Floats
 from trundle.calibration.trials import Trial
 from trundle.errors import JobFailed
-from trundle.localization.fusion import SIGMAS_FOR_99
+from trundle.localization.ekf import SIGMAS_FOR_99
 from trundle.localization.localizability import FEWEST_INLIERS, LEAST_SUPPORT, SURE, Boundary, Features
 
 RIGHT_M, WRONG_M = 0.25, 0.5

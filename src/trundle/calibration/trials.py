@@ -8,11 +8,11 @@ import numpy as np
 
 from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import exp, from_xyz_rpy
+from trundle.localization.ekf import EkfState
 from trundle.localization.estimate import Metrics
-from trundle.localization.evidence import weigh
-from trundle.localization.fusion import Belief
+from trundle.localization.evidence import evidence_of
+from trundle.localization.icp import corrected, match
 from trundle.localization.localizability import Boundary, metrics_of
-from trundle.localization.matcher import corrected, match
 from trundle.localization.relocalization.query import Query, View, Window
 from trundle.localization.relocalization.relocalizer import Relocalizer
 from trundle.localization.search import LOOSE, against, best_match, fan
@@ -71,8 +71,11 @@ def run_trials(
 def _trial(view: View, submap: Submap, start: Transform, truth: Transform, ordinary: bool = False) -> Trial:
     found = match(view.points_base, submap, start, LOOSE)
     found = found if ordinary else best_match(view.points_base, against(submap), fan(start, (-0.15, 0.0, 0.15)), found)
-    evidence, prior = weigh(found, view.points_base, view.lidar_base, submap), Belief.at(0, start, _PRIOR_SIGMA_M, 0.01)
-    fused = prior.fused(found.T_map_base, evidence.information)
+    evidence, prior = (
+        evidence_of(found, view.points_base, view.lidar_base, submap),
+        EkfState.at(0, start, _PRIOR_SIGMA_M, 0.01),
+    )
+    fused = prior.updated(found.T_map_base, evidence.information)
     error_m = math.dist((fused if ordinary else found).T_map_base[:2, 3], truth[:2, 3])
     return Trial(metrics_of(found, evidence, beyond_prior_m(found, prior)), error_m, fused.horizontal_sigma_m, ordinary)
 

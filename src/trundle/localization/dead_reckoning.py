@@ -22,7 +22,7 @@ _GRAVITY_SMOOTHING_S = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class Increment:
     twist: Floats
     """The whole displacement, as the logarithm of T_earlier_later."""
     variances: Floats
@@ -88,7 +88,7 @@ class DeadReckoning:
             np.zeros(6) if first_ns == last_ns else self.motion(first_ns, last_ns).twist / ((last_ns - first_ns) * 1e-9)
         )
 
-    def motion(self, from_ns: int, to_ns: int) -> Motion:
+    def motion(self, from_ns: int, to_ns: int) -> Increment:
         duration_s = (to_ns - from_ns) * 1e-9
         elapsed_s = abs(duration_s)
         wheeled = _displacement(self.wheels, from_ns, to_ns, WHEEL_REACH_S)
@@ -114,7 +114,7 @@ class DeadReckoning:
             twist[:3] = turned[:3]
             variances[:3] = np.array([4e-4, 4e-4, 2e-5]) * elapsed_s + 1e-4 * np.abs(turned[:3])
             variances[2] += doubt_rad**2 if doubt_rad > _GYRO_DISAGREES_RADPS * elapsed_s else 0.0
-        return Motion(twist, variances, duration_s, wheeled is not None, turned is not None)
+        return Increment(twist, variances, duration_s, wheeled is not None, turned is not None)
 
 
 def _displacement(trajectory: Trajectory, from_ns: int, to_ns: int, reach_s: float) -> Floats | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from trundle.arrays import Floats, Transform
-from trundle.localization.fusion import SIGMAS_FOR_99
+from trundle.localization.ekf import SIGMAS_FOR_99
 
 
 class State(str, Enum):

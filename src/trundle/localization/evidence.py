@@ -7,7 +7,7 @@ import numpy as np
 
 from trundle.arrays import Floats, Transform
 from trundle.jit import inner_kernel, kernel
-from trundle.localization.matcher import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, surface_weight
+from trundle.localization.icp import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, surface_weight
 from trundle.maps.submap import Planes, Submap, find_cell
 from trundle.maps.tile import FLATNESS, MM_PER_M, NORMAL, POINT, UNIT
 
@@ -43,7 +43,7 @@ class Evidence:
     """6 x 6, with no information left in the directions that the scan does not constrain."""
 
 
-def weigh(found: Match, points_base: Floats, lidar_base: Floats, submap: Submap) -> Evidence:
+def evidence_of(found: Match, points_base: Floats, lidar_base: Floats, submap: Submap) -> Evidence:
     inliers, residual_m, upright_fit, hessian = _inlier_sums(found.rows)
     fitting, near = _support_along(found.rows, _COMPASS)
     weakest = int(np.argmin(fitting))

@@ -9,7 +9,7 @@ from pydantic import Field
 from trundle.files.documents import Document, load_document
 from trundle.localization.estimate import Metrics
 from trundle.localization.evidence import Evidence
-from trundle.localization.matcher import Match
+from trundle.localization.icp import Match
 
 FEWEST_INLIERS = 30
 LEAST_SUPPORT = 4.0

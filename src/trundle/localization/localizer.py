@@ -1,6 +1,7 @@
 """Measurements in; pose, state and error bound out."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,8 +11,9 @@ from trundle.background import Worker
 from trundle.geometry.poses import between, exp, level_at, orthonormalized, yaw_of
 from trundle.localization.confidence import Confidence
 from trundle.localization.dead_reckoning import DeadReckoning
+from trundle.localization.ekf import SIGMAS_FOR_99, EkfState
 from trundle.localization.estimate import Estimate, Metrics, State
-from trundle.localization.fusion import SIGMAS_FOR_99, Belief
+from trundle.localization.health import Event, Health, Mode
 from trundle.localization.levelling import level_frame, up_from_scan
 from trundle.localization.localizability import FEWEST_INLIERS, LEAST_SUPPORT, SURE, load_boundary, metrics_of
 from trundle.localization.recovery import Found, Recovery
@@ -25,11 +27,10 @@ from trundle.sensors.odometer import CLOCK_JUMP_NS
 from trundle.settings import Settings
 
 _TRACKING_BOUND_M = 0.4
-_MISFITS_BEFORE_LOST, _BLIND_SCANS_BEFORE_LOST = 3, 10
 _HINT_SIGMA_M, _HINT_SIGMA_RAD, _HINT_WINDOW_M = 1.0, 0.2, 8.0
 _FOUND_SIGMA_M, _FOUND_SIGMA_RAD = 0.2, 0.02
 _CANDIDATE_TRIES, _CANDIDATE_WAIT_NS = 3, 3 * 10**9
-_RESUME_SCANS, _RESUME_SIGMA_M = 3, 1.0
+_RESUME_SIGMA_M = 1.0
 _LATEST_SCAN_NS = 3 * 10**9
 
 
@@ -37,7 +38,7 @@ _LATEST_SCAN_NS = 3 * 10**9
 class _Candidate:
     """A pose that is not reported until a scan bears it out."""
 
-    belief: Belief
+    belief: EkfState
     since_ns: int
     is_hint: bool
     tries: int = 0
@@ -58,8 +59,6 @@ class Localizer:
         self._boundary = load_boundary(self._settings.boundary_file)
         self._reckoning = DeadReckoning(self._settings.odometry_error_m)
         self.submaps = SubmapManager(store, tile_worker, settings.sensors.max_range_m, self._settings.tile_memory_mb)
-        self.ahead_map: list[Floats] = []
-        """Places on the route whose tiles should be fetched early."""
         self._start()
 
     def _start(self) -> None:
@@ -67,13 +66,12 @@ class Localizer:
         self._tracker = Tracker(self._reckoning, self._crop)
         self._reckoning.coasting_twist = None
         self._recovery = Recovery(self._store, self._boundary, self._search_worker)
-        self._belief: Belief | None = None
-        self._smooth: Belief | None = None
+        self._belief: EkfState | None = None
+        self._smooth: EkfState | None = None
         self._candidate: _Candidate | None = None
         self._likely: tuple[Floats, Transform] | None = None
-        self._hint, self._lost = self._first_hint, True
+        self._hint, self._health = self._first_hint, Health()
         self._last_scan_ns: int | None = None
-        self._misfits = self._blind_scans = self._good_scans = 0
         self._residual_m = 0.0
         self._confidence = Confidence()
         if self._hint is not None:
@@ -81,31 +79,32 @@ class Localizer:
 
     def suggest(self, hint: Transform) -> None:
         """Only position and yaw are taken, and only as a hint. Until a scan bears it out, the robot is lost."""
-        self._hint, self._lost, self._belief = hint, True, None
+        self._hint, self._belief, self._health = hint, None, self._health.after(Event.FORGET)
         self._recovery.stand_down()
 
     def relocalize(self) -> None:
         """Forget the pose, and search as after a cold start."""
-        self._hint, self._lost, self._belief, self._candidate = None, True, None, None
+        self._hint, self._belief, self._candidate, self._health = None, None, None, self._health.after(Event.FORGET)
         self._recovery.stand_down()
 
     def add(self, measurement: Odometry | Imu | GnssFix) -> None:
         self._reckoning.add(measurement)
         if isinstance(measurement, GnssFix):
-            believed = None if self._lost or self._belief is None else self._belief.T_map_base[:3, 3]
+            believed = None if self._health.is_lost or self._belief is None else self._belief.T_map_base[:3, 3]
             self._recovery.add_fix(measurement, believed)
         if self._smooth is None or measurement.stamp_ns - self._smooth.stamp_ns > 2 * _LATEST_SCAN_NS:
             self._carry_to(measurement.stamp_ns - _LATEST_SCAN_NS)  # Keeps the buffers short while scans are away.
 
-    def belief_at(self, stamp_ns: int) -> Belief | None:
+    def belief_at(self, stamp_ns: int) -> EkfState | None:
         """The smooth pose with its covariance at any moment since the last scan; None while lost."""
-        return None if self._lost or self._belief is None else self._tracker.predict(self._belief, stamp_ns)
+        return None if self._health.is_lost or self._belief is None else self._tracker.predict(self._belief, stamp_ns)
 
     @property
     def _in_doubt(self) -> bool:
-        return self._lost or not self._confidence.proven or self._recovery.disputed
+        return self._health.is_lost or not self._confidence.proven or self._recovery.disputed
 
-    def add_scan(self, scan: Scan) -> Estimate:
+    def add_scan(self, scan: Scan, ahead_map: Sequence[Floats] = ()) -> Estimate:
+        """`ahead_map` holds places on the route whose tiles should be fetched early."""
         now_ns = middle_ns(scan)
         if self._last_scan_ns is not None and now_ns < self._last_scan_ns - CLOCK_JUMP_NS:
             self._start()
@@ -113,7 +112,7 @@ class Localizer:
         smooth = self._carry_to(now_ns)
         self._take_suggestions(scan, smooth)
         if (focus_m := self._focus(now_ns)) is not None:
-            self.submaps.update(focus_m, now_ns, self.ahead_map)
+            self.submaps.update(focus_m, now_ns, ahead_map)
         attempt, metrics = self._try_candidate(scan) or self._track(scan)
         state, reason, bound_m = self._judge(metrics)
         twist = self._reckoning.sweep_twist(scan) if attempt is None else attempt.twist
@@ -157,7 +156,7 @@ class Localizer:
             if wheeled is None
             else wheeled
         )
-        self._smooth = Belief.at(stamp_ns, orthonormalized(pose), 0.0, 0.0)
+        self._smooth = EkfState.at(stamp_ns, orthonormalized(pose), 0.0, 0.0)
         self._reckoning.forget_before(stamp_ns - _LATEST_SCAN_NS)
         return self._smooth.T_map_base
 
@@ -165,7 +164,7 @@ class Localizer:
         now_ns = middle_ns(scan)
         if self._hint is not None:
             heading, self._hint = level_at(self._hint[:3, 3], yaw_of(self._hint)), None
-            belief = self._tracker.predict(Belief.at(scan.stamp_ns, heading, _HINT_SIGMA_M, _HINT_SIGMA_RAD), now_ns)
+            belief = self._tracker.predict(EkfState.at(scan.stamp_ns, heading, _HINT_SIGMA_M, _HINT_SIGMA_RAD), now_ns)
             gnss = self._recovery.gnss_window(now_ns)
             if gnss is None or gnss.holds(heading[:3, 3]):
                 self._candidate = _Candidate(belief, now_ns, is_hint=True)
@@ -174,12 +173,14 @@ class Localizer:
         if (found := self._recovery.poll(now_ns)) is not None and in_doubt:
             self._candidate = _Candidate(self._carried(found, now_ns, smooth), now_ns, is_hint=False)
 
-    def _carried(self, found: Found, now_ns: int, smooth: Transform) -> Belief:
+    def _carried(self, found: Found, now_ns: int, smooth: Transform) -> EkfState:
         step = between(found.T_odom_base, smooth)
         travelled_m, elapsed_s = math.hypot(*step[:3, 3]), (now_ns - found.stamp_ns) * 1e-9
         if self._reckoning.T_odom_base(now_ns) is None:
-            return Belief.at(now_ns, found.T_map_base, min(_FOUND_SIGMA_M + 5.0 * elapsed_s, 3.0), min(elapsed_s, 0.6))
-        return Belief.at(
+            return EkfState.at(
+                now_ns, found.T_map_base, min(_FOUND_SIGMA_M + 5.0 * elapsed_s, 3.0), min(elapsed_s, 0.6)
+            )
+        return EkfState.at(
             now_ns, found.T_map_base @ step, _FOUND_SIGMA_M + 0.05 * travelled_m, _FOUND_SIGMA_RAD + 0.01 * travelled_m
         )
 
@@ -200,11 +201,12 @@ class Localizer:
         if metrics.trust < 0.5 or metrics.support < LEAST_SUPPORT:
             self._candidate = candidate if candidate.tries < _CANDIDATE_TRIES else None
             return (attempt, metrics) if self._belief is None else None
-        self._belief = Belief.at(prior.stamp_ns, attempt.found.T_map_base, _FOUND_SIGMA_M, _HINT_SIGMA_RAD)
+        self._belief = EkfState.at(prior.stamp_ns, attempt.found.T_map_base, _FOUND_SIGMA_M, _HINT_SIGMA_RAD)
         self._tracker.restart()
         self._accept(attempt, self._belief)
         self._confidence.start(metrics, verified=not candidate.is_hint)
-        self._candidate, self._likely, self._lost = None, None, False
+        self._candidate, self._likely = None, None
+        self._note(Event.FOUND)
         return attempt, metrics
 
     def _tilted(self, scan: Scan, hint: Transform) -> list[Transform]:
@@ -219,32 +221,35 @@ class Localizer:
             return None, Metrics()
         attempt = self._tracker.attempt(scan, prior, self.submaps.submap)
         metrics = self._metrics(attempt)
-        if self._lost:
-            # The old pose may still be right, as after a crowd has passed, but it must prove that.
-            proven = (
-                metrics.trust >= SURE
-                and metrics.support >= LEAST_SUPPORT
-                and prior.horizontal_sigma_m < _RESUME_SIGMA_M
-            )
-            self._good_scans = self._good_scans + 1 if proven else 0
-            if self._good_scans >= _RESUME_SCANS:
-                self._lost, self._candidate = False, None
-                self._accept(attempt, prior)
-                self._confidence.start(metrics, verified=True)
-        elif self._confidence.believes(metrics, attempt.found.T_map_base[:3, 3], prior.horizontal_sigma_m):
+        was_lost = self._health.is_lost
+        self._note(event := self._event_of(attempt, metrics))
+        if event is Event.FIT and not self._health.is_lost:
             self._accept(attempt, prior)
-        elif metrics.points < FEWEST_INLIERS or not self.submaps.covers(prior.T_map_base[:3, 3]):
-            self._blind_scans += 1
-        else:
-            self._misfits += 1
+            if was_lost:
+                self._candidate = None
+                self._confidence.start(metrics, verified=True)
+        elif event is Event.MISFIT and not was_lost:
             self._confidence.doubt()
         return attempt, metrics
 
-    def _accept(self, attempt: Attempt, prior: Belief) -> None:
-        self._belief = prior.fused(attempt.found.T_map_base, attempt.evidence.information)
+    def _event_of(self, attempt: Attempt, metrics: Metrics) -> Event:
+        sigma_m = attempt.prior.horizontal_sigma_m
+        if self._health.is_lost:
+            fits = metrics.trust >= SURE and metrics.support >= LEAST_SUPPORT and sigma_m < _RESUME_SIGMA_M
+        else:
+            fits = self._confidence.believes(metrics, attempt.found.T_map_base[:3, 3], sigma_m)
+        blind = metrics.points < FEWEST_INLIERS or not self.submaps.covers(attempt.prior.T_map_base[:3, 3])
+        return Event.FIT if fits else Event.BLIND if blind else Event.MISFIT
+
+    def _note(self, event: Event) -> None:
+        was_lost, self._health = self._health.is_lost, self._health.after(event)
+        if self._health.is_lost and not was_lost:
+            self._reckoning.coasting_twist = None
+
+    def _accept(self, attempt: Attempt, prior: EkfState) -> None:
+        self._belief = prior.updated(attempt.found.T_map_base, attempt.evidence.information)
         self._tracker.accept(attempt.found.score, self._belief)
         self._residual_m = attempt.evidence.residual_m
-        self._misfits = self._blind_scans = self._good_scans = 0
 
     def _metrics(self, attempt: Attempt) -> Metrics:
         metrics = metrics_of(attempt.found, attempt.evidence, beyond_prior_m(attempt.found, attempt.prior))
@@ -256,20 +261,17 @@ class Localizer:
         sigma_m = math.inf if self._belief is None else self._belief.horizontal_sigma_m
         bound_m = self._boundary.error_bound_m(sigma_m, self._residual_m)
         bound_m = math.hypot(bound_m, SIGMAS_FOR_99 * self._settings.map_error_m)
-        if not self._lost and (
-            self._misfits >= _MISFITS_BEFORE_LOST or self._blind_scans >= _BLIND_SCANS_BEFORE_LOST or bound_m > limit_m
-        ):
-            self._lost = True
-            self._reckoning.coasting_twist = None
-        if self._lost:
+        if bound_m > limit_m and not self._health.is_lost:
+            self._note(Event.BOUND_TOO_WIDE)
+        if self._health.is_lost:
             return State.LOST, "; ".join([self._recovery.status, *problems[:1]]), math.inf
-        if self._misfits:
+        if self._health.mode is Mode.MISFITTING:
             return State.DEGRADED, "the scan does not fit the map", limit_m
         if not self._confidence.proven:
             return State.DEGRADED, "the fit is not yet convincing", limit_m
         if self._recovery.disputed:
             return State.DEGRADED, "GNSS puts the robot elsewhere", limit_m
-        if self._blind_scans:
+        if self._health.mode is Mode.COASTING:
             return State.DEGRADED, problems[0] if problems else "too few points, or tiles not yet read", bound_m
         if metrics.support < LEAST_SUPPORT:
             return State.DEGRADED, f"nothing fixes the position along {metrics.weak_direction_deg:.0f} degrees", bound_m
@@ -285,7 +287,7 @@ class Localizer:
         if self._candidate is not None and not self._candidate.is_hint:
             return
         likely = None
-        if self._belief is not None and self._lost and not self._misfits:  # It drifted; it was not carried off.
+        if self._belief is not None and self._health.mode is Mode.DRIFTED:
             likely = Window(self._belief.T_map_base[:2, 3], _HINT_WINDOW_M + 3.0 * self._belief.horizontal_sigma_m)
         elif self._likely is not None:
             likely = Window(self._likely[0], _HINT_WINDOW_M + math.dist(self._likely[1][:3, 3], smooth[:3, 3]))

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from trundle.arrays import Floats, Transform
-from trundle.localization.matcher import Match, corrected, match
+from trundle.localization.icp import Match, corrected, match
 from trundle.maps.submap import Submap
 
 LOOSE = np.diag([100.0] * 3 + [4.0] * 3)

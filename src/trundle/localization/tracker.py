@@ -10,9 +10,9 @@ from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import between, exp, log
 from trundle.geometry.voxels import thin
 from trundle.localization.dead_reckoning import DeadReckoning
-from trundle.localization.evidence import Evidence, weigh
-from trundle.localization.fusion import Belief
-from trundle.localization.matcher import Match
+from trundle.localization.ekf import EkfState
+from trundle.localization.evidence import Evidence, evidence_of
+from trundle.localization.icp import Match
 from trundle.localization.search import Matcher, against, best_match, fan
 from trundle.maps.submap import Submap
 from trundle.sensors.deskew import Crop, deskew
@@ -32,14 +32,14 @@ _RESKEW_M = 0.03
 class Attempt:
     """One scan matched from one prior. Poses are at the middle of the sweep, where an error in deskew cancels."""
 
-    prior: Belief
+    prior: EkfState
     found: Match
     evidence: Evidence
     twist: Floats
     """Per second, during the sweep."""
 
 
-def beyond_prior_m(found: Match, prior: Belief) -> float:
+def beyond_prior_m(found: Match, prior: EkfState) -> float:
     """How much farther a match moved than dead reckoning can have erred."""
     return max(math.dist(found.T_map_base[:2, 3], prior.T_map_base[:2, 3]) - 3.0 * prior.horizontal_sigma_m, 0.0)
 
@@ -60,27 +60,27 @@ class Tracker:
         self._reckoning = reckoning
         self._crop = crop
         self._usual_score = 1.0
-        self._last: Belief | None = None
+        self._last: EkfState | None = None
         self._last_step: Transform = np.eye(4)
 
-    def predict(self, belief: Belief, stamp_ns: int) -> Belief:
+    def predict(self, belief: EkfState, stamp_ns: int) -> EkfState:
         """Carry a belief to another moment, in steps short enough to follow the turns between."""
         from_ns = belief.stamp_ns
         whole = self._reckoning.motion(from_ns, stamp_ns)
         steps = min(abs(stamp_ns - from_ns) // _STEP_NS + 1, _MAX_STEPS)
         if steps == 1 or not (whole.from_wheels and whole.from_gyro):
-            return belief.moved(whole, stamp_ns)
+            return belief.predicted(whole, stamp_ns)
         for step in range(1, steps + 1):
             to_ns = from_ns + (stamp_ns - from_ns) * step // steps
-            belief = belief.moved(self._reckoning.motion(belief.stamp_ns, to_ns), to_ns)
+            belief = belief.predicted(self._reckoning.motion(belief.stamp_ns, to_ns), to_ns)
         return belief
 
-    def attempt(self, scan: Scan, prior: Belief, submap: Submap, other_starts: Sequence[Transform] = ()) -> Attempt:
+    def attempt(self, scan: Scan, prior: EkfState, submap: Submap, other_starts: Sequence[Transform] = ()) -> Attempt:
         found, points, twist = self.align(scan, prior, against(submap), other_starts)
-        return Attempt(prior, found, weigh(found, points, scan.T_base_lidar[:3, 3].copy(), submap), twist)
+        return Attempt(prior, found, evidence_of(found, points, scan.T_base_lidar[:3, 3].copy(), submap), twist)
 
     def align(
-        self, scan: Scan, prior: Belief, matcher: Matcher, other_starts: Sequence[Transform] = ()
+        self, scan: Scan, prior: EkfState, matcher: Matcher, other_starts: Sequence[Transform] = ()
     ) -> tuple[Match, Floats, Floats]:
         """The match, the points that it used and the twist that they were deskewed with."""
         twist = self._reckoning.sweep_twist(scan)
@@ -94,7 +94,7 @@ class Tracker:
             found = matcher(points, found.T_map_base, False)
         return found, points, twist
 
-    def accept(self, score: float, belief: Belief) -> None:
+    def accept(self, score: float, belief: EkfState) -> None:
         """Learn from a trusted match how well scans usually fit, and how the robot is moving."""
         self._usual_score += 0.3 * (score - self._usual_score)
         if self._last is not None and belief.stamp_ns > self._last.stamp_ns:
@@ -106,7 +106,7 @@ class Tracker:
         """The next pose does not follow from the last, so their difference is no velocity."""
         self._last = None
 
-    def _starts(self, prior: Belief) -> list[Transform]:
+    def _starts(self, prior: EkfState) -> list[Transform]:
         reach_m, turn_rad = min(prior.horizontal_sigma_m, 3.0), min(prior.yaw_sigma_rad, 0.6)
         yaws = [k * max(turn_rad, 0.15) / 2 for k in range(-4, 5) if abs(k) <= 2 or turn_rad > 0.2]
         starts = fan(prior.T_map_base, yaws, [k * reach_m for k in (-1, 1, 2)] if reach_m > 0.7 else ())

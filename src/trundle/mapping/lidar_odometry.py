@@ -9,10 +9,10 @@ from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import between, log, transform_points
 from trundle.geometry.voxels import thin, voxel_groups
 from trundle.localization.dead_reckoning import DeadReckoning
+from trundle.localization.ekf import EkfState
 from trundle.localization.evidence import information_of
-from trundle.localization.fusion import Belief
+from trundle.localization.icp import Match
 from trundle.localization.levelling import level_frame, up_from_scan
-from trundle.localization.matcher import Match
 from trundle.localization.tracker import Tracker, middle_ns, sample_points
 from trundle.mapping.tree_matcher import COARSE_ROUNDS_M, TreeMatcher
 from trundle.sensors.deskew import Crop, deskew
@@ -42,7 +42,7 @@ class LidarOdometry:
     def __init__(self, reckoning: DeadReckoning, crop: Crop) -> None:
         self._reckoning, self._crop = reckoning, crop
         self._tracker = Tracker(reckoning, crop)
-        self._belief: Belief | None = None
+        self._belief: EkfState | None = None
         self._memory: Floats = np.empty((0, 4))  # x, y, z and the distance driven when it was seen.
         self._target: TreeMatcher | None = None
         self._refreshed_at: Transform = np.eye(4)
@@ -52,7 +52,7 @@ class LidarOdometry:
         now_ns, twist, score = middle_ns(scan), self._reckoning.sweep_twist(scan), 0.0
         if self._belief is None:
             up = self._reckoning.up_base
-            belief = Belief.at(
+            belief = EkfState.at(
                 now_ns,
                 level_frame(up_from_scan(sample_points(scan, twist, self._crop)) if up is None else up),
                 0.0,
@@ -64,7 +64,7 @@ class LidarOdometry:
             if self._target is not None and len(scan.points_lidar) >= _FEWEST_POINTS:
                 found, _, twist = self._tracker.align(scan, belief, self._match)
                 if (score := found.score) > _LEAST_SCORE:
-                    belief = belief.fused(found.T_map_base, information_of(found))
+                    belief = belief.updated(found.T_map_base, information_of(found))
                     self._tracker.accept(score, belief)
             self._driven_m += math.dist(belief.T_map_base[:3, 3], self._belief.T_map_base[:3, 3])
         self._belief = belief

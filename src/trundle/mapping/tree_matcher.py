@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 from trundle.arrays import Floats, Ints, Transform
 from trundle.geometry.normals import fit_planes
 from trundle.localization import matcher
-from trundle.localization.matcher import POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, corrected, pose_error
+from trundle.localization.icp import POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, corrected, pose_error
 from trundle.localization.search import LOOSE
 
 # Neighbours are searched once per round, and each number is one step with a kernel of that width.

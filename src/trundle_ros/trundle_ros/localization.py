@@ -10,7 +10,7 @@ from geometry_msgs.msg import PoseWithCovarianceStamped
 from nav_msgs import msg as nav_msgs
 from tf2_msgs.msg import TFMessage
 
-from trundle.arrays import Transform
+from trundle.arrays import Floats, Transform
 from trundle.background import ProcessWorker, ThreadWorker
 from trundle.files.text import parse_numbers
 from trundle.geometry.poses import from_xyz_rpy, inverse
@@ -51,6 +51,7 @@ class LocalizationNode(StackNode):
         self._own_edges_ns: deque[int] = deque(maxlen=200)
         self._others_edge_ns: int | None = None
         self._reported = ""
+        self._ahead_map: list[Floats] = []
         self._held: tuple[Scan, float] | None = None
         self._odometry_ns: int | None = None
         self.every(_ODOMETRY_WAIT_S / 3, self._locate_if_ready, steady=True)
@@ -78,7 +79,7 @@ class LocalizationNode(StackNode):
         self._localizer.suggest(convert.pose_in_map(message, message.pose.pose, "the initial pose"))
 
     def _on_coming(self, message: Any) -> None:
-        self._localizer.ahead_map = [np.array([each.pose.position.x, each.pose.position.y]) for each in message.poses]
+        self._ahead_map = [np.array([each.pose.position.x, each.pose.position.y]) for each in message.poses]
 
     def _on_odometry(self, odometry: Odometry) -> None:
         self._localizer.add(odometry)
@@ -110,7 +111,7 @@ class LocalizationNode(StackNode):
 
     def _locate(self, scan: Scan) -> None:
         start_s = perf_counter()
-        estimate = self._localizer.add_scan(scan)
+        estimate = self._localizer.add_scan(scan, self._ahead_map)
         self._state.publish(convert.estimate_message(estimate, (perf_counter() - start_s) * 1e3))
         if not estimate.has_wheels:
             self._send_transforms(scan.stamp_ns, estimate.T_map_base, estimate.T_odom_base)

@@ -11,9 +11,9 @@ from trundle.geometry.nearness import are_near
 from trundle.geometry.poses import between, from_xyz_rpy, log, transform_points
 from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
-from trundle.localization.evidence import weigh
+from trundle.localization.evidence import evidence_of
+from trundle.localization.icp import match
 from trundle.localization.localizability import Boundary, metrics_of
-from trundle.localization.matcher import match
 from trundle.localization.relocalization.query import Outline, View
 from trundle.localization.search import LOOSE, against, best_match
 from trundle.maps.submap import Planes, Submap
@@ -49,7 +49,7 @@ def fit_at(
         *(match(view.points_base, submap, latest.T_map_base @ view.T_latest_base, LOOSE) for view in views[1:]),
     ]
     metrics = [
-        metrics_of(found, weigh(found, view.points_base, view.lidar_base, submap))
+        metrics_of(found, evidence_of(found, view.points_base, view.lidar_base, submap))
         for found, view in zip(founds, views, strict=True)
     ]
     trusts = [boundary.trust(each) for each in metrics]

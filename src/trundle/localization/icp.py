@@ -1,4 +1,4 @@
-"""Scan-to-map matching: robust point-to-plane Gauss-Newton, with one table look-up a point.
+"""Scan-to-map ICP: robust point-to-plane, by Gauss-Newton, with one table look-up a point.
 
 A pose error here is a rotation about the robot, then a translation, both in the map's axes.
 """

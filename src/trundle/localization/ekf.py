@@ -1,4 +1,4 @@
-"""An error-state Kalman filter that joins dead reckoning and matches, and calibrates the first against the second."""
+"""An error-state EKF that joins dead reckoning and ICP, and calibrates the first against the second."""
 
 import math
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ import numpy as np
 
 from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import exp, orthonormalized
-from trundle.localization.dead_reckoning import Motion
-from trundle.localization.matcher import corrected, pose_error
+from trundle.localization.dead_reckoning import Increment
+from trundle.localization.icp import corrected, pose_error
 
 # After the six numbers of the pose error come the wheels' scale error, their turn per metre and the gyro's bias.
 _SCALE, _CURL, _BIAS = 6, 7, 8
@@ -22,8 +22,8 @@ _IDENTITY = np.eye(9)
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
-    """The pose at one moment. Pose errors are as in the matcher: about the robot, in the map's axes."""
+class EkfState:
+    """The pose at one moment. Pose errors are as in the ICP: about the robot, in the map's axes."""
 
     stamp_ns: int
     T_map_base: Transform
@@ -32,7 +32,7 @@ class Belief:
     """9 x 9."""
 
     @classmethod
-    def at(cls, stamp_ns: int, T_map_base: Transform, sigma_m: float, sigma_rad: float) -> "Belief":
+    def at(cls, stamp_ns: int, T_map_base: Transform, sigma_m: float, sigma_rad: float) -> "EkfState":
         sigmas = np.concatenate([[sigma_rad] * 3, [sigma_m] * 3, _CALIBRATION_SIGMAS])
         return cls(stamp_ns, T_map_base, np.zeros(3), np.diag(sigmas**2))
 
@@ -46,7 +46,7 @@ class Belief:
     def yaw_sigma_rad(self) -> float:
         return math.sqrt(self.covariance[2, 2])
 
-    def calibrated(self, motion: Motion) -> Floats:
+    def calibrated(self, motion: Increment) -> Floats:
         """The motion's twist without the errors learnt so far."""
         twist = motion.twist.copy()
         if motion.from_wheels:
@@ -57,7 +57,7 @@ class Belief:
             twist[2] += self.calibration[1] * twist[3]
         return twist
 
-    def moved(self, motion: Motion, stamp_ns: int) -> "Belief":
+    def predicted(self, motion: Increment, stamp_ns: int) -> "EkfState":
         T = self.T_map_base @ exp(self.calibrated(motion))
         x, y, z = shift = T[:3, 3] - self.T_map_base[:3, 3]
         jacobian = _IDENTITY.copy()
@@ -76,9 +76,9 @@ class Belief:
         covariance[_SCALE, _SCALE] += _SCALE_WALK_PER_M * distance_m
         covariance[_CURL, _CURL] += _CURL_WALK_PER_M * distance_m
         covariance[_BIAS, _BIAS] += _BIAS_WALK_PER_S * abs(motion.duration_s)
-        return Belief(stamp_ns, T, self.calibration, covariance)
+        return EkfState(stamp_ns, T, self.calibration, covariance)
 
-    def fused(self, T_map_base: Transform, information: Floats) -> "Belief":
+    def updated(self, T_map_base: Transform, information: Floats) -> "EkfState":
         """Take in a trusted match. Directions in which it has no information are left to dead reckoning.
 
         If the match falls outside the gate, it is dead reckoning that failed, by slip or a frozen
@@ -98,9 +98,9 @@ class Belief:
         pose = orthonormalized(corrected(self.T_map_base, step[:6]))
         calibration = self.calibration + (0.0 if surprised else step[6:])
         calibration = np.minimum(np.maximum(calibration, -_CALIBRATION_LIMITS), _CALIBRATION_LIMITS)
-        return Belief(self.stamp_ns, pose, calibration, (covariance + covariance.T) / 2)
+        return EkfState(self.stamp_ns, pose, calibration, (covariance + covariance.T) / 2)
 
-    def pinned(self) -> "Belief":
+    def pinned(self) -> "EkfState":
         """The same, with the pose taken as exact, so that what follows is measured from here."""
         covariance = np.zeros((9, 9))
         covariance[6:, 6:] = self.covariance[6:, 6:]
