@@ -17,6 +17,8 @@ NAMES = (
     "sampling",
     "barn",
     "crowds",
+    "ride",
+    "chassis",
     "prediction",
     "crossings",
     "routes",

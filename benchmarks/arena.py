@@ -4,6 +4,7 @@ import math
 from collections import deque
 
 import numpy as np
+import shapely
 
 STEP_S = 0.1
 _SUBSTEPS = 5
@@ -24,7 +25,12 @@ class Rover:
         self._queue.append((speed, yaw_rate))
         top, change = np.array([robot.max_speed, robot.max_yaw_rate]), np.array([robot.max_accel, robot.max_yaw_accel])
         wanted = np.clip(self._queue.popleft(), -top, top)
+        wanted[0] = max(wanted[0], -robot.max_reverse_speed)
         self.velocity = np.clip(wanted, self.velocity - change * STEP_S, self.velocity + change * STEP_S)
+        if robot.min_turn_radius:
+            self.velocity[1] = np.clip(
+                self.velocity[1], *np.array([-1, 1]) * abs(self.velocity[0]) / robot.min_turn_radius
+            )
         for substep in range(1, _SUBSTEPS + 1):
             distance_m, turn = self.velocity * STEP_S / _SUBSTEPS
             heading = self.pose[2] + turn / 2
@@ -36,6 +42,11 @@ class Rover:
         return (points - self.pose[:2]) @ np.array([[cos, -sin], [sin, cos]])
 
     def gaps_m(self, centres, radius_m):
+        if self.robot.footprint:
+            return (
+                shapely.distance(shapely.Polygon(self.robot.footprint), shapely.points(self.in_body_frame(centres)))
+                - radius_m
+            )
         outside = np.abs(self.in_body_frame(centres)) - (self.robot.length / 2, self.robot.width / 2)
         return np.hypot(*np.maximum(outside, 0.0).T) - radius_m
 

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.arena import STEP_S, Rover
 from benchmarks.common import data, process_pool, table
 from trundle import Navigator, Robot
-from trundle.planning.warmup import warm_planning
+from trundle.driver import warm_planning
 
 ROBOT = Robot(0.42, 0.33, 2.0, 4.0, 4.0, 8.0)
 CASES = {

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.common import process_pool, table
 from trundle.maps.store import MapStore
-from trundle.planning.mission import Phase
+from trundle.mission.status import Phase
 from trundle.settings import Settings
 from trundle.sim.delivery import drive, make_stack, verdict
 from trundle.sim.district import DistrictSpec
@@ -52,7 +52,7 @@ def cross(seed):
         World(district, scenario, Settings().robot),
         make_stack(MapStore(district_map(SPEC, district)), scenario, Settings()),
     )
-    waited_s = 0.1 * sum(cycle.phase is Phase.WAITING for cycle in drive(world, stack, scenario))
+    waited_s = 0.1 * sum(cycle.status.phase is Phase.WAITING for cycle in drive(world, stack, scenario))
     result = verdict(world, stack, scenario)
     for incident in world.referee.incidents:
         print(f"Seed {seed}: {incident}", flush=True)

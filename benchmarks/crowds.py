@@ -13,7 +13,7 @@ from pyrvo import RVOSimulator
 from benchmarks.arena import STEP_S, Rover
 from benchmarks.common import data, process_pool, table
 from trundle import Command, Navigator, Robot
-from trundle.planning.warmup import warm_planning
+from trundle.driver import warm_planning
 
 ROBOT = Robot(0.7, 0.55, 1.5, 2.0, 2.0, 4.0)
 PERSON_M, ARRIVAL_M = 0.2, 0.5

@@ -98,7 +98,7 @@ def use(folder, bag, seed):
         check_bag(folder / bag, settings)
     measurements = list(Bag(folder / bag, settings.sensors).measurements())
     stack = Stack(MapStore(folder / "map"), settings, HINT)
-    stack.pilot.go_to(np.array([12.0, 2.4]))
+    stack.go_to(np.array([12.0, 2.4]))
     for measurement in measurements:
         stack.feed(measurement)
 

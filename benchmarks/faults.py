@@ -9,6 +9,7 @@ from benchmarks.common import process_pool, table
 from trundle.maps.store import MapStore
 from trundle.report.log import STATES
 from trundle.report.run import error_summary
+from trundle.robot import reasons
 from trundle.settings import Settings
 from trundle.sim.delivery import drive, make_stack, verdict
 from trundle.sim.district import DistrictSpec
@@ -35,6 +36,18 @@ FAULTS = {
     "inference stall": {"kind": "inference_stall"},
     "kidnap": {},
 }
+ALARMS = (
+    reasons.NO_SCAN,
+    reasons.BLIND,
+    reasons.NO_ODOMETRY,
+    reasons.INVALID_ODOMETRY,
+    reasons.ODOMETRY_RESET,
+    reasons.NO_MOTION,
+    reasons.NO_WHEELS,
+    reasons.NO_COMMAND,
+    reasons.NO_CAMERA,
+    reasons.NODE_SILENT.format("segmentation"),
+)
 REPEATS, FIRST_SEED = 7, 300
 
 
@@ -58,33 +71,34 @@ def scenario_for(name, seed):
 
 
 def run(name, seed):
+    """The verdict, and each alarm that was raised with how long after the fault began."""
     scenario, district = scenario_for(name, seed), generate_district(SPEC)
     settings = Settings().with_camera_model("district" if scenario.camera else None)
     world, stack = (
         World(district, scenario, settings.robot),
         make_stack(MapStore(district_map(SPEC, district)), scenario, settings),
     )
-    noticed, rows, tick = [], [], stack.watchdog.tick
+    noticed, rows, tick = {}, [], stack.tick_at
 
     def note(reason):
         began_s = scenario.faults[0].at_s if scenario.faults else world.set_down_s
         if (
             reason
             and world.time_s >= max(began_s, 0.11)  # Before its first scan, any robot says that it has none.
-            and not reason.startswith(("obstacle", "short", "giving", "backing", "no way", "lost: searching"))
+            and (reason in ALARMS or reason.startswith(("degraded", "lost")))
         ):
-            noticed.append(
-                (
-                    world.time_s - began_s,
-                    reason.partition(";")[0].rpartition("/")[2].replace(". Copy the map again, or rebuild it.", ""),
-                )
-            )
+            said = reason.partition(";")[0].rpartition("/")[2].replace(". Copy the map again, or rebuild it.", "")
+            noticed.setdefault(said, world.time_s - began_s)
 
-    stack.watchdog.tick = lambda now_ns: (stop := tick(now_ns)) and (note(stop.reason), stop)[1]
+    stack.tick_at = lambda now_ns: (stop := tick(now_ns)) and (note(stop.reason), stop)[1]
     for cycle in drive(world, stack, scenario):
         estimate = cycle.estimate
-        note(cycle.command.reason != "lost" and cycle.command.reason)
-        note(estimate.state.value != "tracking" and f"{estimate.state.value}: {estimate.reason}")
+        note(cycle.reason != "lost" and cycle.reason)
+        note(
+            estimate.state.value != "tracking"
+            and estimate.reason != "searching"
+            and f"{estimate.state.value}: {estimate.reason}"
+        )
         truth = world.truth.at(estimate.stamp_ns)
         error_m = math.nan if estimate.T_map_base is None else math.dist(estimate.T_map_base[:2, 3], truth[:2, 3])
         rows.append((error_m, estimate.error_bound_m, STATES.index(estimate.state.value)))
@@ -95,7 +109,7 @@ def run(name, seed):
             f"{name}, seed {seed}: {result['failure']} {result['wrong_poses']} wrong {world.referee.incidents}",
             flush=True,
         )
-    return result, noticed[0] if noticed and noticed[0][0] < 5 else None
+    return result, noticed
 
 
 def main():
@@ -106,7 +120,8 @@ def main():
     rows = []
     for name in FAULTS:
         own, noticed = zip(*(result for job, result in zip(jobs, results, strict=True) if job[0] == name), strict=True)
-        noticed = [each for each in noticed if each]
+        firsts = (min((after_s, reason) for reason, after_s in each.items()) for each in noticed if each)
+        noticed = [first for first in firsts if first[0] < 5]
         counts = [sum(each[key] for each in own) for key in ("delivered", "collisions", "left_walkable", "wrong_poses")]
         response = Counter(reason for _, reason in noticed).most_common(1)[0][0] if noticed else ""
         rows.append([name, *counts, len(noticed), f"{max(s for s, _ in noticed):.2f}" if noticed else "", response])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.common import data, table
-from trundle.planning.predictor import constant_velocity
+from trundle.perception.predictor import constant_velocity
 from trundle.training.walkers import moments_in, train
 
 SCENES = {"zara1": ["zara1"], "zara2": ["zara2"], "univ": ["univ_students001", "univ_students003"]}

@@ -9,7 +9,7 @@ from benchmarks.common import SCRATCH, data, table
 from trundle.errors import NoRoute
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.maps.footways import Network
-from trundle.planning.route import RoutePlanner
+from trundle.mission.route import RoutePlanner
 from trundle.settings import Settings
 from trundle.sim.delivery import simulate
 from trundle.sim.district import DistrictSpec

@@ -14,8 +14,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from benchmarks.common import table
 from trundle import NoPath, Robot
-from trundle.planning.clearance import clearance_around
-from trundle.planning.informed import Problem, plan_informed
+from trundle.perception.costmap import costmap_around
+from trundle.planning.informed_rrt import Problem, plan_informed
 
 HALF_M, START, GOAL = 8.0, np.array([-7.0, -6.0]), np.array([7.0, 6.0])
 STEP_M, LIMIT_S = 0.04, 20.0
@@ -45,7 +45,7 @@ def trundle_s(discs, solid, wanted_m, seed):
     outline = shapely.get_coordinates(shapely.segmentize(bare.boundary, 0.03))
     for samples in (round(40 * 1.5**k) for k in range(17)):
         began = perf_counter()
-        field = clearance_around(np.zeros(2), HALF_M, 0.05, outline, LIMITS)
+        field = costmap_around(np.zeros(2), HALF_M, 0.05, outline, LIMITS)
         try:
             plan = plan_informed(Problem(field, LIMITS, START, GOAL, np.empty((0, 61, 2))), samples, seed)
         except NoPath:

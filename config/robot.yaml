@@ -2,6 +2,8 @@
 robot:
   # length_m: 0.7
   # width_m: 0.55
+  # footprint_m: [[0.75, 0.3], [-0.15, 0.3], [-0.15, -0.3], [0.75, -0.3]]
+  # min_turn_radius_m: 1.0
   # max_accel_mps2: 2.0
   # stamped_commands: true
 sensors:

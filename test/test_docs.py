@@ -2,19 +2,16 @@ import re
 
 import pytest
 
-from support import ROOT
+from support import ROOT, example
+from trundle.robot import reasons
 from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), *sorted((ROOT / "src").rglob("models/*.md"))]
 
 
-def example(page, language):
-    return re.search(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)[1]
-
-
-def test_the_python_example_runs():
+def test_the_navigator_example_runs():
     names = {}
-    exec(example("driving.md", "python"), names)
+    exec(example("python.md", "python", 1), names)
     assert len(names["cells"]) == 5
     assert names["command"].speed > 0
 
@@ -42,3 +39,10 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+def test_every_reason_is_in_the_manual():
+    page = (ROOT / "docs/speed.md").read_text()
+    assert [
+        text for name, text in vars(reasons).items() if name.isupper() and f"`{text.format('NAME')}`" not in page
+    ] == []

@@ -11,13 +11,9 @@ from hypothesis import strategies as st
 
 from trundle.errors import BadMessage
 from trundle.geometry.frames import TransformTree
-from trundle.geometry.plane import drive
 from trundle.geometry.poses import from_xyz_rpy, inverse
 from trundle.maps.tile import TILE_M
 from trundle.messages.point_cloud import decode_cloud
-from trundle.planning.guard import Guard
-from trundle.planning.robot import Command, Robot
-from trundle.sim.scene import rectangle
 
 seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 angles, offsets = st.floats(-math.pi, math.pi), st.floats(-50, 50)
@@ -92,23 +88,3 @@ def test_the_tiles_near_a_place_are_those_that_reach_into_the_circle(town, x, y,
     assert set(near) == {key for key, gap_m in gaps_m.items() if gap_m < radius_m}
     assert np.diff([gaps_m[key] for key in near]).min(initial=0) > -1e-9
     assert gaps_m.get(store.key_of(np.array([x, y])), 0) < 1e-9
-
-
-@seeded
-@given(st.floats(0.5, 4.1), st.floats(0.5, 4), st.floats(-4, 4), st.floats(-2, 2), st.floats(0.7, 9), angles)
-def test_whatever_is_asked_of_the_guard_the_robot_stops_short_of_a_post(
-    top_mps, accel, speed, yaw_rate, range_m, bearing
-):
-    robot = Robot(0.7, 0.55, top_mps, 2.0, accel, 4.0, delay=0.0)
-    guard, pose, velocity = Guard(robot), (0.0, 0.0, 0.0), np.zeros(2)
-    post = range_m * np.array([[math.cos(bearing), math.sin(bearing) / 4]])
-    assume(rectangle(pose, 0.7, 0.55).distance(shapely.Point(post[0])) > 0.1)
-    for step in range(50):
-        command = guard.check(step / 10, Command(speed, yaw_rate), pose, tuple(velocity), post)
-        for _ in range(5):
-            velocity += np.clip(
-                (command.speed, command.yaw_rate) - velocity, -0.02 * np.array([accel, 4]), 0.02 * np.array([accel, 4])
-            )
-            pose = drive(pose, *velocity, 0.02)
-            assert not rectangle(pose, 0.7, 0.55).intersects(shapely.Point(post[0]))
-        assert abs(command.speed) <= top_mps + 1e-9

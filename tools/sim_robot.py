@@ -57,4 +57,4 @@ class SimRobot:
     def _on_command(self, message):
         command = convert.command_from(message)
         self.commands.append((self.world.now_ns, command.speed, command.yaw_rate))
-        self.world.base.command(self.world.now_ns, command.speed, command.yaw_rate)
+        self.world.command(command.speed, command.yaw_rate)

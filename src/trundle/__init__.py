@@ -5,17 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from trundle.errors import NoPath
+    from trundle.navigator import Navigator
+    from trundle.perception.tracking import Track
     from trundle.planning.astar import shortest_path
-    from trundle.planning.navigator import Navigator
-    from trundle.planning.robot import Command, Robot
+    from trundle.robot.chassis import Robot
+    from trundle.robot.command import Command, SpeedLimit
+    from trundle.stack import Stack
 
-__all__ = ["Command", "Navigator", "NoPath", "Robot", "shortest_path"]
+__all__ = ["Command", "Navigator", "NoPath", "Robot", "SpeedLimit", "Stack", "Track", "shortest_path"]
 
 _MODULE_OF = {
-    "Command": "planning.robot",
-    "Navigator": "planning.navigator",
+    "Command": "robot.command",
+    "Navigator": "navigator",
     "NoPath": "errors",
-    "Robot": "planning.robot",
+    "Robot": "robot.chassis",
+    "SpeedLimit": "robot.command",
+    "Stack": "stack",
+    "Track": "perception.tracking",
     "shortest_path": "planning.astar",
 }
 

@@ -1,6 +1,5 @@
 """Runs the stack on a recording."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +27,13 @@ def replay(
 ) -> dict[str, Any]:
     """Writes a RUN folder and returns its summary. With a goal, the planners say what they would have commanded."""
     with replacing_folder(output, "run", [bag.path, store.folder]) as folder, RunRecorder(folder, settings) as recorder:
-        stack = recorder.enter_context(closing(Stack(store, settings, hint)))
+        stack = recorder.enter_context(Stack(store, settings, hint))
         for _ in progress([None], "Compiling", None):
-            warm_all()
+            warm_all(settings)
         if goal is not None:
-            stack.pilot.go_to(goal)
+            stack.go_to(goal)
         for measurement in bag.measurements(progress, "Replaying scans"):
             if cycle := stack.feed(measurement):
-                stack.pilot.permit_crossing(cycle.surroundings.stamp_ns + 10**9)
+                stack.permit_crossing()
                 recorder.add(cycle)
         return recorder.finish(f"Replay of {bag.path.resolve().name}", store, reference)

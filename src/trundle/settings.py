@@ -1,32 +1,78 @@
 """Every setting, with its one default, unit and description. docs/settings.md is generated from this file."""
 
+import ast
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from trundle.files.documents import Document, load_document
 
 SPEED_CAP_MPS = 15 / 3.6
+_MOST_CORNERS = 64
+
+
+def checked_outline(value: Any) -> tuple[tuple[float, float], ...]:
+    """A footprint's corners, either way round, closed or not, and as a list or in quotes, as Nav2 has it."""
+    import shapely  # Only now, as most commands never need it.
+
+    try:
+        rows = ast.literal_eval(value.strip()) if isinstance(value, str) else value
+        corners = tuple(dict.fromkeys((float(x), float(y)) for x, y in rows))
+    except (TypeError, ValueError, SyntaxError, OverflowError, RecursionError, MemoryError):
+        raise ValueError("it should be a list of corners, [[x, y], ...]") from None
+    if not 3 <= len(corners) <= _MOST_CORNERS:
+        raise ValueError(f"it should have 3 to {_MOST_CORNERS} corners")
+    if not all(abs(x) <= 3 and abs(y) <= 2 for x, y in corners):
+        raise ValueError("it should be in metres, within 3 of the base frame in x and 2 in y")
+    outline = shapely.Polygon(corners)
+    if not outline.is_valid or outline.area < 0.005:
+        raise ValueError("its corners should go round the robot in order, with no edges that cross")
+    if not outline.convex_hull.intersects(shapely.Point(0, 0)):
+        raise ValueError("it should hold the base frame, [0, 0]")
+    return corners
 
 
 class RobotSettings(Document):
-    """The body and its limits. The footprint is a rectangle centred on the base frame."""
+    """The body and its limits. The base frame is the point that does not slip sideways, as on a rear axle."""
 
-    length_m: float = Field(0.7, ge=0.1, le=3, description="Footprint, front to back.")
-    width_m: float = Field(0.55, ge=0.1, le=2, description="Footprint, side to side.")
+    length_m: float = Field(0.7, ge=0.1, le=3, description="Of a rectangle centred on the base frame, front to back.")
+    width_m: float = Field(0.55, ge=0.1, le=2, description="The same, side to side.")
+    footprint_m: tuple[tuple[float, float], ...] | None = Field(
+        None, description="A polygon, `[[x, y], ...]`, in the base frame, in place of that rectangle."
+    )
+    min_turn_radius_m: float = Field(
+        0.0, ge=0, le=5, description="Of the base frame's path; no command is tighter. 0 turns on the spot."
+    )
     height_m: float = Field(1.0, gt=0, le=3, description="Anything higher above the ground is driven under.")
     base_height_m: float = Field(0.0, ge=0, le=3, description="Height of the base frame above the ground.")
     max_step_m: float = Field(0.06, ge=0.03, le=0.5, description="A higher step, up or down, is an obstacle.")
     max_slope: float = Field(0.15, gt=0, le=0.6, description="A steeper rise over run is an obstacle.")
     max_speed_mps: float = Field(1.7, gt=0, le=round(SPEED_CAP_MPS, 2), description="Cruising speed; 15 km/h at most.")
+    max_reverse_speed_mps: float = Field(0.8, ge=0, le=round(SPEED_CAP_MPS, 2), description="0 forbids reversing.")
     max_yaw_rate_radps: float = Field(2.0, gt=0, le=10, description="Fastest turn.")
     max_accel_mps2: float = Field(2.0, ge=0.1, le=10, description="Acceleration and braking that the base is sure of.")
     max_yaw_accel_radps2: float = Field(4.0, ge=0.1, le=50, description="The same for turning.")
+    comfort_accel_mps2: float = Field(
+        1.2, ge=0.1, le=10, description="Acceleration and braking in ordinary driving, held to 60 % of the above."
+    )
+    comfort_jerk_mps3: float = Field(3.0, ge=0.5, le=100, description="How fast that may change.")
     delay_s: float = Field(0.15, ge=0, le=1, description="From the end of a scan until the wheels answer its command.")
     margin_m: float = Field(0.08, ge=0, le=1, description="Room that is always kept around the footprint.")
     field_of_view_deg: float = Field(360.0, ge=30, le=360, description="The forward sector that the LiDAR covers.")
     stamped_commands: bool = Field(False, description="`cmd_vel` and `cmd_vel_teleop` are `TwistStamped`, not `Twist`.")
+    ackermann_wheelbase_m: float | None = Field(
+        None, gt=0, le=3, description="From the base frame to the front axle. If set, `ackermann_cmd` is sent as well."
+    )
+
+    @field_validator("footprint_m", mode="before")
+    @classmethod
+    def _is_an_outline(cls, value: Any) -> Any:
+        return None if value is None else checked_outline(value)
+
+    def model_post_init(self, _: object) -> None:
+        if self.ackermann_wheelbase_m and not self.min_turn_radius_m:
+            raise ValueError("a base with an ackermann_wheelbase_m needs its min_turn_radius_m too")
 
 
 class SensorSettings(Document):
@@ -126,6 +172,15 @@ class BlackBoxSettings(Document):
     disk_mb: float = Field(4000.0, ge=0, description="The oldest bags are deleted to stay under this. 0 turns it off.")
 
 
+class PluginSettings(Document):
+    """Your own classes, each as `module:Class`. See [Extending](extending.md)."""
+
+    path_planner: str | None = Field(None, description="Finds the way round obstacles, in place of A\\*.")
+    critics: tuple[str, ...] = Field((), description="Further costs for the controller.")
+    speed_rules: tuple[str, ...] = Field((), description="Further speed limits.")
+    track_sources: tuple[str, ...] = Field((), max_length=8, description="Tracks from outside the LiDAR.")
+
+
 class Settings(Document):
     robot: RobotSettings = RobotSettings()
     sensors: SensorSettings = SensorSettings()
@@ -134,6 +189,7 @@ class Settings(Document):
     camera: CameraSettings = CameraSettings()
     actions: ActionSettings = ActionSettings()
     black_box: BlackBoxSettings = BlackBoxSettings()
+    plugins: PluginSettings = PluginSettings()
 
     @property
     def uses_camera(self) -> bool:

@@ -1,29 +1,47 @@
-"""The whole stack in one process, as `replay` and `sim` run it. The ROS nodes each hold one of the same parts."""
+"""The whole robot in one process, for `replay`, `sim` and users' own simulators. The ROS nodes hold the same stages."""
 
 import logging
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from time import perf_counter
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trundle.arguments import numbers, transform
 from trundle.arrays import Transform
 from trundle.background import ModelledWorker
-from trundle.localization.estimate import Estimate
+from trundle.cycle import Cycle
+from trundle.driver import Driver
+from trundle.errors import InputError
+from trundle.geometry.poses import from_xyz_rpy
+from trundle.localization.estimate import Estimate, State
 from trundle.localization.localizer import Localizer
 from trundle.maps.store import MapStore
-from trundle.perception.camera_loop import CameraLoop, Segmented
+from trundle.mission.delivery import MOST_STOPS, PERMISSION_NS, DeliveryMission
+from trundle.mission.direct import DirectMission
+from trundle.mission.status import Status
+from trundle.mission.submission import SIDES
+from trundle.perception.camera_loop import CameraLoop
 from trundle.perception.surroundings import Perception, Surroundings
-from trundle.planning.mission import Phase
-from trundle.planning.pilot import Pilot
-from trundle.planning.robot import Command, Robot
-from trundle.planning.status import Status
-from trundle.planning.watchdog import Watchdog
+from trundle.robot import reasons
+from trundle.robot.chassis import Robot
+from trundle.robot.command import Command
+from trundle.safety.guard import Guard
+from trundle.safety.raw_returns import view_of
+from trundle.sensors.from_arrays import imu_of, scan_of, stamp_ns_of
 from trundle.sensors.measurements import Measurement, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.sensors.screening import Screen
-from trundle.settings import Settings
+from trundle.settings import Settings, load_settings
+from trundle.warmup import warm_all
 
 _log = logging.getLogger(__name__)
+_NO_POSE = Estimate(0, State.LOST, None, np.eye(4), math.inf, reason="no map")
 
 
 @dataclass(frozen=True)
@@ -36,88 +54,182 @@ class Latencies:
     """Times the relocalizer's own count of its work."""
 
 
-@dataclass(frozen=True, eq=False)
-class Cycle:
-    """What came of one scan."""
-
-    estimate: Estimate
-    surroundings: Surroundings
-    command: Command
-    status: Status
-    timing_ms: dict[str, float]
-    segmented: Segmented | None = None
-    """A picture whose mask came in this cycle."""
-
-    @property
-    def phase(self) -> Phase:
-        return self.status.phase
-
-
 class Stack:
+    """Time is in seconds, on any one clock. Orders that do not apply at the moment are ignored."""
+
     def __init__(
-        self, store: MapStore, settings: Settings, hint: Transform | None = None, latencies: Latencies | None = None
+        self,
+        store: MapStore | None,
+        settings: Settings,
+        hint: Transform | None = None,
+        latencies: Latencies | None = None,
     ) -> None:
-        latencies = latencies or Latencies()
+        latencies, robot = latencies or Latencies(), Robot.of(settings.robot)
         tiles = ModelledWorker(latencies.tiles_s)
         search = ModelledWorker(lambda answer: latencies.search_factor * answer.work_s)
         self.camera_worker = masks = ModelledWorker(latencies.camera_s)
         self._workers = {"background_tiles": tiles, "background_relocalization": search, "background_camera": masks}
-        self.store, self._odometer, self._screen = store, Odometer(), Screen()
-        self._said: set[str] = set()
-        self.localizer = Localizer(store, settings, tiles, search, hint)
+        self.store, self._robot, self._odometer, self._screen = store, settings.robot, Odometer(), Screen()
+        self.localizer = store and Localizer(store, settings, tiles, search, hint)
         self._perception = Perception(settings, self._odometer)
+        self.mission = store and DeliveryMission(store, settings)
+        self.driver = Driver(robot, self.mission or DirectMission(), settings.plugins, SIDES[settings.planning.keep_to])
+        self._guard = Guard(robot)
         self._camera = CameraLoop(settings, self._odometer, masks) if settings.uses_camera else None
-        self.pilot = Pilot(store, settings, self._odometer)
-        self.watchdog = Watchdog(Robot.of(settings.robot), self._odometer)
+        self._said: set[str] = set()
+        self._stands_in_for_odometry = store is None
+        self._last = Cycle(_NO_POSE, Surroundings(0, None), Command(reason=reasons.NO_SCAN), Status(), {})
 
-    def feed(self, measurement: Measurement, now_ns: int | None = None) -> Cycle | None:
-        """A scan runs a cycle; anything else is only noted. Without `now_ns`, a scan is taken to have just ended."""
-        if fault := self._screen.fault_of(measurement):
-            if fault not in self._said:
-                self._said.add(fault)
-                _log.warning("%s, so it is not used.", fault)
-            return None
-        if isinstance(measurement, Scan):
-            return self._cycle(measurement, measurement.sweep_ns[1] if now_ns is None else now_ns)
-        if isinstance(measurement, Picture):
-            if self._camera:
-                self._camera.add(measurement)
-            return None
-        if isinstance(measurement, Odometry):
-            self._odometer.add(measurement)
-        self.localizer.add(measurement)
-        return None
+    @classmethod
+    def open(
+        cls,
+        map: str | PathLike[str] | None = None,
+        config: str | PathLike[str] | None = None,
+        initial_pose: ArrayLike | None = None,
+    ) -> "Stack":
+        """`initial_pose` is a hint, (x, y, z, yaw_deg). With no map the stack only perceives."""
+        settings, hint = load_settings(None if config is None else Path(config).expanduser()), None
+        if initial_pose is not None:
+            x, y, z, yaw_deg = numbers(initial_pose, 4, "initial pose", "(x, y, z, yaw_deg)")
+            if not abs(x) + abs(y) + abs(z) + abs(yaw_deg) < 1e8:
+                raise InputError(f"The initial pose is {initial_pose!r}; give finite numbers.")
+            hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
+        stack = cls(None if map is None else MapStore(Path(map).expanduser()), settings, hint)
+        warm_all(settings)
+        return stack
+
+    def __enter__(self) -> "Stack":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         if self._camera:
             self._camera.close()
 
+    @property
+    def status(self) -> Status:
+        """With the orders that have been given since the last scan."""
+        own = self.mission.status() if self.mission else Status()
+        return replace(own, trouble=self._last.status.trouble, caution=self._last.status.caution)
+
+    def go_to(self, *stops: ArrayLike) -> None:
+        """Each is (x, y) in the map. The robot pauses at all but the last, until it is resumed."""
+        places = np.array([numbers(stop, 2, "stop", "(x, y)") for stop in stops])
+        if not (1 <= len(places) <= MOST_STOPS and (np.abs(places) < 1e8).all()):
+            raise InputError(f"Give 1 to {MOST_STOPS} stops, each of two finite numbers.")
+        if self.mission:
+            self.mission.go_to(*places)
+
+    def pause(self) -> None:
+        if self.mission:
+            self.mission.pause()
+
+    def resume(self) -> None:
+        if self.mission:
+            self.mission.resume()
+
+    def cancel(self) -> None:
+        if self.mission:
+            self.mission.cancel()
+
+    def permit_crossing(self, for_s: float = PERMISSION_NS * 1e-9) -> None:
+        """For the crossing that the robot is at. It still waits for a gap in the traffic."""
+        if self.mission:
+            self.mission.permit_crossing(self._last.surroundings.stamp_ns + stamp_ns_of(for_s))
+
+    def confirm_clear(self) -> None:
+        """Vouches for the blind zone as it is now."""
+        self._perception.confirm_clear()
+
+    def set_emergency_stop(self, engaged: bool) -> None:
+        self._guard.emergency_stop = bool(engaged)
+
+    def add_odometry(self, t: float, T_odom_base: ArrayLike) -> None:
+        if np.isfinite(T := transform(T_odom_base, "T_odom_base")).all():
+            self.feed(Odometry(stamp_ns_of(t), T))
+        else:
+            self._refuse("The odometry is not finite")
+
+    def add_imu(self, t: float, angular_velocity: ArrayLike, acceleration: ArrayLike) -> None:
+        """In the base's axes, in rad/s and m/s². At rest the acceleration points up."""
+        if (imu := imu_of(t, angular_velocity, acceleration)) is not None:
+            self.feed(imu)
+        else:
+            self._refuse("The IMU reading is not finite, or absurdly large")
+
+    def add_scan(self, t: float, points: ArrayLike, T_base_lidar: ArrayLike, times: ArrayLike | None = None) -> Cycle:
+        """`points` is (N, 3) in the LiDAR's frame. `times` has each one's, in seconds from `t` or on its clock."""
+        scan = scan_of(t, points, T_base_lidar, times)
+        if (cycle := self.feed(scan)) is not None:
+            return cycle
+        return replace(self._last, command=self.tick(scan.sweep_ns[1] * 1e-9) or self._guard.standing, segmented=None)
+
+    def tick(self, t: float) -> Command | None:
+        """Between scans: a new command if the last may stand no longer, as when an input has ceased."""
+        return self.tick_at(stamp_ns_of(t))
+
+    def tick_at(self, now_ns: int) -> Command | None:
+        if (safety := self._guard.tick(now_ns, self._odometer.motion(now_ns))) is None:
+            return None
+        self.driver.hear(safety)
+        return safety.command
+
+    def feed(self, measurement: Measurement, now_ns: int | None = None) -> Cycle | None:
+        """A scan runs a cycle; anything else is only noted. Without `now_ns`, a scan is taken to have just ended."""
+        if fault := self._screen.fault_of(measurement):
+            self._refuse(fault)
+        elif isinstance(measurement, Scan):
+            self._last = self._cycle(measurement, measurement.sweep_ns[1] if now_ns is None else now_ns)
+            return self._last
+        elif isinstance(measurement, Picture):
+            if self._camera:
+                self._camera.add(measurement)
+        else:
+            if isinstance(measurement, Odometry):
+                self._odometer.add(measurement)
+                self._stands_in_for_odometry = False
+            if self.localizer:
+                self.localizer.add(measurement)
+        return None
+
     def _cycle(self, scan: Scan, now_ns: int) -> Cycle:
         timing_ms: dict[str, float] = {}
+        driver, guard, odometer = self.driver, self._guard, self._odometer
+        if self._stands_in_for_odometry:  # Scans alone can be looked at, as from a robot that stands.
+            odometer.add(Odometry(scan.sweep_ns[1], np.eye(4)))
         with _timed(timing_ms, "cycle"):
             with _timed(timing_ms, "localization"):
-                estimate = self.localizer.add_scan(scan, self.pilot.coming_map())
+                estimate = replace(_NO_POSE, stamp_ns=scan.stamp_ns)
+                if self.localizer:
+                    estimate = self.localizer.add_scan(scan, list(self._last.status.coming_map))
             with _timed(timing_ms, "perception"):
                 seen = self._perception.look(scan)
                 segmented, people = self._camera.step(seen) if self._camera else (None, ())
             with _timed(timing_ms, "planning"):
                 if segmented is not None and segmented.ground is not None:
-                    self.pilot.ground.see(segmented.ground)
-                self.pilot.actions.see(seen.stamp_ns, people)
-                self.pilot.locate(estimate)
+                    driver.see_ground(segmented.ground)
+                driver.see_actions(seen.stamp_ns, people)
+                driver.locate(estimate)
                 silent = self._camera.silent(seen.stamp_ns) if self._camera else []
-                self.pilot.held_for = f"the {silent[0]} node is silent" if silent else ""
-                self.pilot.stopped_for = self.watchdog.hold(now_ns)
-                wanted = self.pilot.step(seen.stamp_ns, seen)
+                decision = driver.step(seen, odometer.motion(seen.stamp_ns), silent)
             with _timed(timing_ms, "guard"):
-                self.watchdog.see(seen)
-                command = self.watchdog.want(wanted, seen.stamp_ns, now_ns)
-                self.pilot.behavior.log.record(seen.stamp_ns * 1e-9, command.speed, command.yaw_rate)
+                guard.see(view_of(scan, seen, odometer, self._robot))
+                guard.see_tracks(seen)
+                driver.hear(safety := guard.check(decision.command, seen.stamp_ns, now_ns, odometer.motion(now_ns)))
         for stage, worker in self._workers.items():
             if worker.has_work:
                 with _timed(timing_ms, stage):
                     worker.run_waiting()
-        return Cycle(estimate, seen, command, self.pilot.status(), timing_ms, segmented)
+        return Cycle(
+            estimate, seen, safety.command, decision.status, timing_ms, decision.switch, decision.limits, segmented
+        )
+
+    def _refuse(self, fault: str) -> None:
+        if fault not in self._said:
+            self._said.add(fault)
+            _log.warning("%s, so it is not used.", fault)
 
 
 @contextmanager

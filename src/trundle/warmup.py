@@ -5,7 +5,7 @@ Each part is run on a small made-up scene, which is the surest way to reach its 
 
 import numpy as np
 
-from trundle.geometry.poses import from_xyz_rpy
+from trundle.driver import warm_planning
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.ekf import EkfState
 from trundle.localization.localizability import load_boundary
@@ -18,24 +18,21 @@ from trundle.localization.tracker import Tracker
 from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
 from trundle.maps.tile import TILE_CELLS
-from trundle.perception.actions.ternary import signed_sums
-from trundle.perception.ground import GroundMapper
-from trundle.perception.surroundings import Perception
-from trundle.planning.warmup import warm_planning
+from trundle.perception.warmup import warm_actions, warm_ground, warm_perception
+from trundle.safety.warmup import warm_guard, warm_raw_returns
 from trundle.sensors.deskew import Crop
-from trundle.sensors.measurements import Odometry, Picture, Scan
-from trundle.sensors.odometer import Odometer
+from trundle.sensors.samples import sample_scan
 from trundle.settings import Settings
 
 
 def warm_localization() -> None:
-    tracker, belief = Tracker(DeadReckoning(0.03), Crop(50.0)), EkfState.at(0, np.eye(4), 1.0, 0.1)
-    attempt = tracker.attempt(_scan(), tracker.predict(belief, 1), join_tiles(np.zeros(3), {}))
+    tracker, belief = Tracker(DeadReckoning(0.03), Crop.of(Settings())), EkfState.at(0, np.eye(4), 1.0, 0.1)
+    attempt = tracker.attempt(sample_scan(), tracker.predict(belief, 1), join_tiles(np.zeros(3), {}))
     tracker.accept(attempt.found.score, belief.updated(np.eye(4), np.eye(6)))
 
 
 def warm_relocalization() -> None:
-    scan, submap = _scan(), join_tiles(np.zeros(3), {})
+    scan, submap = sample_scan(), join_tiles(np.zeros(3), {})
     query = Query((View(scan.points_lidar.astype(float), np.zeros(3), np.eye(4)),))
     outline = outline_of(query)
     grid, offsets = (
@@ -48,33 +45,12 @@ def warm_relocalization() -> None:
     fit_at((0.0, 0.0, 0.0), outline, query.views, submap, load_boundary(None))
 
 
-def warm_perception() -> None:
-    odometer = Odometer()
-    for stamp_ns in (0, 10**8):
-        odometer.add(Odometry(stamp_ns, np.eye(4)))
-    Perception(Settings(), odometer).look(_scan())
-
-
-def warm_ground() -> None:
-    odometer = Odometer()
-    odometer.add(Odometry(0, np.eye(4)))
-    picture = Picture(0, np.zeros((2, 2, 3), np.uint8), np.eye(3), from_xyz_rpy(z=1.0))
-    GroundMapper(Settings(), ["pavement"], odometer).add(picture, np.zeros((2, 2), np.uint8))
-
-
-def warm_actions() -> None:
-    signed_sums(np.zeros((1, 1), np.uint8), np.zeros((1, 4), np.float32))
-
-
-def warm_all() -> None:
+def warm_all(settings: Settings | None = None) -> None:
     warm_actions()
     warm_ground()
     warm_localization()
     warm_relocalization()
     warm_perception()
-    warm_planning()
-
-
-def _scan() -> Scan:
-    points = np.random.default_rng(0).uniform(-5, 5, (200, 3)).astype(np.float32)
-    return Scan(0, points, np.linspace(0, 0.1, 200, dtype=np.float32), from_xyz_rpy(z=1.0))
+    warm_planning(settings is not None and settings.robot.min_turn_radius_m > 0)
+    warm_guard()
+    warm_raw_returns()

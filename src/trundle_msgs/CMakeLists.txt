@@ -13,6 +13,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Localization.msg
   msg/Mission.msg
   msg/Mover.msg
+  msg/Safety.msg
   msg/Stop.msg
   msg/Surroundings.msg
   action/Deliver.action

@@ -20,7 +20,7 @@ from trundle.perception.actions.pipeline import open_finder
 from trundle.perception.actions.pose_models import FROM_BLAZEPOSE, CocoPose, Found
 from trundle.perception.actions.watcher import ActionWatcher
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Mover
+from trundle.perception.tracking import Track
 from trundle.sensors.measurements import Picture
 from trundle.settings import ActionSettings, Settings
 from trundle.sim.figures import animate
@@ -55,13 +55,13 @@ def test_a_fall_is_written_as_rows_and_as_a_video(data, tmp_path):
 
 def test_on_the_robot_an_action_goes_to_the_lidar_track_in_its_direction(data):
     intrinsics = np.array([[330.0, 0, 240], [0, 330, 135], [0, 0, 1]])
-    movers = (Mover(5, "person", 3.5, 2.5, 0, 0), Mover(9, "person", 1.9, 0, 0, 0), Mover(3, "person", 9, 0, 0, 0))
+    movers = (Track(5, "person", 3.5, 2.5, 0, 0), Track(9, "person", 1.9, 0, 0, 0), Track(3, "person", 9, 0, 0, 0))
     with closing(ActionWatcher(Settings(), "cpu")) as watcher:
         for (t, rgb), _ in zip(
             Video(data / "actions/gmdcsa24/videos/s2_Fall_13.mp4").frames(), range(25), strict=False
         ):
             picture = Picture(round(t * 1e9), rgb, intrinsics, from_xyz_rpy(z=0.9) @ T_BODY_OPTICAL)
-            people = watcher.look(picture, (0, 0, 0), Surroundings(picture.stamp_ns, None, movers=movers))
+            people = watcher.look(picture, (0, 0, 0), Surroundings(picture.stamp_ns, None, tracks=movers))
     assert [(each.action, each.track, each.x) for each in people] == [("standing", 9, 1.9)]
 
 

@@ -159,8 +159,8 @@ def test_people_bicycles_and_cars_are_tracked_and_told_apart(town):
 
     bare = Place(town.ground, [box(-20, 4, 80, 10), box(-20, -20, 80, -14)])
     look, frame = looks(bare, path((10, 2, 0), (1.5, 0, 2.5)), bodies=bodies)[-1]
-    found = {m.kind: (*to_world(frame, np.array([m.x, m.y])), m.vx) for m in look.movers}
-    assert len(look.movers) == 3
+    found = {m.kind: (*to_world(frame, np.array([m.x, m.y])), m.vx) for m in look.tracks}
+    assert len(look.tracks) == 3
     for kind, ((x, y), speed, length_m, *_) in movers.items():
         assert found[kind] == pytest.approx((x + 2.5 * speed, y, speed), abs=0.3 + length_m / 2)
 
@@ -170,7 +170,7 @@ def test_a_car_that_parks_stops_being_a_mover():
         return [Body("car", (30 - 5 * min(t, 2), -8, 0), np.array([-5.0 * (t < 2), 0]), 0.0, 4.4, 1.8, 1.5)]
 
     seen = looks(Place([GROUND], [box(-40, -20, 80, -14)]), path((0, 0, 0), (0, 0, 9)), bodies=parking)
-    assert [len(seen[scan][0].movers) for scan in (18, 50, -1)] == [1, 1, 0]
+    assert [len(seen[scan][0].tracks) for scan in (18, 50, -1)] == [1, 1, 0]
 
 
 def test_nothing_seems_to_move_near_the_robot_in_a_still_street(town):
@@ -191,8 +191,8 @@ def test_someone_who_comes_from_behind_a_hedge_is_a_suspect_before_there_is_proo
         return [Body("person", (9 - 1.4 * (t - 0.1), 0.5, math.pi), np.array([-1.4, 0]), 0.0, 0.5, 0.5, 1.7)]
 
     look, frame = looks(Place([GROUND], [box(4, -3, 4.3, 3, 0.8)]), path((0, 0, 0), (0, 0, 2)), bodies=coming)[-1]
-    (suspect,) = look.suspects
-    assert look.movers == ()
+    (suspect,) = look.tentative
+    assert look.tracks == ()
     assert (*to_world(frame, np.array([suspect.x, suspect.y])), suspect.vx) == pytest.approx((6.2, 0.5, -1.4), abs=0.3)
 
 
@@ -201,5 +201,5 @@ def test_the_side_of_a_building_seen_edge_on_is_nobody(start_m):
     """Its few columns of returns slide along it, towards the robot, as the robot comes abreast."""
     place = Place([GROUND], [box(5, 2.7, 15, 11)])
     seen = looks(place, path((3 + start_m, 0, 0), (1.7, 0, 1.6)))
-    near = [m for look, frame in seen for m in look.suspects if to_world(frame, np.array([m.x, m.y]))[0] < 5.3]
+    near = [m for look, frame in seen for m in look.tentative if to_world(frame, np.array([m.x, m.y]))[0] < 5.3]
     assert near == []

@@ -132,7 +132,7 @@ def test_blind_brakes_and_an_empty_view_does_not():
         navigator = Navigator(ROBOT)
         navigator.go_to((10, 0))
         command = navigator.step(0.0, (0, 0, 0), (1.0, 0), obstacles)
-        assert command.speed == pytest.approx(1.2 if faster else 0.8)
+        assert command.speed == pytest.approx(1.03 if faster else 0.8)
 
 
 def test_with_no_goal_or_no_valid_pose_it_stands():

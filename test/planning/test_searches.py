@@ -10,11 +10,11 @@ from scipy.sparse.csgraph import dijkstra
 from support.flatland import ROBOT, wall
 from trundle import NoPath, shortest_path
 from trundle.errors import InputError
+from trundle.perception.costmap import costmap_around, footprint_gap_m
+from trundle.perception.prediction import STEP_S, STEPS
+from trundle.perception.predictor import OBSERVED, constant_velocity, shipped_predictor
 from trundle.planning.astar import cheapest_path
-from trundle.planning.clearance import clearance_around, footprint_gap_m
-from trundle.planning.crowd import STEP_S, STEPS
-from trundle.planning.informed import Problem, plan_informed
-from trundle.planning.predictor import OBSERVED, constant_velocity, shipped_predictor
+from trundle.planning.informed_rrt import Problem, plan_informed
 from trundle.sim.scene import rectangle
 from trundle.training.walkers import moments_in
 
@@ -64,7 +64,7 @@ def test_astar_names_bad_cells():
 def test_the_footprints_gap_agrees_with_exact_geometry():
     rng = np.random.default_rng(0)
     points = rng.uniform(-4, 4, (40, 2))
-    field = clearance_around(np.zeros(2), 5.0, 0.05, points, LIMITS)
+    field = costmap_around(np.zeros(2), 5.0, 0.05, points, LIMITS)
     for x, y, yaw in rng.uniform(-3.5, 3.5, (1500, 3)):
         exact_m = min(rectangle((x, y, yaw), 0.7, 0.55).distance(shapely.MultiPoint(field.points)), 0.38)
         assert max(footprint_gap_m(field, LIMITS, x, y, math.cos(yaw), math.sin(yaw)), 0) == pytest.approx(
@@ -74,7 +74,7 @@ def test_the_footprints_gap_agrees_with_exact_geometry():
 
 def problem(posts, people=NOBODY):
     return Problem(
-        clearance_around(np.zeros(2), 8.0, 0.05, posts, LIMITS), LIMITS, np.array([-4.0, 0]), np.array([4.0, 0]), people
+        costmap_around(np.zeros(2), 8.0, 0.05, posts, LIMITS), LIMITS, np.array([-4.0, 0]), np.array([4.0, 0]), people
     )
 
 

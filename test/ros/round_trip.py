@@ -11,8 +11,10 @@ from trundle.localization.estimate import Estimate, Metrics, State
 from trundle.perception.acting import Acting
 from trundle.perception.ground import Ground
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Mover
-from trundle_ros import convert
+from trundle.perception.tracking import Track
+from trundle.robot.command import Command
+from trundle.safety.state import SafetyState
+from trundle_ros import convert, reports
 
 STAMP_NS = 1_700_000_000_123_456_789
 
@@ -36,11 +38,11 @@ def surroundings(obstacles):
         STAMP_NS,
         obstacles,
         sight_m=(9.0, 4.0),
-        movers=(Mover(7, "car", 1.0, 2.0, 3.0, 4.0),),
+        tracks=(Track(7, "car", 1.0, 2.0, 3.0, 4.0),),
         tall=np.array([[5.5, -6.5]]),
         lidar_pose=(1.0, -2.0, 0.5),
         range_m=np.array([60.0, 0.0, 30.0]),
-        suspects=(Mover(9, "person", -1.0, 0.5, 0.75, 0.0),),
+        tentative=(Track(9, "person", -1.0, 0.5, 0.75, 0.0),),
     )
     return changed(sent, convert.surroundings_from(wired(convert.surroundings_message(sent, "odom"))))
 
@@ -50,12 +52,17 @@ def estimate():
     metrics = Metrics(900, 800, 0.125, 0.25, 0.375, 0.5, 0.625, 0.75, 40.0, 0.0625, 5, True, 0.875)
     covariance = np.arange(36.0).reshape(6, 6)
     sent = Estimate(STAMP_NS, State.DEGRADED, in_map, in_odom, 0.25, False, covariance, "few points", metrics)
-    return changed(sent, convert.estimate_from(wired(convert.estimate_message(sent, 1.5))))
+    return changed(sent, reports.estimate_from(wired(reports.estimate_message(sent, 1.5))))
 
 
 def ground():
     sent = Ground(STAMP_NS, np.array([3.0, -4.0]), np.array([[-1, 0, 50], [100, 0, 0]], np.int8))
     return changed(sent, convert.ground_from(wired(convert.ground_message(sent, "odom"))))
+
+
+def safety():
+    sent = SafetyState(STAMP_NS, Command(0.3, -0.7), "obstacle", True, True)
+    return changed(sent, convert.safety_from(wired(convert.safety_message(sent, "base_link"))))
 
 
 def acting(track):
@@ -65,5 +72,11 @@ def acting(track):
 
 if __name__ == "__main__":
     views = {"seen": np.array([[1.5, 2.5]]), "clear": np.empty((0, 2)), "blind": None}
-    rest = {"estimate": estimate(), "ground": ground(), "tracked": acting(0), "untracked": acting(None)}
+    rest = {
+        "estimate": estimate(),
+        "ground": ground(),
+        "safety": safety(),
+        "tracked": acting(0),
+        "untracked": acting(None),
+    }
     print(json.dumps({name: surroundings(obstacles) for name, obstacles in views.items()} | rest))

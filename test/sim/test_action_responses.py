@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 
 from support.deliveries import Delivery
+from support.flatland import NOTHING, world_of
+from trundle.mission.camera_layer import CameraLayer
+from trundle.mission.corridor import Corridor
 from trundle.perception.acting import Acting
-from trundle.planning.action_rules import ActionRules
-from trundle.planning.course import Course
-from trundle.planning.robot import Robot
-from trundle.settings import Settings
+from trundle.planning.speed_limits import SpeedLimits
+from trundle.robot.chassis import Robot
+from trundle.robot.command import SpeedLimit
+from trundle.settings import CameraSettings, Settings
 
 WATCHING = Settings().with_values("actions", enabled=True)
 ALONG = {"start": (6, 2.4, 0), "goal": (28, 2.4), "parked_share": 0}
@@ -51,12 +54,15 @@ def test_it_keeps_clear_of_someone_who_has_fallen_and_says_where(town):
 
 
 def test_no_action_raises_the_speed_or_takes_an_edge_away():
-    rng, course = np.random.default_rng(0), Course(np.ones(2), fence=np.ones((3, 2)), speed_limit_mps=0.6)
+    rng, robot, actions = (
+        np.random.default_rng(0),
+        Robot.of(Settings().robot),
+        ["running", "waving", "fallen", "sitting"],
+    )
+    corridor = Corridor(np.ones(2), fence=np.ones((3, 2)), limits=(SpeedLimit(0.6, "slow zone"),))
     for _ in range(200):
-        rules, actions = ActionRules(Robot.of(Settings().robot)), ["running", "waving", "fallen", "sitting"]
-        rules.see(
-            0, [Acting(rng.choice(actions), 1.0, *rng.normal(0, 6, 2), None, rng.random() < 0.3) for _ in range(3)]
-        )
-        if (changed := rules.applied(course, (0, 0, 0))) is not None:
-            assert changed.speed_limit_mps <= 0.6
-            assert (changed.fence[:3] == course.fence).all()
+        people = [Acting(rng.choice(actions), 1.0, *rng.normal(0, 6, 2), None, rng.random() < 0.3) for _ in range(3)]
+        world = world_of(people=people)
+        changed = CameraLayer(CameraSettings(), robot).applied(world, corridor, NOTHING, at_dead_end=False)
+        assert SpeedLimits(robot).of(world, changed)[0].speed_mps <= 0.6
+        assert (changed.fence[:3] == corridor.fence).all()

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support.deliveries import OVER_THE_ROAD, Delivery
+from trundle.perception.segmentation import Segmenter
 from trundle.settings import Settings
 from trundle.stack import Latencies
 
@@ -39,20 +40,29 @@ def test_the_road_is_no_bar_at_a_crossing(town):
     Delivery(town.store, WITH_CAMERA, camera={}, **OVER_THE_ROAD).assert_delivered()
 
 
-def test_a_driveway_is_crossed_slowly_but_not_ground_with_no_pavement_beyond(town):
-    def across(length_m, seed=0):
-        patch = {"kind": "roadway", "at": (13 + length_m / 2, 3), "size_m": (length_m, 6)}
-        return Delivery(town.store, WITH_CAMERA, camera={}, patches=[patch], seed=seed, **ALONG)
+def across(town, length_m):
+    patch = {"kind": "roadway", "at": (13 + length_m / 2, 3), "size_m": (length_m, 6)}
+    return Delivery(town.store, WITH_CAMERA, camera={}, patches=[patch], **ALONG)
 
-    # Now and then the model takes the far pavement for road, and the robot rightly turns back.
-    for seed in range(3):
-        run = across(2.5, seed)
-        x, _, speeds = np.array(run.until(lambda run=run: not 5 < run.base.pose[0] < 19).track).T
-        if x[-1] > 19:
-            break
+
+def test_a_driveway_is_crossed_slowly(town, monkeypatch):
+    """With true masks: the model takes the far pavement for road now and then, and then the robot turns back."""
+    run, masks = across(town, 2.5), {}
+    shoot = run.world.camera.shoot
+
+    def labelled(*arguments):
+        picture, masks[id(picture.rgb)] = shoot(*arguments)
+        return picture, None
+
+    monkeypatch.setattr(run.world.camera, "shoot", labelled)
+    monkeypatch.setattr(Segmenter, "segment", lambda self, rgb: masks[id(rgb)])
+    x, _, speeds = np.array(run.until(lambda: not 5 < run.base.pose[0] < 19).track).T
     assert x[-1] > 19
     assert speeds[(x > 13) & (x < 15.5)].max() <= 0.5 + 1e-6
-    assert across(10).wait(14).world.referee.incidents == []
+
+
+def test_ground_with_no_pavement_beyond_is_not_crossed(town):
+    assert across(town, 10).wait(14).world.referee.incidents == []
 
 
 def test_a_network_that_hangs_slows_the_robot_and_then_stops_it_until_it_is_back(town):

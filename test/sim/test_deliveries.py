@@ -12,8 +12,8 @@ from support.deliveries import CROSSING_Y, KERBS_X, OVER_THE_ROAD, Delivery
 from support.worlds import TOWN
 from trundle.maps.footways import Network, Zone, read_network, write_network
 from trundle.maps.store import MapStore
+from trundle.mission.status import Phase
 from trundle.perception.tracking import FreeSpace
-from trundle.planning.mission import Phase
 from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
 from trundle.sim.delivery import simulate
@@ -24,11 +24,11 @@ from trundle.sim.world import World
 
 def test_it_stops_at_the_kerb_until_it_is_permitted_to_cross(town):
     run = Delivery(town.store, operator=False, **OVER_THE_ROAD).wait(0.5)
-    run.pilot.permit_crossing(2**62)  # Too early to count.
+    run.mission.permit_crossing(2**62)  # Too early to count.
     run.wait(12)
-    assert (run.pilot.phase, run.cycle.command.reason) == (Phase.WAITING, "waiting for permission to cross")
+    assert (run.mission.phase, run.cycle.command.reason) == (Phase.WAITING, "waiting for permission to cross")
     assert run.base.pose[0] + 0.45 < KERBS_X[0]
-    run.pilot.permit_crossing(run.world.now_ns + 30 * 10**9)
+    run.mission.permit_crossing(run.world.now_ns + 30 * 10**9)
     run.assert_delivered()
 
 
@@ -36,7 +36,7 @@ def test_it_stops_at_the_kerb_until_it_is_permitted_to_cross(town):
 def test_it_crosses_in_traffic_from_behind_vans(town, seed):
     vans = [(KERBS_X[0] + 1.1, CROSSING_Y + side * 4.7, 90) for side in (1, -1)]
     run = Delivery(town.store, vans=vans, traffic=300, seed=seed, time_limit_s=150, **OVER_THE_ROAD)
-    run.until(lambda: run.pilot.phase is Phase.CROSSING)
+    run.until(lambda: run.mission.phase is Phase.CROSSING)
     assert run.base.pose[0] > KERBS_X[0] + 1.0, "it has crept forward to see"
     run.assert_delivered()
 
@@ -44,13 +44,13 @@ def test_it_crosses_in_traffic_from_behind_vans(town, seed):
 @pytest.mark.parametrize("order", ["pause", "cancel"])
 def test_an_order_to_stop_waits_until_the_road_is_cleared(town, order):
     run = Delivery(town.store, operator=False, **OVER_THE_ROAD)
-    run.until(lambda: run.pilot.permit_crossing(2**62) or run.base.pose[0] > KERBS_X[0] + 2)
-    getattr(run.pilot, order)()
+    run.until(lambda: run.stack.permit_crossing() or run.base.pose[0] > KERBS_X[0] + 2)
+    getattr(run.stack, order)()
     run.wait(10)
-    assert run.pilot.phase is {"pause": Phase.PAUSED, "cancel": Phase.IDLE}[order]
+    assert run.mission.phase is {"pause": Phase.PAUSED, "cancel": Phase.IDLE}[order]
     assert (run.base.speed_mps, run.base.pose[0] - 0.45 > KERBS_X[1]) == (0, True)
     if order == "pause":
-        run.pilot.resume()
+        run.mission.resume()
         run.assert_delivered()
 
 
@@ -79,7 +79,7 @@ def test_after_a_kidnap_it_stops_finds_itself_and_delivers(town):
 
 def test_it_stops_at_a_pickup_keeps_right_and_does_not_slow_at_tile_borders(town):
     run = Delivery(town.store, start=(2.4, 12, -90), via=[(2.4, 8)], goal=(38, 2.4), parked_share=0)
-    run.until(lambda: run.pilot.phase is Phase.PAUSED)
+    run.until(lambda: run.mission.phase is Phase.PAUSED)
     assert math.dist(run.base.pose[:2], (2.4, 8)) < 0.3
     run.assert_delivered()
     x, y, speeds = np.array(run.track).T
@@ -96,7 +96,7 @@ def test_a_blocked_sidewalk_is_routed_around(town):
         time_limit_s=160,
     )
     run.assert_delivered()
-    assert "rerouted round a blocked way" in [switch.cause for switch in run.pilot.behavior.switches]
+    assert "rerouted round a blocked way" in [switch.cause for switch in run.stack.driver.switches]
     assert np.array(run.track)[:, 1].max() > 25
 
 
@@ -123,7 +123,7 @@ def test_someone_who_steps_from_behind_a_van_is_not_driven_into(town, starts_wit
         town.store, start=(8, 2.4, 0), goal=(26, 2.4), obstacles=[van], walkers=[walker], parked_share=0
     ).until()
     assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
-    assert run.pilot.phase is Phase.DELIVERED
+    assert run.mission.phase is Phase.DELIVERED
 
 
 @pytest.mark.parametrize("x", [10.4, 12.0])
@@ -132,7 +132,7 @@ def test_someone_who_comes_out_from_behind_the_person_ahead_is_not_driven_into(t
     run = Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=walkers).until()
     # These walkers are blind, and may walk into a robot that has stopped for them.
     assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
-    assert run.pilot.phase is Phase.DELIVERED
+    assert run.mission.phase is Phase.DELIVERED
 
 
 def test_someone_who_veers_in_with_no_proof_that_they_move_is_not_driven_into(town, monkeypatch):
@@ -141,7 +141,7 @@ def test_someone_who_veers_in_with_no_proof_that_they_move_is_not_driven_into(to
     walker = {"path": [(19, 3.1), (13.2, 3.1), (12, 1.9), (0, 1.9)]}
     run = Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=[walker]).until()
     assert not [incident for incident in run.world.referee.incidents if incident.at_fault]
-    assert run.pilot.phase is Phase.DELIVERED
+    assert run.mission.phase is Phase.DELIVERED
 
 
 def test_a_fast_robot_leaves_room_for_someone_who_comes_round_the_corner(town):
@@ -193,3 +193,13 @@ def test_a_delivery_succeeds_with_the_street_map_2_m_off(tmp_path):
 def test_shipped_scenarios_load_and_start_on_a_sidewalk(name):
     scenario = load_scenario(name)
     assert World(generate_district(scenario.district), scenario, Settings().robot).referee.incidents == []
+
+
+def test_ordinary_driving_keeps_to_its_own_acceleration_and_jerk_and_hardly_weaves(town):
+    run, commands = Delivery(town.store, start=(6, 2.4, 0), goal=(30, 2.4), obstacles=[{"at": (18, 1.9)}]), []
+    run.until(lambda: commands.append((run.cycle.speed, run.cycle.yaw_rate)))
+    run.assert_delivered()
+    speeds, yaw_rates = np.array(commands).T
+    assert np.mean(np.abs(np.diff(speeds)) > 0.12 + 1e-3) < 0.03
+    assert np.mean(np.abs(np.diff(speeds, 2)) > 0.03 + 1e-3) < 0.06
+    assert np.count_nonzero(np.diff(np.sign(yaw_rates[yaw_rates != 0]))) < 12

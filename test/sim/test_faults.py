@@ -10,22 +10,22 @@ from benchmarks import damage, faults
 SAMPLE = {
     "lidar frozen": "no scan",
     "lidar delayed": "no scan",
-    "odometry frozen": "",
+    "odometry frozen": "odometry shows no motion",
     "odometry nan": "no odometry",
     "imu frozen": None,
-    "clock 30 s back": "",
-    "clock 1 s back": "",
+    "clock 30 s back": "no odometry",
+    "clock 1 s back": "no odometry",
     "wheels spin": None,
-    "corrupt tile": "",
+    "corrupt tile": "does not match its checksum",
     "inference stall": "no camera",
 }
 
 
 @pytest.mark.parametrize(("name", "reason"), SAMPLE.items())
 def test_a_fault_does_no_harm_and_the_delivery_ends_once_it_clears(name, reason):
-    result, noticed = faults.run(name, {"wheels spin": 104, "odometry frozen": 201}.get(name, 0))
+    result, noticed = faults.run(name, 0)
     assert [result[key] for key in ("delivered", "collisions", "left_walkable", "wrong_poses")] == [1, 0, 0, 0]
-    assert reason is None or reason in noticed[1]
+    assert [each for each in noticed if reason in each] if reason else noticed == {}
 
 
 def test_damaged_files_are_used_or_refused_by_name(tmp_path):

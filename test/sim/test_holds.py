@@ -40,10 +40,10 @@ def test_an_odometry_reset_brakes_and_a_box_in_the_blind_zone_is_not_forgotten(t
 
 def test_a_long_emergency_stop_is_named_and_is_no_stall(town):
     run = Delivery(town.store, **ALONG).wait(3)
-    run.stack.watchdog.emergency_stop = True
+    run.stack.set_emergency_stop(True)
     run.wait(20)
     assert (run.base.speed_mps, run.cycle.command.reason, run.cycle.status.trouble) == (0, "emergency stop", "")
-    run.stack.watchdog.emergency_stop = False
+    run.stack.set_emergency_stop(False)
     run.assert_delivered()
     assert np.array(run.track)[:, 2].min() >= 0
     assert run.world.referee.distance_m < 19
@@ -52,7 +52,7 @@ def test_a_long_emergency_stop_is_named_and_is_no_stall(town):
 @pytest.mark.parametrize("hold", ["emergency stop", "no scans"])
 def test_held_just_after_it_set_off_it_needs_permission_and_a_look_again(town, monkeypatch, hold):
     run = Delivery(town.store, operator=False, parked_share=0, **OVER_THE_ROAD)
-    run.until(lambda: run.pilot.permit_crossing(run.world.now_ns + 5 * 10**9) or run.cycle.phase == "crossing")
+    run.until(lambda: run.stack.permit_crossing(5) or run.cycle.phase == "crossing")
     feed, until_s = run.stack.feed, run.world.time_s + 12
     if hold == "no scans":
         monkeypatch.setattr(
@@ -60,11 +60,11 @@ def test_held_just_after_it_set_off_it_needs_permission_and_a_look_again(town, m
             "feed",
             lambda m, now_ns: None if isinstance(m, Scan) and run.world.time_s < until_s else feed(m, now_ns),
         )
-    run.stack.watchdog.emergency_stop = hold == "emergency stop"
+    run.stack.set_emergency_stop(hold == "emergency stop")
     run.wait(12)
-    run.stack.watchdog.emergency_stop = False
+    run.stack.set_emergency_stop(False)
     run.wait(4)
     assert (run.cycle.phase, run.cycle.command.reason) == ("waiting", "waiting for permission to cross")
     assert run.base.pose[0] + 0.35 < KERBS_X[0]
-    run.pilot.permit_crossing(run.world.now_ns + 30 * 10**9)
+    run.stack.permit_crossing()
     run.assert_delivered()

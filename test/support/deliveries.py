@@ -18,12 +18,11 @@ class Delivery:
         self.scenario = Scenario.model_validate(
             {"district": TOWN, "people": 0, "traffic": 0, "time_limit_s": 60} | keys
         )
-        self.world, self.stack = (
-            World(DISTRICT, self.scenario, Settings().robot),
-            make_stack(store, self.scenario, settings or Settings(), latencies),
-        )
-        self.pilot, self.base, self.track = self.stack.pilot, self.world.base, []
-        self.top_mps = min((settings or Settings()).robot.max_speed_mps, 15 / 3.6)
+        settings = settings or Settings()
+        self.world = World(DISTRICT, self.scenario, settings.robot)
+        self.stack = make_stack(store, self.scenario, settings, latencies)
+        self.mission, self.base, self.track = self.stack.mission, self.world.base, []
+        self.top_mps = min(settings.robot.max_speed_mps, 15 / 3.6)
         self._cycles = drive(self.world, self.stack, self.scenario)
 
     def until(self, done=lambda: False):
@@ -42,4 +41,5 @@ class Delivery:
     def assert_delivered(self):
         self.until()
         assert self.world.referee.incidents == []
+        assert self.world.referee.unfollowable_commands == 0
         assert verdict(self.world, self.stack, self.scenario)["failure"] == ""

@@ -8,6 +8,9 @@ import numpy as np
 
 from benchmarks.arena import STEP_S, Rover
 from trundle import Navigator, Robot
+from trundle.perception.surroundings import Surroundings
+from trundle.perception.world import WorldModel
+from trundle.robot.kinematics import Motion
 
 ROBOT = Robot(length=0.7, width=0.55, max_speed=1.5, max_yaw_rate=2.0, max_accel=2.0, max_yaw_accel=4.0)
 POST_M, PERSON_M = 0.05, 0.25
@@ -17,6 +20,15 @@ NOTHING = np.empty((0, 2))
 def wall(*corners):
     """Posts that touch, along a line."""
     return np.vstack([np.linspace(a, b, math.ceil(math.dist(a, b) / 0.08) + 1) for a, b in pairwise(corners)])
+
+
+def world_of(pose=(0.0, 0.0, 0.0), tall=NOTHING, tracks=(), people=(), ground=None, now_ns=0):
+    model = WorldModel(ROBOT)
+    model.see_actions(now_ns, people)
+    model.see_ground(ground)
+    return model.update(
+        Surroundings(now_ns, tall, (9, 9), tuple(tracks), tall, pose), Motion(now_ns * 1e-9, pose, (0, 0))
+    )
 
 
 @dataclass

@@ -15,7 +15,7 @@ from trundle.errors import InputError
 from trundle.files.progress import Progress, quiet
 from trundle.messages.decoder import MORE_LIDAR, Decoder, stamp_of
 from trundle.messages.point_cloud import TIME_FIELDS
-from trundle.planning.watchdog import STALE_NS
+from trundle.safety.watchdog import STALE_NS
 from trundle.sensors.measurements import Imu, Measurement, Odometry, Picture, Scan
 from trundle.settings import Settings
 

@@ -64,7 +64,7 @@ def route(
     from trundle.maps.footways import CROSSING, Network, read_network
     from trundle.maps.places import read_places
     from trundle.maps.store import MapStore
-    from trundle.planning.route import RoutePlanner
+    from trundle.mission.route import RoutePlanner
     from trundle.settings import load_settings
     from trundle.streets.sources import read_source
 

@@ -64,6 +64,8 @@ def sim(
         raise JobFailed(
             "The robot touched something, left the walkable area or made a driver brake hard; see the report."
         )
+    if summary["unfollowable_commands"]:
+        raise JobFailed(f"{summary['unfollowable_commands']} commands were too fast or too tight for the chassis.")
 
 
 def world(

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from trundle.arrays import Floats, Ints, Transform
 from trundle.geometry.normals import fit_planes
-from trundle.localization import matcher
+from trundle.localization import icp
 from trundle.localization.icp import POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, corrected, pose_error
 from trundle.localization.search import LOOSE
 
@@ -23,16 +23,16 @@ class TreeMatcher:
         self, points_base: Floats, start: Transform, rounds_m: tuple[tuple[float, ...], ...] = FINE_ROUNDS_M
     ) -> Match:
         T, stiffness, rows = start, LOOSE * POINT_SIGMA_M**2, np.zeros((len(points_base), 9))
-        rows[:, TOLERANCE] = matcher.ANGLE_NOISE_RAD * np.linalg.norm(points_base, axis=1)
+        rows[:, TOLERANCE] = icp.ANGLE_NOISE_RAD * np.linalg.norm(points_base, axis=1)
         for scales_m in rounds_m:
             near, planes = self._nearest_planes(points_base @ T[:3, :3].T + T[:3, 3], max(2.0 * scales_m[0], 0.7))
             rows[:, :TOLERANCE] = 0.0
-            rows[near, 3:6], rows[near, WEIGHT] = planes[:, 3:6], matcher.surface_weight(planes[:, 6])
+            rows[near, 3:6], rows[near, WEIGHT] = planes[:, 3:6], icp.surface_weight(planes[:, 6])
             for scale_m in scales_m:
                 arms = points_base[near] @ T[:3, :3].T
                 rows[near, :3] = np.cross(arms, planes[:, 3:6])
                 rows[near, RESIDUAL] = np.einsum("ni,ni->n", arms + T[:3, 3] - planes[:, :3], planes[:, 3:6])
-                hessian, gradient = matcher.normal_equations(rows, scale_m)
+                hessian, gradient = icp.normal_equations(rows, scale_m)
                 T = corrected(T, np.linalg.solve(hessian + stiffness, -gradient - stiffness @ pose_error(T, start)))
         return Match(T, rows, sum(map(len, rounds_m)), True)
 

@@ -122,7 +122,7 @@ class Decoder:
             self._say_once(f"The IMU is not used while {error}.")
             return None
         rate, acceleration = _vector(message.angular_velocity), _vector(message.linear_acceleration)
-        if not (np.abs(rate) < 100.0).all() or not (np.abs(acceleration) < 1e4).all():
+        if not Imu(0, rate, acceleration).is_sound:
             raise BadMessage("the IMU holds a number that is not finite, or absurdly large")
         if message.angular_velocity_covariance[0] == -1:  # The sensor has no gyro.
             return None

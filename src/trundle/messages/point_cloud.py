@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from trundle.arrays import Floats
 from trundle.errors import BadMessage
+from trundle.sensors.measurements import MAX_POINTS
 
-MAX_POINTS = 4_000_000
 _SCALAR_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 TIME_FIELDS = ("time", "t", "timestamp", "offset_time", "time_stamp")
 _LONGEST_SWEEP_S = 0.55

@@ -3,9 +3,11 @@
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2, to_body, to_world
 from trundle.geometry.voxels import voxel_groups
-from trundle.perception.terrain import LOWEST_SLOPE, TALL_M, Terrain, sector_of
+from trundle.perception.ground_segmentation import LOWEST_SLOPE, TALL_M, Terrain, sector_of
+from trundle.robot.footprint import covers, shape_of
 from trundle.settings import RobotSettings
 
 _REACH_M = 4.5
@@ -23,6 +25,11 @@ class BlindZoneMemory:
         self._rows: Floats = np.empty((0, 5))
         """x and y in odom, the top's height, seconds unseen while in view, and seconds left for a second sighting."""
 
+    def forget_obstacles(self) -> None:
+        """Drops stay, since nobody carries a kerb away, but for the far edge of a low thing, which looks like one."""
+        places, raised = self._rows[:, :2], self._rows[:, 2] > 0.0
+        self._rows = self._rows[~are_near(places, places[raised], _SAME_THING_M)]
+
     def move(self, old_frame: Pose2) -> None:
         """Odometry was reset. What lies in the blind zone could not be seen again, so it is carried over."""
         self._rows[:, :2] = to_world(old_frame, self._rows[:, :2])
@@ -31,7 +38,7 @@ class BlindZoneMemory:
         """Take in (N, 3) obstacles with the heights of their tops. Returns the (M, 2) remembered ones."""
         rows = self._rows
         points_base = to_body(pose, rows[:, :2])
-        underneath = (np.abs(points_base) < [self._robot.length_m / 2, self._robot.width_m / 2]).all(axis=1)
+        underneath = covers(shape_of(self._robot), points_base, 0.0)
         offsets = points_base - terrain.lidar_base[:2]
         ranges_m, low = np.hypot(*offsets.T), rows[:, 2] < TALL_M
         slopes = terrain.sectors[sector_of(offsets), LOWEST_SLOPE]

@@ -7,7 +7,7 @@ import numpy as np
 from trundle.arrays import Floats
 from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
-from trundle.perception.terrain import TALL_M, Terrain
+from trundle.perception.ground_segmentation import TALL_M, Terrain
 from trundle.settings import RobotSettings
 
 _REACH_M = 14.0

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from trundle.arrays import Floats
-from trundle.perception.tracking import Mover
+from trundle.perception.tracking import OUTSIDE_IDS, Track
 
 _MOST = 80  # The nearest. Work grows with their number, and the rest are far off in any crowd that can be driven in.
 _VELOCITY_WINDOW_S = 0.25  # Long enough to even out a detector's jitter, and short enough to show a turn.
@@ -25,10 +25,10 @@ class _Person:
     places: deque[tuple[float, float, float]]
     """Time, x and y."""
 
-    def at(self, t: float) -> Mover:
+    def at(self, t: float) -> Track:
         (first_s, first_x, first_y), (last_s, x, y) = self.places[0], self.places[-1]
         vx, vy = ((new - old) / max(last_s - first_s, 1e-6) for new, old in ((x, first_x), (y, first_y)))
-        return Mover(self.id, "person", x + vx * (t - last_s), y + vy * (t - last_s), vx, vy)
+        return Track(self.id, "person", x + vx * (t - last_s), y + vy * (t - last_s), vx, vy)
 
 
 class ReportedPeople:
@@ -38,7 +38,7 @@ class ReportedPeople:
         self._people: list[_Person] = []
         self._ids = count()
 
-    def update(self, t: float, rows: Floats, robot_xy: tuple[float, float]) -> tuple[Mover, ...]:
+    def update(self, t: float, rows: Floats, robot_xy: tuple[float, float]) -> tuple[Track, ...]:
         """`rows` is (M, 3): id, x, y."""
         rows = rows[np.argsort(np.hypot(*(rows[:, 1:] - robot_xy).T))[:_MOST]]
         labels = np.where((rows[:, :1] == rows[:, 0]).sum(axis=1) == 1, rows[:, 0], np.nan)
@@ -46,7 +46,7 @@ class ReportedPeople:
         known = self._matches(t, labels, rows[:, 1:])
         for index, (label, (x, y)) in enumerate(zip(labels.tolist(), rows[:, 1:].tolist(), strict=True)):
             if (person := known.get(index)) is None:
-                self._people.append(person := _Person(next(self._ids), label, deque()))
+                self._people.append(person := _Person(next(self._ids) % OUTSIDE_IDS, label, deque()))
             elif person.places[-1][0] == t:
                 person.places.pop()
             person.label = label

@@ -11,11 +11,14 @@ from scipy.optimize import linear_sum_assignment
 from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.plane import Pose2, to_body, to_world
 from trundle.perception.clusters import BODY_LENGTH_M, clusters
-from trundle.perception.terrain import sector_of
+from trundle.perception.ground_segmentation import sector_of
 
+PERSON_RADIUS_M = 0.25
 _LOOK_BACK_S = 0.6
 _UNSEEN_S = 0.6
-_PROOFS = 2
+_CONFIRMED = 2
+OUTSIDE_IDS = 2**31
+"""Ids from here up are those of tracks from outside."""
 _NO_MATCH = 1e6
 _WALKING_MPS = 0.6
 _SILHOUETTE_M = 0.15
@@ -32,14 +35,16 @@ _TRACK = np.dtype(
         ("sightings", int),
         ("stood_at", float, 2),  # A point that was on it a moment ago,
         ("stood_s", float),  # and when.
-        ("proofs", int),
+        ("confirmations", int),
         ("moved_s", float),
     ]
 )
 
 
 @dataclass(frozen=True)
-class Mover:
+class Track:
+    """In the odom frame."""
+
     id: int
     kind: str
     """`person`, `bicycle` or `car`."""
@@ -86,10 +91,10 @@ class FreeSpace:
         return np.hypot(*offsets.T) < self.free_m[sector_of(offsets)] - margin_m
 
 
-class MoverTracker:
-    """A track counts as moving only once it stands where rays passed before, or rays pass where it stood.
+class Tracker:
+    """A track is confirmed as moving only once it stands where rays passed before, or rays pass where it stood.
 
-    Without that, the shifting edges of shadows on walls would be taken for people.
+    Without that, the shifting edges of occlusions on walls would be taken for people.
     """
 
     def __init__(self, scale: Scale, first_id: int) -> None:
@@ -99,7 +104,7 @@ class MoverTracker:
         self._views: deque[tuple[float, FreeSpace]] = deque()
         self._next_id = first_id
 
-    def update(self, t: float, pose: Pose2, free: FreeSpace, tall_base: Floats) -> list[Mover]:
+    def update(self, t: float, pose: Pose2, free: FreeSpace, tall_base: Floats) -> list[Track]:
         elapsed_s = t - self._views[-1][0] if self._views else 0.0
         if not 0.0 <= elapsed_s <= _UNSEEN_S:
             self.forget()
@@ -114,21 +119,21 @@ class MoverTracker:
         rows, columns = self._associate(centres)
         self._correct(t, rows, centres[columns], samples[columns], lengths_m[columns], widths_m[columns])
         unclaimed = np.bincount(columns, minlength=len(centres)) == 0
-        alive = t - self._tracks["seen_s"] < np.where(self._tracks["proofs"] >= _PROOFS, _UNSEEN_S, 0.15)
+        alive = t - self._tracks["seen_s"] < np.where(self._tracks["confirmations"] >= _CONFIRMED, _UNSEEN_S, 0.15)
         born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed], widths_m[unclaimed])
         self._tracks = np.concatenate([self._tracks.compress(alive), born], dtype=_TRACK)
-        return [_mover(track) for track in self._tracks[self._tracks["proofs"] >= _PROOFS]]
+        return [_track_of(track) for track in self._tracks[self._tracks["confirmations"] >= _CONFIRMED]]
 
     def forget(self) -> None:
         self._tracks, self._views = self._tracks[:0], deque()
 
-    def suspects(self) -> list[Mover]:
-        """What moves like a person and has no proof yet. Among other people's shadows, that can take over a second."""
-        tracks = self._tracks.compress(self._tracks["proofs"] < _PROOFS)
+    def tentative(self) -> list[Track]:
+        """What moves like a person and is not yet confirmed. Where others occlude it, that can take over a second."""
+        tracks = self._tracks.compress(self._tracks["confirmations"] < _CONFIRMED)
         like_a_person = (tracks["length_m"] > BODY_LENGTH_M[0]) & (tracks["length_m"] < BODY_LENGTH_M[1])
         like_a_person &= tracks["width_m"] > _SILHOUETTE_M
         walking = (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > _WALKING_MPS)
-        return [_mover(track) for track in tracks.compress(like_a_person & walking)]
+        return [_track_of(track) for track in tracks.compress(like_a_person & walking)]
 
     def _predict(self, elapsed_s: float) -> None:
         tracks, step, push = (
@@ -165,8 +170,8 @@ class MoverTracker:
         moving = shown & (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > 2 * scale.cell_m)
         tracks["moved_s"][moving] = t
         # A passing car's track can jump to a parked one, which would then count as traffic for ever.
-        known = (tracks["proofs"] >= _PROOFS) & (t - tracks["moved_s"] < scale.parked_after_s)
-        tracks["proofs"] = np.where(moving | known, tracks["proofs"] + 1, 0)
+        known = (tracks["confirmations"] >= _CONFIRMED) & (t - tracks["moved_s"] < scale.parked_after_s)
+        tracks["confirmations"] = np.where(moving | known, tracks["confirmations"] + 1, 0)
         old = t - tracks["stood_s"] > 1.5 * _LOOK_BACK_S
         tracks["stood_at"][old], tracks["stood_s"][old] = samples[old], t
         self._tracks[rows] = tracks
@@ -175,19 +180,21 @@ class MoverTracker:
         self, t: float, centres: Floats, samples: Floats, lengths_m: Floats, widths_m: Floats
     ) -> NDArray[np.void]:
         born = np.zeros(len(centres), _TRACK)
-        born["id"] = (self._next_id + 2 * np.arange(len(born))) % 2**32
+        born["id"] = (self._next_id + 2 * np.arange(len(born))) % OUTSIDE_IDS
         born["state"][:, 0], born["stood_at"], born["length_m"], born["width_m"] = centres, samples, lengths_m, widths_m
         born["covariance"] = np.diag([self._scale.noise_m, self._scale.fastest_mps / 3]) ** 2
-        known = self._tracks["state"][self._tracks["proofs"] >= _PROOFS, 0]
+        known = self._tracks["state"][self._tracks["confirmations"] >= _CONFIRMED, 0]
         gaps_m = np.linalg.norm(centres[:, None] - known, axis=2).min(axis=1, initial=np.inf)
-        # What comes out from behind someone is most likely someone else, and there is no time to wait for proof.
-        born["proofs"] = _PROOFS * ((gaps_m < self._scale.splits_within_m) & (lengths_m < self._scale.splits_within_m))
+        # What comes out from behind someone is most likely someone else, and there is no time to confirm it.
+        born["confirmations"] = _CONFIRMED * (
+            (gaps_m < self._scale.splits_within_m) & (lengths_m < self._scale.splits_within_m)
+        )
         born["seen_s"], born["stood_s"], born["sightings"] = t, t, 1
         self._next_id += 2 * len(born)
         return born
 
 
-def _mover(track: np.void) -> Mover:
+def _track_of(track: np.void) -> Track:
     speed_mps = math.hypot(*track["state"][1])
     kind = "car" if track["length_m"] > 2.6 or speed_mps > 7.5 else "bicycle" if speed_mps > 2.8 else "person"
-    return Mover(int(track["id"]), kind, *track["state"].reshape(-1).tolist())
+    return Track(int(track["id"]), kind, *track["state"].reshape(-1).tolist())

@@ -1,1 +1,1 @@
-"""From a goal to wheel commands: route, missions, behavior, motion planners and the guard."""
+"""From a corridor to a path and its speed limits: behavior, the searches and the recoveries."""

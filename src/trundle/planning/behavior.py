@@ -1,4 +1,4 @@
-"""The behavior planner: sizes up the situation, lets the mode machine pick a planner, and has DWA follow its path."""
+"""Behavior: sizes up the situation, lets the mode machine pick a planner, and gives the path and its speed limits."""
 
 import math
 from collections import deque
@@ -7,96 +7,86 @@ from dataclasses import replace
 import numpy as np
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Polyline, Pose2
-from trundle.planning.clearance import clearance_around, least_gap_m
-from trundle.planning.course import Course
+from trundle.geometry.plane import Polyline, to_world
+from trundle.mission.corridor import Corridor, Hold, Progress
+from trundle.perception.costmap import costmap_around, least_gap_m
+from trundle.perception.tracking import PERSON_RADIUS_M
+from trundle.perception.world import World
 from trundle.planning.courtesy import place_to_yield
-from trundle.planning.crowd import Crowd
-from trundle.planning.dwa import Dwa
 from trundle.planning.grid_planner import SPACING_M
-from trundle.planning.guard import braking
-from trundle.planning.informed import Problem, cost_of
-from trundle.planning.latency import CommandLog, Outlook
+from trundle.planning.informed_rrt import Problem, cost_of
 from trundle.planning.modes import Mode, ModeMachine, Situation, Switch
-from trundle.planning.obstacle_memory import ObstacleMemory
-from trundle.planning.predictor import shipped_predictor
-from trundle.planning.progress import ProgressWatch
-from trundle.planning.robot import Command, Robot
-from trundle.planning.searches import CrowdSearch, GridSearch, Surrounds
-from trundle.planning.stopping import PERSON_RADIUS_M
+from trundle.planning.plan import Path, Plan
+from trundle.planning.recoveries import STALL_MPS, ProgressWatch, Trail
+from trundle.planning.searches import AStar, CrowdSearch, GridSearch, LocalMap, PathPlanner
+from trundle.planning.shunting import Shunting
+from trundle.planning.speed_limits import SpeedLimits
+from trundle.plugins import load_plugin
+from trundle.robot import reasons
+from trundle.robot.chassis import Robot
+from trundle.robot.command import SpeedLimit
+from trundle.robot.delay import Outlook
+from trundle.robot.kinematics import STILL_MPS
+from trundle.safety.collision_monitor import sight_speed_mps
+from trundle.safety.state import SafetyState
+from trundle.settings import PluginSettings
 
-_CELL_M, _CELLS = 0.05, 160
-_CLEAR_GAP_M, _CLEAR_AHEAD_M, _REJOIN_M = 0.15, 6.0, 2.0
-_CROWDED_COST_M = 1.5
-_REVERSE_MPS, _BLIND_REVERSE_MPS = 0.8, 0.2
-_NUDGE_M = 0.2
-_KERB_SIGHT_M = 2.5
-"""Farther off a LiDAR may miss a kerb, so a stop that reaches so far has to stay within the corridor."""
-_TRAIL_SPACING_M, _BACK_OUT_POINTS = 0.1, 7
+_CELL_M, _CELLS, _HORIZON_S = 0.05, 160, 2.8  # From the robot to the costmap's edge, which no rollout may pass.
+_CLEAR_GAP_M, _CLEAR_AHEAD_M = 0.15, 6.0  # With less room than that over so far, a search finds a better way.
+_REJOIN_M = 2.0  # Where a robot that is beside its line gets back onto it.
+_CROWDED_COST_M = 1.5  # People who cost less detour than this are left to the controller.
+_BACK_OUT_MPS, _SHUNT_MPS = 0.2, 0.6  # Paces that whoever stands behind the robot can step away from.
+_KERB_SIGHT_M = 2.5  # Farther off a LiDAR may miss a kerb, so a stop that reaches so far stays within the corridor.
+_SIGHT_SHARE = 0.9  # Of the speed that the guard allows, so that a flicker in the view does not have it brake.
+_ARRIVES, _STAYS = 0.7, 1.5  # Times the tolerance, so that noise does not start the robot again.
+_AT_GOAL_M = 2.0  # A path that ends so near to the goal ends for it.
+_LONGEST_CYCLE_S = 0.5
 _RING = PERSON_RADIUS_M * np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
 
 
-class BehaviorPlanner:
-    def __init__(self, robot: Robot, side: float = -1.0, only: Mode | None = None) -> None:
+class Behavior:
+    def __init__(self, robot: Robot, plugins: PluginSettings, side: float = -1.0, only: Mode | None = None) -> None:
         """`side` is 1 to keep left and -1 to keep right. `only` holds it to one planner, for comparisons."""
         self._robot, self._side, self._only = robot, side, only
-        self.log = CommandLog(robot)
-        self._memory = ObstacleMemory(robot.field_of_view)
-        self._crowd = Crowd(shipped_predictor())
-        self._dwa = Dwa()
-        self._trail: deque[Floats] = deque(maxlen=_BACK_OUT_POINTS)
+        self._path_planner = load_plugin(plugins.path_planner, PathPlanner, robot) if plugins.path_planner else AStar()
+        self._speed_limits = SpeedLimits(robot, plugins.speed_rules)
+        self._corridor: Corridor | None = None
+        self._path: Path | None = None
+        self._trail, self._last_s = Trail(), math.nan
+        self._free_s = 0.0
+        """A clock that runs only while nothing holds the robot. Stalls and patience are timed by it."""
         self.switches: deque[Switch] = deque(maxlen=1000)
-        self.forecast = self._crowd.update(0.0, np.empty((0, 3)), (0.0, 0.0))
-        self.begin()
+        self._begin()
 
-    def begin(self) -> None:
-        """Start on a new goal."""
-        self.arrived = False
-        self.path: Floats = np.empty((0, 2))
-        self._machine, self._progress = ModeMachine(), ProgressWatch()
-        self._grid, self._sampler = GridSearch(), CrowdSearch()
-        self._dead_end_since_s: float | None = None
+    def step(self, world: World, task: Corridor | Hold, safety: SafetyState, outlook: Outlook) -> Plan:
+        elapsed_s, self._last_s = world.t - self._last_s, world.t
+        if world.old_frame:
+            self._corridor, self._path, self._trail = None, None, Trail()
+        if world.seen.obstacles is None:
+            return self._stand(world, outlook, Hold(reasons.BLIND, urgent=True))
+        if isinstance(task, Hold):
+            return self._stand(world, outlook, task)
+        self._take(world.t, task, np.array(outlook.state[:2]))
+        limits = self._speed_limits.of(world, task)
+        if self._arrived or not limits[0].speed_mps:
+            return self._stand(world, outlook, Hold(task.at_goal if self._arrived else limits[0].reason))
+        if not safety.holds and 0.0 < elapsed_s <= _LONGEST_CYCLE_S:
+            self._free_s += elapsed_s * min(limits[0].speed_mps / (2 * STALL_MPS), 1.0)
+        self._wheels_answer &= safety.intervention != reasons.NO_MOTION
+        return self._drive(world, task, limits, outlook)
+
+    def _begin(self) -> None:
+        self._arrived, self._wheels_answer = False, True
+        self._machine, self._watch = ModeMachine(), ProgressWatch()
+        self._grid, self._sampler, self._shunting = GridSearch(self._path_planner), CrowdSearch(), Shunting()
         self._wait_at: Floats | None = None
 
-    @property
-    def trouble(self) -> str:
-        """The name of what the robot needs help with; empty while it can cope."""
-        return self._machine.cause if self._mode is Mode.STUCK else ""
-
-    @property
-    def blocked_at(self) -> Floats | None:
-        return self._grid.blocked_at
-
-    @property
-    def at_dead_end(self) -> bool:
-        return self._grid.at_dead_end
-
-    def step(
-        self,
-        t: float,
-        pose: Pose2,
-        velocity: tuple[float, float],
-        hits: Floats | None,
-        people: Floats,
-        course: Course | None,
-    ) -> Command:
-        """Without a course, or when blind, it brakes."""
-        outlook = self.log.outlook(t, pose, velocity)
-        self.forecast = self._crowd.update(t, people, pose[:2])
-        if hits is not None:
-            self._memory.note_seen(pose, np.vstack([hits, people[:, 1:]]))
-            self._memory.update(pose, hits, ~self.forecast.on_walkers(hits))
-        if course is not None:
-            miss_m = math.dist(outlook.state[:2], course.goal)
-            self.arrived = course.stops and miss_m < course.tolerance_m * (1.5 if self.arrived else 0.7)
-        if hits is None or course is None or self.arrived:
-            self._progress.rest()
-            self._dead_end_since_s = None
-            command = braking(outlook, self._robot.limits(), self._planner, "blind" if hits is None else "")
-        else:
-            command = self._drive(t, outlook, hits, course)
-        self.log.record(t, command.speed, command.yaw_rate)
-        return command
+    def _take(self, t: float, corridor: Corridor, xy: Floats) -> None:
+        if self._corridor is None or corridor.leg != self._corridor.leg:
+            self._begin()
+            self.switches.extend([Switch(t, Mode.DWA, corridor.cause)] * bool(corridor.cause))
+        self._corridor, within_m = corridor, corridor.tolerance_m * (_STAYS if self._arrived else _ARRIVES)
+        self._arrived = corridor.stops and corridor.miss_m(xy) < within_m
 
     @property
     def _mode(self) -> Mode:
@@ -106,110 +96,115 @@ class BehaviorPlanner:
     def _planner(self) -> str:
         return self._mode.value if self._mode in (Mode.DWA, Mode.INFORMED) else "astar"
 
-    def _drive(self, t: float, outlook: Outlook, hits: Floats, course: Course) -> Command:
-        now = self._survey(np.array(outlook.state[:2]), course)
-        direct = Polyline(now.line.cut(0.0, now.line.station_of(now.target))).resampled(SPACING_M)
-        joined = (
-            direct
-            if course.line is None
-            else Polyline(np.vstack([now.xy, direct[min(round(_REJOIN_M / SPACING_M), len(direct) - 1) :]])).resampled(
-                SPACING_M
-            )
-        )
-        clear = (
-            least_gap_m(now.field, now.limits, joined[: round(_CLEAR_AHEAD_M / SPACING_M)])
-            > now.limits.margin_m + _CLEAR_GAP_M
-        )
-        searching = (
-            self._only is Mode.ASTAR if self._only else not clear or self._machine.stalls or self._mode is Mode.ASTAR
-        )
-        if not searching:
-            self._grid.reset()
-        static = self._grid.update(t, now) if searching else direct
-        people = np.concatenate([self.forecast.paths[~self.forecast.standing], self.forecast.bonds])
-        self._switch(t, self._assess(t, now, static, people, clear and not self._grid.on_detour), static)
-        self.path, stops = static, course.stops and math.dist(static[-1], course.goal) < 2.0
-        if self._mode is Mode.INFORMED:
-            self.path = self._sampler.update(now, people, static)
-            stops = stops and math.dist(self.path[-1], static[-1]) < 0.5
-        elif self._mode is Mode.YIELD and self._wait_at is not None:
-            self.path, stops = Polyline(np.array([now.xy, self._wait_at])).resampled(SPACING_M), True
-        elif self._mode is Mode.BACK_OUT and (reverse := self._back_out(outlook)):
-            return reverse
-        waiting = self._mode is Mode.YIELD and len(self.path) < 4
-        if self._mode is Mode.STUCK or self._grid.at_dead_end or waiting:
-            return braking(
-                outlook, now.limits, self._planner, self.trouble or ("giving way" if waiting else "no way through")
-            )
-        if not self._trail or math.dist(self._trail[-1], now.xy) > _TRAIL_SPACING_M:
-            self._trail.append(now.xy)
-        sees_behind = self._memory.half_view_rad > 3.1
-        reverse_mps = min(_REVERSE_MPS if sees_behind else 0.0, now.limits.speed_mps)
-        unseen_edge = course.fence.compress(np.hypot(*(course.fence - now.xy).T) > _KERB_SIGHT_M, axis=0)
-        near = np.vstack([hits, self._memory.points, unseen_edge])
-        command = self._dwa.command(
-            outlook,
-            now.limits,
-            self.path,
-            stops or self.blocked_at is not None,
-            now.field,
-            near,
-            self.forecast,
-            reverse_mps,
-        )
-        return replace(command, planner=self._planner)
+    def _progress(self, active: bool) -> Progress:
+        """A way is closed only for what is on it: not while the robot is held, nor when its wheels are at fault."""
+        trouble, blocked_at = self._machine.cause * (self._mode is Mode.STUCK), None
+        if active and trouble and self._corridor and (self._wheels_answer or trouble == reasons.WAY_BLOCKED):
+            line = self._corridor.line
+            ahead = None if line is None else Polyline(line).at(_REJOIN_M)
+            blocked_at = ahead if self._grid.blocked_at is None else self._grid.blocked_at
+        leg = self._corridor.leg if self._corridor else -1
+        return Progress(leg, self._arrived, active and self._grid.at_dead_end, trouble, blocked_at)
 
-    def _survey(self, xy: Floats, course: Course) -> Surrounds:
-        limits, forecast = self._robot.limits(course.speed_limit_mps), self.forecast
-        standing = (forecast.states[forecast.standing, None, :2] + _RING).reshape(-1, 2)
-        lasting = np.vstack([self._memory.points, course.fence, standing])
-        half_size_m = max(_CELL_M * _CELLS, 2.8 * self._robot.limits().speed_mps)
-        line = Polyline(np.array([xy, course.goal]) if course.line is None else course.line)
-        field = clearance_around(xy, half_size_m, half_size_m / _CELLS, lasting, limits)
-        return Surrounds(xy, line, line.at(half_size_m - 0.5), lasting, field, limits)
+    def _stand(self, world: World, outlook: Outlook, hold: Hold, now: LocalMap | None = None) -> Plan:
+        """An ordinary stop is made along the path that the robot was on."""
+        plan = Plan((SpeedLimit(0.0, hold.reason),), self._planner, self._progress(active=now is not None))
+        self._watch.rest()
+        if hold.urgent or self._path is None or self._corridor is None or not any(outlook.commanded):
+            return plan
+        now, line = now or self._survey(world, self._corridor, outlook, math.inf), Polyline(self._path.points)
+        rest = Polyline(line.cut(line.station_of(now.xy, 0.0, _REJOIN_M), line.length_m))
+        self._path = replace(self._path, points=rest.resampled(SPACING_M))
+        return replace(plan, path=self._path, costmap=now.costmap, edges=_unseen_edges(self._corridor, now))
 
-    def _assess(self, t: float, now: Surrounds, static: Floats, people: Floats, clear: bool) -> Situation:
-        if self._mode in (Mode.YIELD, Mode.STUCK) or self._grid.at_dead_end:
-            self._progress.rest()
-        stall, escaped = self._progress.update(t, now.xy, bool(self._machine.stalls))
-        self._machine.stalls *= not escaped
-        self._dead_end_since_s = (
-            (t if self._dead_end_since_s is None else self._dead_end_since_s) if self._grid.at_dead_end else None
-        )
-        crowded = False
-        if len(people) and len(static) * SPACING_M > _REJOIN_M:
-            crowded = (
-                cost_of(Problem(now.field, now.limits, now.xy, now.target, people), static[::3].copy())
-                > len(static) * SPACING_M + _CROWDED_COST_M
-            )
-        wait_at = place_to_yield(static, now.field, now.limits, self.forecast, self._side)
-        self._wait_at = self._wait_at if self._mode is Mode.YIELD else wait_at
-        no_path_s = 0.0 if self._dead_end_since_s is None else t - self._dead_end_since_s + 1e-3
-        return Situation(clear, crowded, wait_at is not None, stall, no_path_s)
-
-    def _switch(self, t: float, situation: Situation, static: Floats) -> None:
-        if self._only is None and (switch := self._machine.update(t, situation)):
-            self.switches.append(switch)
+    def _drive(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan:
+        now = self._survey(world, corridor, outlook, limits[0].speed_mps)
+        people = np.concatenate([world.forecast.paths[~world.forecast.standing], world.forecast.bonds])
+        static, clear = self._way_past_what_lasts(now, corridor)
+        situation = self._assess(world, now, static, people, clear)
+        if self._only is None and (switch := self._machine.update(self._free_s, situation)):
+            self.switches.append(replace(switch, t=world.t))
             if switch.mode is Mode.BACK_OUT:
-                self._grid.shunned = np.vstack([self._grid.shunned[-20:], static[min(4, len(static) - 1)]])
-                self._grid.reset()
+                self._grid.shun(static[min(4, len(static) - 1)])
+        if self._mode is Mode.STUCK or self._grid.at_dead_end:
+            stuck = self._machine.cause if self._mode is Mode.STUCK else reasons.NO_WAY_THROUGH
+            return self._stand(world, outlook, Hold(stuck), now)
+        path = self._path_of_mode(now, corridor, outlook, static, people)
+        if path is None:
+            return self._stand(world, outlook, Hold(reasons.GIVING_WAY), now)
+        self._path = path
+        if not path.backwards:
+            self._trail.extend(now.xy)
+        own = [SpeedLimit(self._sight_mps(world, path, outlook), reasons.SHORT_SIGHT)]
+        own += [SpeedLimit(_BACK_OUT_MPS, reasons.BACKING_OUT)] * (path.stops_for == reasons.BACKING_OUT)
+        own += [SpeedLimit(_SHUNT_MPS, reasons.TURNING_ROUND)] * (path.stops_for == reasons.TURNING_ROUND)
+        limits = tuple(sorted([*limits, *own], key=lambda limit: limit.speed_mps))
+        return Plan(limits, self._planner, self._progress(True), path, now.costmap, _unseen_edges(corridor, now))
 
-    def _back_out(self, outlook: Outlook) -> Command | None:
-        """Slowly, and only over ground that the robot has just driven on, or at the very start, by a hand's width."""
-        x, y, yaw = outlook.state[:3]
-        if len(self._trail) == 1:
-            self._trail.appendleft(self._trail[0] - _NUDGE_M * np.array([math.cos(yaw), math.sin(yaw)]))
-        if not self._trail:
-            return None
-        dx, dy = (x, y) - self._trail[0]
-        off_rad = math.remainder(math.atan2(dy, dx) - yaw, math.tau)
-        if math.hypot(dx, dy) < _TRAIL_SPACING_M or abs(off_rad) > 0.8:
-            return None
-        speed = -min(_BLIND_REVERSE_MPS, self._robot.max_speed)
-        return self._dwa.checked(
-            outlook,
-            self._robot.limits(),
-            Command(speed, 0.8 * off_rad, "astar", "backing out"),
-            self._memory.points,
-            self.forecast,
+    def _sight_mps(self, world: World, path: Path, outlook: Outlook) -> float:
+        """Never zero: the guard alone stops for want of sight, and says so."""
+        ahead_m, behind_m = world.seen.sight_m
+        sight_m = ahead_m, behind_m if world.sees_behind else math.nan
+        return max(
+            _SIGHT_SHARE * sight_speed_mps(sight_m, path.backwards, outlook, self._robot.limits()), _BACK_OUT_MPS
         )
+
+    def _survey(self, world: World, corridor: Corridor, outlook: Outlook, limit_mps: float) -> LocalMap:
+        xy, limits, forecast = np.array(outlook.state[:2]), self._robot.limits(limit_mps), world.forecast
+        standing = (forecast.states[forecast.standing, None, :2] + _RING).reshape(-1, 2)
+        lasting = np.vstack([world.obstacles, corridor.fence, standing])
+        half_size_m = max(_CELL_M * _CELLS, _HORIZON_S * self._robot.top_speed)
+        line = Polyline(np.array([xy, corridor.goal]) if corridor.line is None else corridor.line)
+        costmap = costmap_around(xy, half_size_m, half_size_m / _CELLS, lasting, limits)
+        return LocalMap(xy, line, line.at(half_size_m - 0.5), lasting, costmap, limits)
+
+    def _way_past_what_lasts(self, now: LocalMap, corridor: Corridor) -> tuple[Floats, bool]:
+        """The line itself, or a searched path; and whether the line is clear."""
+        joined = direct = Polyline(now.line.cut(0.0, now.line.station_of(now.target))).resampled(SPACING_M)
+        if corridor.line is not None:
+            onward = direct[min(round(_REJOIN_M / SPACING_M), len(direct) - 1) :]
+            joined = Polyline(np.vstack([now.xy, onward])).resampled(SPACING_M)
+        ahead_m = max(_CLEAR_AHEAD_M, _HORIZON_S * now.limits.speed_mps)
+        room_m = least_gap_m(now.costmap, now.limits, joined[: round(ahead_m / SPACING_M)]) - now.limits.margin_m
+        clear = room_m > _CLEAR_GAP_M
+        if self._mode is Mode.ASTAR or (self._only is None and (not clear or self._machine.stalls)):
+            return self._grid.update(self._last_s, now), clear and not self._grid.on_detour
+        self._grid.reset()
+        return direct, clear
+
+    def _assess(self, world: World, now: LocalMap, static: Floats, people: Floats, clear: bool) -> Situation:
+        # For a base with a turning radius, coming round is progress too.
+        ahead = to_world(world.pose, np.array([now.limits.turn_radius_m, 0.0]))
+        stall, escaped = self._watch.update(self._free_s, ahead, bool(self._machine.stalls))
+        self._wheels_answer |= abs(world.motion.velocity[0]) > STILL_MPS
+        crowded, length_m = False, len(static) * SPACING_M
+        if len(people) and length_m > _REJOIN_M:
+            problem = Problem(now.costmap, now.limits, now.xy, now.target, people)
+            crowded = cost_of(problem, static[::3].copy()) > length_m + _CROWDED_COST_M
+        wait_at = place_to_yield(static, now.costmap, now.limits, world.forecast, self._side)
+        self._wait_at = self._wait_at if self._mode is Mode.YIELD else wait_at
+        return Situation(clear, crowded, wait_at is not None, stall, escaped, self._grid.at_dead_end)
+
+    def _path_of_mode(
+        self, now: LocalMap, corridor: Corridor, outlook: Outlook, static: Floats, people: Floats
+    ) -> Path | None:
+        """None to stand and give way."""
+        at_goal = corridor.stops and math.dist(static[-1], corridor.goal) < _AT_GOAL_M
+        stops_for = reasons.NO_WAY_THROUGH if self._grid.blocked_at is not None else reasons.STOP_AHEAD * at_goal
+        paths, steers = [Path(static, stops_for)], now.limits.turn_radius_m > 0.0
+        if self._mode is Mode.YIELD and self._wait_at is not None:
+            self._watch.rest()
+            aside = Path(Polyline(np.array([now.xy, self._wait_at])).resampled(SPACING_M), reasons.GIVING_WAY)
+            return aside if len(aside.points) * SPACING_M > now.limits.footprint.front_m else None
+        back = self._trail.way_back(outlook.state[:3]) if self._mode is Mode.BACK_OUT else None
+        if back is not None and now.limits.reverse_mps:
+            return Path(Polyline(np.array([now.xy, back])).resampled(SPACING_M), reasons.BACKING_OUT, backwards=True)
+        if self._mode is Mode.INFORMED:
+            sampled = self._sampler.update(now, people, static)
+            paths.insert(0, Path(sampled, stops_for * (math.dist(sampled[-1], static[-1]) < _REJOIN_M / 4)))
+        heading_rad = corridor.heading_rad if at_goal else None
+        return self._shunting.drivable(self._last_s, now, outlook.state, paths, heading_rad) if steers else paths[0]
+
+
+def _unseen_edges(corridor: Corridor, now: LocalMap) -> Floats:
+    return corridor.fence.compress(np.hypot(*(corridor.fence - now.xy).T) > _KERB_SIGHT_M, axis=0)

@@ -1,4 +1,4 @@
-"""A* for the rectangular robot: costs from clearance, and a grid path made smooth enough to drive."""
+"""A* on the costmap: costs from clearance, and a grid path made smooth enough to drive."""
 
 import math
 
@@ -7,31 +7,32 @@ import numpy as np
 from trundle.arrays import Floats, Ints
 from trundle.geometry.plane import Polyline
 from trundle.jit import inner_kernel, kernel
+from trundle.perception.costmap import COMFORT_M, Costmap, footprint_gap_m, nearest_to, point_clearance_m
 from trundle.planning.astar import MAX_COST, cheapest_path
-from trundle.planning.clearance import COMFORT_M, Clearance, footprint_gap_m, nearest_to, point_clearance_m
-from trundle.planning.robot import Limits
+from trundle.robot.chassis import Limits
 
 SPACING_M = 0.1
-_SQUEEZE_COST = 3.0
-_ESCAPE_COST = 10.0
-_GOAL_SLACK_M = 1.5
+_SQUEEZE_COST = 3.0  # A metre with no room to spare is worth this much detour.
+_ESCAPE_COST = 10.0  # Where the robot does not fit but stands already, or has been stuck.
+_GOAL_SLACK_M = 1.5  # A point of the line may lie in an obstacle, and beside it is as good.
+_BAND_ROUNDS, _BAND_PUSH_M = 30, 0.02  # Enough to round a corner over half a metre.
 
 
-def plan_on_grid(field: Clearance, limits: Limits, start: Floats, goal: Floats, shunned: Floats) -> tuple[Floats, bool]:
+def plan_on_grid(costmap: Costmap, limits: Limits, start: Floats, goal: Floats, shunned: Floats) -> tuple[Floats, bool]:
     """A smooth path, and whether it gets to the goal or to the nearest place to it where the robot fits.
 
     If not, it gets as near as it can. `shunned` holds places where the robot got stuck; they cost more.
     """
-    origin = np.array([field.x0_m, field.y0_m])
-    entries, costs = _grid(field, limits, start, shunned)
-    first, last = (np.clip((xy - origin) // field.cell_m, 0, len(costs) - 1).astype(int) for xy in (start, goal))
-    end = last if entries[tuple(last)] else _nearest_open(entries, last, first, round(_GOAL_SLACK_M / field.cell_m))
+    origin = np.array([costmap.x0_m, costmap.y0_m])
+    entries, costs = _grid(costmap, limits, start, shunned)
+    first, last = (np.clip((xy - origin) // costmap.cell_m, 0, len(costs) - 1).astype(int) for xy in (start, goal))
+    end = last if entries[tuple(last)] else _nearest_open(entries, last, first, round(_GOAL_SLACK_M / costmap.cell_m))
     cells = cheapest_path(entries, costs, (int(first[0]), int(first[1])), (int(end[0]), int(end[1])))
-    path = np.vstack([start, origin + (cells[1:] + 0.5) * field.cell_m])
-    if math.dist(path[-1], goal) < field.cell_m:
+    path = np.vstack([start, origin + (cells[1:] + 0.5) * costmap.cell_m])
+    if math.dist(path[-1], goal) < costmap.cell_m:
         path = np.vstack([path[: max(len(path) - 1, 1)], goal])
-    straightened = Polyline(_shortcut(path, costs, origin, field.cell_m))
-    return relaxed(field, limits, straightened.resampled(SPACING_M)), bool((cells[-1] == end).all())
+    straightened = Polyline(_shortcut(path, costs, origin, costmap.cell_m))
+    return relaxed(costmap, limits, straightened.resampled(SPACING_M)), bool((cells[-1] == end).all())
 
 
 def _nearest_open(entries: Ints, cell: Ints, start: Ints, reach: int) -> Ints:
@@ -43,44 +44,47 @@ def _nearest_open(entries: Ints, cell: Ints, start: Ints, reach: int) -> Ints:
 @inner_kernel
 def squeeze_cost(limits: Limits, clearance_m: float) -> float:
     """Per metre: 1 in the open, and more as the sides come near obstacles."""
-    tightness = min(max(1.0 - (clearance_m - limits.half_width_m - limits.margin_m) / COMFORT_M, 0.0), 2.0)
+    tightness = min(max(1.0 - (clearance_m - limits.footprint.half_width_m - limits.margin_m) / COMFORT_M, 0.0), 2.0)
     return 1.0 + _SQUEEZE_COST * tightness**3
 
 
 @inner_kernel
-def path_cost(field: Clearance, limits: Limits, path: Floats) -> float:
+def path_cost(costmap: Costmap, limits: Limits, path: Floats) -> float:
     cost = 0.0
     for n in range(1, len(path)):
         length_m = math.hypot(path[n, 0] - path[n - 1, 0], path[n, 1] - path[n - 1, 1])
-        cost += length_m * squeeze_cost(limits, point_clearance_m(field, path[n, 0], path[n, 1]))
+        cost += length_m * squeeze_cost(limits, point_clearance_m(costmap, path[n, 0], path[n, 1]))
     return cost
 
 
 @kernel
-def _grid(field: Clearance, limits: Limits, start: Floats, shunned: Floats) -> tuple[Ints, Floats]:
-    entries = np.full(field.nearest.shape, 255, np.uint8)
-    costs = np.ones(field.nearest.shape, np.float32)
-    radius_m = math.hypot(limits.half_length_m, limits.half_width_m)
+def _grid(costmap: Costmap, limits: Limits, start: Floats, shunned: Floats) -> tuple[Ints, Floats]:
+    entries = np.full(costmap.nearest.shape, 255, np.uint8)
+    costs = np.ones(costmap.nearest.shape, np.float32)
+    radius_m = limits.footprint.radius_m
     # The middle of a gap can lie half a cell from any cell's centre.
-    needed_m = limits.margin_m - 0.4 * field.cell_m
-    narrowest_m = min(limits.half_width_m, limits.half_length_m) + needed_m
-    escape_m = min(point_clearance_m(field, start[0], start[1]), narrowest_m) - field.cell_m
+    needed_m = limits.margin_m - 0.4 * costmap.cell_m
+    narrowest_m = limits.footprint.inner_radius_m + needed_m
+    escape_m = min(point_clearance_m(costmap, start[0], start[1]), narrowest_m) - costmap.cell_m
     for i in range(len(entries)):
         for j in range(len(entries)):
-            if field.nearest[i, j] < 0:
+            if costmap.nearest[i, j] < 0:
                 continue
-            x, y = field.x0_m + (i + 0.5) * field.cell_m, field.y0_m + (j + 0.5) * field.cell_m
-            clearance_m = math.sqrt(field.squared_m2[i, j])
+            x, y = costmap.x0_m + (i + 0.5) * costmap.cell_m, costmap.y0_m + (j + 0.5) * costmap.cell_m
+            clearance_m = math.sqrt(costmap.squared_m2[i, j])
             costs[i, j] = squeeze_cost(limits, clearance_m)
             if clearance_m < radius_m + needed_m:
-                entries[i, j] = _fitting_steps(field, limits, x, y, needed_m) if clearance_m > narrowest_m else 0
+                entries[i, j] = _fitting_steps(costmap, limits, x, y, needed_m) if clearance_m > narrowest_m else 0
                 near_start = (x - start[0]) ** 2 + (y - start[1]) ** 2 < radius_m**2
                 if entries[i, j] != 255 and near_start and clearance_m > escape_m:  # Never trap it where it stands.
                     costs[i, j] += 0.0 if entries[i, j] else _ESCAPE_COST
                     entries[i, j] = 255
-    reach = math.ceil(radius_m / field.cell_m)
+    reach = math.ceil(radius_m / costmap.cell_m)
     for n in range(len(shunned)):
-        ci, cj = int((shunned[n, 0] - field.x0_m) / field.cell_m), int((shunned[n, 1] - field.y0_m) / field.cell_m)
+        ci, cj = (
+            int((shunned[n, 0] - costmap.x0_m) / costmap.cell_m),
+            int((shunned[n, 1] - costmap.y0_m) / costmap.cell_m),
+        )
         for i in range(max(ci - reach, 0), min(ci + reach + 1, len(costs))):
             for j in range(max(cj - reach, 0), min(cj + reach + 1, len(costs))):
                 costs[i, j] = min(
@@ -89,16 +93,21 @@ def _grid(field: Clearance, limits: Limits, start: Floats, shunned: Floats) -> t
     return entries, costs
 
 
-_HEADINGS = np.array([(math.cos(k * math.pi / 8), math.sin(k * math.pi / 8)) for k in range(8)])
+_HEADINGS = np.array([(math.cos(k * math.pi / 8), math.sin(k * math.pi / 8)) for k in range(16)])
+_BETWEEN_FIRST = np.array([*range(1, 16, 2), *range(0, 16, 2)])  # A heading between two steps serves both.
 
 
 @inner_kernel
-def _fitting_steps(field: Clearance, limits: Limits, x: float, y: float, needed_m: float) -> int:
-    """The steps for which the rectangle fits here, facing within a sixteenth of a turn of them."""
-    steps = 0
-    for k in (1, 3, 5, 7, 0, 2, 4, 6):
-        served = (1 << k // 2 | 1 << (k + 1) // 2 % 4) * 17
-        if steps & served != served and footprint_gap_m(field, limits, x, y, *_heading(k)) >= needed_m:
+def _fitting_steps(costmap: Costmap, limits: Limits, x: float, y: float, needed_m: float) -> int:
+    """The steps for which the footprint fits here, facing within a sixteenth of a turn of them."""
+    steps, shape = 0, limits.footprint
+    either_way = shape.is_box and shape.front_m == shape.rear_m and shape.middle_y_m == 0.0
+    for k in _BETWEEN_FIRST:
+        served = 1 << k // 2 | 1 << (k + 1) // 2 % 8
+        served = (served * 17 | served >> 4) & 255 if either_way else served
+        if either_way and k >= 8:
+            continue
+        if steps & served != served and footprint_gap_m(costmap, limits, x, y, *_heading(k)) >= needed_m:
             steps |= served
     return steps
 
@@ -140,19 +149,22 @@ def _line_cost(costs: Floats, origin: Floats, cell_m: float, path: Floats, first
 
 
 @kernel
-def relaxed(field: Clearance, limits: Limits, path: Floats) -> Floats:
+def relaxed(costmap: Costmap, limits: Limits, path: Floats) -> Floats:
     """An elastic band: each point is drawn between its neighbours and pushed off obstacles."""
     band = path.copy()
-    comfortable_m = limits.half_width_m + limits.margin_m + COMFORT_M
-    for _ in range(30):
+    comfortable_m = limits.footprint.half_width_m + limits.margin_m + COMFORT_M
+    for _ in range(_BAND_ROUNDS):
         for n in range(1, len(band) - 1):
             x = (band[n - 1, 0] + 2.0 * band[n, 0] + band[n + 1, 0]) / 4
             y = (band[n - 1, 1] + 2.0 * band[n, 1] + band[n + 1, 1]) / 4
-            nearest = nearest_to(field, x, y)
+            # It is the body's middle that needs the room, and the base frame may be to one side of that.
+            tx, ty = band[n + 1, 0] - band[n - 1, 0], band[n + 1, 1] - band[n - 1, 1]
+            aside = limits.footprint.middle_y_m / math.sqrt(tx * tx + ty * ty + 1e-12)
+            nearest = nearest_to(costmap, x - aside * ty, y + aside * tx)
             if nearest >= 0:
-                dx, dy = x - field.points[nearest, 0], y - field.points[nearest, 1]
+                dx, dy = x - aside * ty - costmap.points[nearest, 0], y + aside * tx - costmap.points[nearest, 1]
                 clearance_m = max(math.hypot(dx, dy), 1e-6)
-                push_m = 0.02 * min(max(comfortable_m - clearance_m, 0.0) / COMFORT_M, 1.2) ** 3
+                push_m = _BAND_PUSH_M * min(max(comfortable_m - clearance_m, 0.0) / COMFORT_M, 1.2) ** 3
                 x, y = x + push_m * dx / clearance_m, y + push_m * dy / clearance_m
             band[n, 0], band[n, 1] = x, y
     return band

@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 from enum import Enum
 
-_CALM_S = 1.0
-_BACK_OUT_S = 1.5
-_YIELD_S = 12.0
-_STALLS_BEFORE_HELP = 6
+from trundle.robot import reasons
+
+_CALM_S = 1.0  # A cause must have been gone for this long, so that modes do not flicker.
+_BACK_OUT_S = 1.8  # About a foot, which is enough to try another heading.
+_YIELD_S = 12.0  # Whoever has not come through by then is not coming.
+_STALLS_BEFORE_HELP = 6  # Three rounds of searching and backing out.
 _RETRY_S = 5.0
-_BLOCKED_S = 8.0
+_BLOCKED_S = 8.0  # Longer than a group of people takes to walk by.
 
 
 class Mode(str, Enum):
@@ -31,8 +33,10 @@ class Situation:
     """Someone is coming through a narrow place ahead."""
     stall: str = ""
     """`no progress` or `oscillation`, at the moment that either is noticed."""
-    no_path_s: float = 0.0
-    """How long the robot has stood before something that the searches find no way round."""
+    escaped: bool = False
+    """The robot has got well away from where it stalled."""
+    dead_end: bool = False
+    """It stands before something that the searches find no way round."""
 
 
 @dataclass(frozen=True)
@@ -48,9 +52,11 @@ class ModeMachine:
         self.stalls = 0
         """Since the last real progress."""
         self._since_s = self._cluttered_s = self._crowded_s = self._oncoming_s = self._yielded_s = -math.inf
+        self._open_s = math.inf
 
     def update(self, t: float, now: Situation) -> Switch | None:
-        self.stalls += bool(now.stall)
+        self.stalls = self.stalls * (not now.escaped) + bool(now.stall)
+        self._open_s = min(self._open_s, t) if now.dead_end else t
         self._cluttered_s = t if not now.clear or self.stalls else self._cluttered_s
         self._crowded_s = t if now.crowded else self._crowded_s
         self._oncoming_s = t if now.oncoming else self._oncoming_s
@@ -64,20 +70,20 @@ class ModeMachine:
     def _next(self, t: float, now: Situation) -> tuple[Mode, str]:
         stay, elapsed_s = (self.mode, ""), t - self._since_s
         if self.mode is Mode.STUCK:
-            return (Mode.ASTAR, "trying again") if elapsed_s > _RETRY_S and not now.no_path_s else stay
-        if now.no_path_s > _BLOCKED_S:
-            return Mode.STUCK, "way_blocked"
+            return (Mode.ASTAR, "trying again") if elapsed_s > _RETRY_S and not now.dead_end else stay
+        if t - self._open_s > _BLOCKED_S:
+            return Mode.STUCK, reasons.WAY_BLOCKED
         if self.mode is Mode.BACK_OUT:
             return (Mode.ASTAR, "backed out") if elapsed_s > _BACK_OUT_S else stay
         if self.mode is Mode.YIELD:
             return (Mode.ASTAR, "gave way") if t - self._oncoming_s > _CALM_S or elapsed_s > _YIELD_S else stay
         if now.stall and self.stalls >= _STALLS_BEFORE_HELP:
-            return Mode.STUCK, "no_progress"
+            return Mode.STUCK, reasons.NO_PROGRESS
         if now.stall:
             return Mode.BACK_OUT if self.mode is Mode.ASTAR else Mode.ASTAR, now.stall
         if now.oncoming and t - self._yielded_s > 2 * _CALM_S:
             return Mode.YIELD, "someone in a narrow place"
-        if t - self._crowded_s < _CALM_S and not (self.stalls or now.no_path_s):
+        if t - self._crowded_s < _CALM_S and not (self.stalls or now.dead_end):
             return Mode.INFORMED, "people ahead"
         if t - self._cluttered_s < _CALM_S:
             return Mode.ASTAR, "obstacle on the way"

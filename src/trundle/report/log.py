@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.cycle import Cycle
 from trundle.geometry.trajectory import Trajectory
 from trundle.localization.estimate import State
-from trundle.planning.mission import Phase
+from trundle.mission.status import Phase
 from trundle.report.overlays import Overlays
-from trundle.stack import Cycle
 
 STATES = tuple(state.value for state in State)
 PLANNERS = ("dwa", "astar", "informed")
@@ -59,7 +59,7 @@ class RunLog:
         estimate, command = cycle.estimate, cycle.command
         step_s = max((estimate.stamp_ns - self.stamps_ns[-1]) * 1e-9, 0.0) if self.stamps_ns else 0.0
         x, y = (math.nan, math.nan) if estimate.T_map_base is None else estimate.T_map_base[:2, 3]
-        driving = cycle.phase in (Phase.DRIVING, Phase.CROSSING)
+        driving = cycle.status.phase in (Phase.DRIVING, Phase.CROSSING)
         row = {
             "time_s": self.now_s + step_s,
             "x": x,

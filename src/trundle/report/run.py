@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.cycle import Cycle
 from trundle.files.documents import dump_document
 from trundle.files.tum import format_row, format_stamp
 from trundle.geometry.trajectory import Trajectory
 from trundle.localization.estimate import Metrics, State
 from trundle.maps.store import MapStore
-from trundle.planning.mission import Phase
+from trundle.mission.status import Phase
 from trundle.planning.modes import Switch
 from trundle.report.log import PLANNERS, STATES, Event, RunLog, Scenery
 from trundle.report.run_page import write_run_page
 from trundle.settings import Settings
-from trundle.stack import Cycle
 
 _log = logging.getLogger(__name__)
 _SAME_FALL_M = 3.0
@@ -61,7 +61,7 @@ class RunRecorder(ExitStack):
         numbers = (f"{value:.5g}" for value in (estimate.error_bound_m, *astuple(estimate.metrics)))
         self._localization.writerow([stamp, estimate.state.value, *numbers, estimate.reason])
         velocity = f"{command.speed:.3f}", f"{command.yaw_rate:.3f}"
-        self._commands.writerow([stamp, *velocity, command.planner, cycle.phase.value, command.reason])
+        self._commands.writerow([stamp, *velocity, command.planner, cycle.phase, command.reason])
         self.log.add(cycle)
         self._note_changes(cycle)
 
@@ -105,9 +105,9 @@ class RunRecorder(ExitStack):
         status = cycle.status
         if (state := cycle.estimate.state) is not self._state:
             self._note("localization", f"{state.value}: {cycle.estimate.reason}".rstrip(": "), state is State.LOST)
-        if cycle.phase is not self._phase:
-            self._note("mission", f"{cycle.phase.value}: {status.failure}".rstrip(": "), cycle.phase is Phase.FAILED)
-        if (switch := status.switch) and switch != self._switch:
+        if status.phase is not self._phase:
+            self._note("mission", f"{cycle.phase}: {status.failure}".rstrip(": "), status.phase is Phase.FAILED)
+        if (switch := cycle.switch) and switch != self._switch:
             self._note("planner", f"{switch.mode.value}: {switch.cause}", bool(status.trouble))
             self._switch = switch
         if status.caution != self._caution:
@@ -118,7 +118,7 @@ class RunRecorder(ExitStack):
                 self.log.events.append(
                     Event(self.log.now_s, "people", f"someone lies at {x:.1f}, {y:.1f}", (x, y), True)
                 )
-        self._state, self._phase, self._caution = state, cycle.phase, status.caution
+        self._state, self._phase, self._caution = state, status.phase, status.caution
         self.log.route = status.route_map if len(status.route_map) else self.log.route
 
     def _note(self, kind: str, text: str, alarming: bool) -> None:

@@ -8,25 +8,29 @@ import numpy as np
 from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import exp
 from trundle.jit import kernel
+from trundle.robot.footprint import Footprint, gap_m, shape_of
 from trundle.sensors.measurements import Scan
-from trundle.settings import Settings
+from trundle.settings import RobotSettings, Settings
 
 _KNOTS = 128  # One pose per 0.8 ms of a 10 Hz sweep: under 2 mm of error at 4 m/s.
 _GOLDEN_FRACTION = 0.6180339887498949
 _NO_TIMES = np.empty(0, np.float32)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Crop:
     """Which returns are kept: those within range and outside the robot's own body."""
 
     max_range_m: float
-    body_length_m: float = 0.0
-    body_width_m: float = 0.0
+    body: Footprint
+
+    @classmethod
+    def around(cls, robot: RobotSettings, max_range_m: float) -> "Crop":
+        return cls(max_range_m, shape_of(robot))
 
     @classmethod
     def of(cls, settings: Settings) -> "Crop":
-        return cls(settings.sensors.max_range_m, settings.robot.length_m, settings.robot.width_m)
+        return cls.around(settings.robot, settings.sensors.max_range_m)
 
 
 def deskew(scan: Scan, twist: Floats, crop: Crop, at_ns: int | None = None, max_points: int | None = None) -> Floats:
@@ -47,8 +51,7 @@ def deskew(scan: Scan, twist: Floats, crop: Crop, at_ns: int | None = None, max_
         (_KNOTS - 1) / (last_s - first_s) if last_s > first_s else 0.0,
         min(total, max_points or total),
         float(crop.max_range_m),
-        crop.body_length_m / 2,
-        crop.body_width_m / 2,
+        crop.body,
     )
 
 
@@ -73,8 +76,7 @@ def _deskew(
     knots_per_s: float,
     count: int,
     max_range_m: float,
-    half_length_m: float,
-    half_width_m: float,
+    body: Footprint,
 ) -> Floats:
     result = np.empty((count, 3))
     stride = len(points) / max(count, 1)
@@ -89,7 +91,7 @@ def _deskew(
         x = T[0, 0] * px + T[0, 1] * py + T[0, 2] * pz + T[0, 3]
         y = T[1, 0] * px + T[1, 1] * py + T[1, 2] * pz + T[1, 3]
         z = T[2, 0] * px + T[2, 1] * py + T[2, 2] * pz + T[2, 3]
-        if abs(x) < half_length_m and abs(y) < half_width_m:
+        if x * x + y * y < body.radius_m**2 and gap_m(body, x, y, 1.0, 0.0, 0.0) < 0.0:
             continue
         k = min(max(int((times_s[i] - first_s) * knots_per_s + 0.5), 0), len(knots) - 1) if len(times_s) else 0
         for axis in range(3):

@@ -6,6 +6,8 @@ from typing import TypeAlias
 
 from trundle.arrays import Floats, Pixels, Transform
 
+MAX_POINTS = 4_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Scan:
@@ -39,6 +41,11 @@ class Imu:
     angular_velocity_radps: Floats
     acceleration_mps2: Floats
     """Points up at rest."""
+
+    @property
+    def is_sound(self) -> bool:
+        """Finite, and within the range of any real IMU."""
+        return bool((abs(self.angular_velocity_radps) < 100.0).all() and (abs(self.acceleration_mps2) < 1e4).all())
 
 
 @dataclass(frozen=True, eq=False)

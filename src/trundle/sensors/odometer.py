@@ -1,7 +1,6 @@
 """The last moments of wheel odometry, as perception, planning and the guard use it."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from trundle.arrays import Floats, Transform
 from trundle.geometry.plane import Pose2, compose, frame_between, wrap
 from trundle.geometry.poses import inverse, planar
 from trundle.geometry.trajectory import Trajectory
+from trundle.robot.kinematics import Motion
 from trundle.sensors.measurements import Odometry
 
 CLOCK_JUMP_NS = 2 * 10**9
@@ -19,26 +19,6 @@ _JUMP_M, _FASTEST_MPS = 1.0, 50.0  # Bags may come from cars.
 _LEAP_M, _LEAP_RAD = 0.1, 0.15  # Beyond the noise of any wheels, and about the margin at the footprint's corners.
 _HARDEST_MPS2, _HARDEST_RADPS2 = 10.0, 50.0  # The most that the settings allow.
 _LATE_IN_A_ROW = 3  # Late samples come among fresh ones. With none between them, the clock has gone back.
-_SETTLING_S = 0.5  # The tracker needs this long to confirm its tracks again.
-
-
-@dataclass(frozen=True)
-class Motion:
-    """The latest that odometry has told."""
-
-    t: float
-    pose: Pose2
-    velocity: tuple[float, float]
-    """Speed and yaw rate."""
-    velocity_age_s: float = 0.0
-    """A velocity from two poses is that of the moment between them."""
-    origin: Pose2 = (0.0, 0.0, 0.0)
-    """Where the first odom frame lies in the present one. It changes when odometry is reset."""
-    reset_s: float = -math.inf
-
-    @property
-    def was_just_reset(self) -> bool:
-        return 0.0 <= self.t - self.reset_s < _SETTLING_S
 
 
 class ResetWatch:

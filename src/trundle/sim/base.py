@@ -1,4 +1,4 @@
-"""A differential-drive base with limited acceleration, a delay and a command timeout."""
+"""A base with limited acceleration, reverse speed and turning radius, a delay and a command timeout."""
 
 from collections import deque
 
@@ -28,8 +28,11 @@ class Base:
         while self._on_the_way and self._on_the_way[0][0] <= now_ns:
             self._target = self._on_the_way.popleft()
         speed, yaw_rate = self._target[1:] if now_ns - self._target[0] <= COMMAND_TIMEOUT_NS else (0.0, 0.0)
+        speed = max(speed, -self._limits.max_reverse_speed_mps)
         speed = _towards(self.speed_mps, speed, self._limits.max_accel_mps2 * duration_s)
         yaw_rate = _towards(self.yaw_rate_radps, yaw_rate, self._limits.max_yaw_accel_radps2 * duration_s)
+        if radius_m := self._limits.min_turn_radius_m:
+            yaw_rate = _towards(0.0, yaw_rate, abs(speed) / radius_m)
         distance_m, turn_rad = (
             (self.speed_mps + speed) * duration_s / 2,
             (self.yaw_rate_radps + yaw_rate) * duration_s / 2,

@@ -29,6 +29,7 @@ _COUNTS = (
     "at_fault_collisions",
     "left_walkable",
     "hard_brakings",
+    "unfollowable_commands",
     "wrong_poses",
     "scans",
     "distance_m",
@@ -43,7 +44,7 @@ def run_campaign(count: int, seed: int, settings: Settings, output: Path, progre
     waiting = output.with_name(f".{output.name}.resume-{checksum(f'{seed} {dump_document(settings)}'.encode())[:10]}")
     names = [f"{index + 1:04d}" for index in range(count)]
     for _ in progress([None], "Compiling", None):
-        warm_all()
+        warm_all(settings)
     workers = len(os.sched_getaffinity(0))
     # A district's first delivery surveys it. It starts early, so that the other workers do not wait for the map.
     order = sorted(range(count), key=lambda k: k - (0 if k % DELIVERIES_PER_DISTRICT else 3 * workers))

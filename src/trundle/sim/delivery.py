@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 import shapely
 
 from trundle.bags.writer import BagWriter
+from trundle.cycle import Cycle
 from trundle.files.atomic import replacing_folder
 from trundle.files.documents import dump_document
 from trundle.files.progress import Progress, quiet
@@ -19,11 +20,10 @@ from trundle.files.tum import write_tum
 from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.maps.store import MapStore
-from trundle.planning.mission import Phase
-from trundle.planning.status import Status
+from trundle.mission.status import Phase, Status
 from trundle.report.log import Event, Scenery
 from trundle.report.run import RunRecorder
-from trundle.sensors.measurements import Scan
+from trundle.sensors.measurements import Odometry, Scan
 from trundle.settings import Settings
 from trundle.sim.faults import Saboteur, SpoilableStore
 from trundle.sim.generate import generate_district
@@ -32,7 +32,7 @@ from trundle.sim.referee import Referee
 from trundle.sim.scenario import Scenario
 from trundle.sim.survey import district_map, with_street_map
 from trundle.sim.world import World
-from trundle.stack import Cycle, Latencies, Stack
+from trundle.stack import Latencies, Stack
 from trundle.warmup import warm_all
 
 _LOADING_S = 3.0
@@ -54,8 +54,8 @@ def simulate(
             scratch = Path(resources.enter_context(TemporaryDirectory()))
             store = with_street_map(store, district, np.array(scenario.footway_offset_m), scratch / "map")
         for _ in progress([None], "Compiling", None):
-            warm_all()
-        stack = resources.enter_context(closing(make_stack(store, scenario, settings)))
+            warm_all(settings)
+        stack = resources.enter_context(make_stack(store, scenario, settings))
         recorder = resources.enter_context(RunRecorder(folder, settings))
         writer = resources.enter_context(BagWriter(folder / "bag")) if record else None
         for cycle in progress(drive(world, stack, scenario, writer), "Delivering", None):
@@ -90,14 +90,14 @@ def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencie
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:
     """Until the stack says that it is done, or time is up."""
-    stack.pilot.go_to(*map(np.array, (*scenario.via, scenario.goal)))
+    stack.go_to(*scenario.via, scenario.goal)
     paused_s, saboteur = 0.0, Saboteur(scenario.faults)
-    while world.time_s < scenario.time_limit_s and stack.pilot.phase not in (Phase.DELIVERED, Phase.FAILED):
-        paused_s = paused_s + SWEEP_S if stack.pilot.phase is Phase.PAUSED else 0.0
+    while world.time_s < scenario.time_limit_s and (phase := stack.status.phase) not in (Phase.DELIVERED, Phase.FAILED):
+        paused_s = paused_s + SWEEP_S if phase is Phase.PAUSED else 0.0
         if scenario.operator:
-            stack.pilot.permit_crossing(world.now_ns + saboteur.clock_offset_ns(world.time_s) + 10**9)
+            stack.permit_crossing()
             if paused_s > _LOADING_S:
-                stack.pilot.resume()
+                stack.resume()
         stack.camera_worker.stalled = saboteur.is_on("inference_stall", world.time_s)
         if isinstance(stack.store, SpoilableStore):
             stack.store.spoilt_at = np.array(scenario.goal) if saboteur.is_on("corrupt_tile", world.time_s) else None
@@ -109,14 +109,14 @@ def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | No
                 if writer is not None:
                     writer.write(measurement, now_ns)
                 if (cycle := stack.feed(measurement, now_ns)) is not None:
-                    world.base.command(world.now_ns, cycle.command.speed, cycle.command.yaw_rate)
+                    world.command(cycle.speed, cycle.yaw_rate)
                     yield cycle
-            if (stop := stack.watchdog.tick(now_ns)) is not None:
-                world.base.command(world.now_ns, stop.speed, stop.yaw_rate)
+            if isinstance(made, Odometry) and (instead := stack.tick_at(now_ns)) is not None:
+                world.command(instead.speed, instead.yaw_rate)
 
 
 def verdict(world: World, stack: Stack, scenario: Scenario) -> dict[str, Any]:
-    return judged(world.referee, stack.pilot.status(), world.base.pose, world.base.speed_mps, scenario)
+    return judged(world.referee, stack.status, world.base.pose, world.base.speed_mps, scenario)
 
 
 def judged(referee: Referee, status: Status, pose: Pose2, speed_mps: float, scenario: Scenario) -> dict[str, Any]:
@@ -133,6 +133,7 @@ def judged(referee: Referee, status: Status, pose: Pose2, speed_mps: float, scen
         "at_fault_collisions": sum(contact.at_fault for contact in contacts),
         "left_walkable": sum(incident.kind == "off_walkable" for incident in referee.incidents),
         "hard_brakings": sum(incident.kind == "hard_braking" for incident in referee.incidents),
+        "unfollowable_commands": referee.unfollowable_commands,
         "distance_m": round(referee.distance_m, 2),
         "closest_person_m": round(referee.closest_person_m, 3) if math.isfinite(referee.closest_person_m) else None,
     }

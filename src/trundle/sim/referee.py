@@ -7,10 +7,11 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Pose2
+from trundle.geometry.plane import Pose2, to_world
+from trundle.robot.footprint import shape_of
 from trundle.settings import RobotSettings
 from trundle.sim.bodies import Body
-from trundle.sim.scene import Solid, rectangle
+from trundle.sim.scene import Solid, polygon
 
 ARRIVAL_M = 0.5
 _MOVING_MPS = 0.1
@@ -36,11 +37,11 @@ class Referee:
         self._tree = shapely.STRtree([solid.outline for solid in self._solids])
         self._last_seen_s: dict[tuple[str, str], float] = {}
         self.incidents: list[Incident] = []
-        self.distance_m = 0.0
+        self.distance_m, self.unfollowable_commands = 0.0, 0
         self.closest_person_m = math.inf
 
     def footprint(self, pose: Pose2) -> shapely.Polygon:
-        return rectangle(pose, self._robot.length_m, self._robot.width_m)
+        return polygon(to_world(pose, shape_of(self._robot).corners))
 
     def watch(
         self, time_s: float, pose: Pose2, speed_mps: float, step_s: float, bodies: list[Body], age_s: float
@@ -53,7 +54,7 @@ class Referee:
         if not shapely.covers(self._walkable, footprint):
             self.note(Incident(time_s, "off_walkable", "left the walkable area", pose[:2]))
         for body in bodies:
-            if math.dist(body.pose[:2], pose[:2]) > body.length_m + 3.0:
+            if math.dist(body.pose[:2], pose[:2]) > body.length_m + shape_of(self._robot).radius_m + 3.0:
                 continue
             gap_m = footprint.distance(body.outline(age_s))
             if body.kind == "person":
@@ -62,6 +63,17 @@ class Referee:
                 ahead_m = np.subtract(body.pose[:2], pose[:2]) @ [math.cos(pose[2]), math.sin(pose[2])]
                 driving_at = abs(speed_mps) > _MOVING_MPS and ahead_m * speed_mps > 0
                 self.note(Incident(time_s, "contact", body.kind, pose[:2], bool(driving_at or body.kind != "person")))
+
+    def hear(self, speed_mps: float, yaw_rate_radps: float) -> None:
+        """A command: is it too fast either way, or too tight?"""
+        robot = self._robot
+        excesses = (
+            speed_mps - robot.max_speed_mps,
+            -speed_mps - robot.max_reverse_speed_mps,
+            abs(yaw_rate_radps) - robot.max_yaw_rate_radps,
+            abs(yaw_rate_radps) * robot.min_turn_radius_m - abs(speed_mps),
+        )
+        self.unfollowable_commands += max(excesses) > 1e-6
 
     def has_arrived(self, pose: Pose2, speed_mps: float, goal: Floats) -> bool:
         return math.dist(pose[:2], goal) <= ARRIVAL_M and abs(speed_mps) < _MOVING_MPS

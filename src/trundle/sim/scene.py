@@ -44,14 +44,14 @@ class Solid:
 
 
 def rectangle(pose: Pose2, length_m: float, width_m: float) -> shapely.Polygon:
-    return _polygon(to_world(pose, _UNIT_SQUARE * [length_m, width_m]))
+    return polygon(to_world(pose, _UNIT_SQUARE * [length_m, width_m]))
 
 
 def disc(xy: Floats, radius_m: float) -> shapely.Polygon:
-    return _polygon(_UNIT_DISC * radius_m + xy)
+    return polygon(_UNIT_DISC * radius_m + xy)
 
 
-def _polygon(corners: Floats) -> shapely.Polygon:
+def polygon(corners: Floats) -> shapely.Polygon:
     return cast(shapely.Polygon, shapely.polygons(corners))  # Several times as fast as the constructor.
 
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import shapely
 import trimesh
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -13,12 +14,13 @@ from trundle.arrays import Floats
 from trundle.files.atomic import replacing_folder
 from trundle.files.documents import dump_document
 from trundle.files.progress import Progress, quiet
+from trundle.robot.footprint import shape_of
 from trundle.settings import Settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.district import KERB_M, WORLD_ORIGIN
 from trundle.sim.generate import generate_district
 from trundle.sim.scenario import Scenario
-from trundle.sim.scene import flat
+from trundle.sim.scene import Solid, flat
 from trundle.sim.sensors import Receiver
 from trundle.sim.survey import district_map
 from trundle.sim.world import World
@@ -35,6 +37,7 @@ _COLOURS = {
     "tree": "0.35 0.25 0.15",
     "obstacle": "0.8 0.45 0.15",
 }
+_BODY_HEIGHTS_M = 0.08, 0.56
 _UNTOUCHABLE = ("foliage", "lawn", "roadway")
 
 
@@ -50,7 +53,9 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
     for kind, outline in world.patches:
         parts[kind].append(flat(outline, KERB_M + 0.002))
     with replacing_folder(output, "Gazebo world") as folder:
-        for name, meshes in parts.items():
+        body = shape_of(settings.robot)
+        shell = Solid("robot", shapely.Polygon(body.corners), *_BODY_HEIGHTS_M)
+        for name, meshes in (parts | {"robot": [shell.triangles()]}).items():
             triangles = np.vstack(meshes)
             # Gazebo draws, and its LiDAR sees, only the front of a triangle.
             both_sides = trimesh.triangles.to_kwargs(np.vstack([triangles, triangles[:, ::-1]]))
@@ -62,6 +67,8 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
             meshes=[(name, _COLOURS.get(name, "0.3 0.35 0.5"), name not in _UNTOUCHABLE) for name in parts],
             origin=WORLD_ORIGIN,
             robot=settings.robot,
+            body=body,
+            asin=math.asin,
             start=_pose((*scenario.start[:2], KERB_M + 0.01, 0, 0, scenario.start[2])),
             lidar=scenario.lidar,
             camera=scenario.camera or CameraSpec(),

@@ -82,6 +82,10 @@ class World:
     def time_s(self) -> float:
         return (self.now_ns - START_NS) * 1e-9
 
+    def command(self, speed_mps: float, yaw_rate_radps: float) -> None:
+        self.referee.hear(speed_mps, yaw_rate_radps)
+        self.base.command(self.now_ns, speed_mps, yaw_rate_radps)
+
     def sweep(self) -> Iterator[Measurement]:
         """Run for one turn of the LiDAR, yielding each measurement when it is made and the scan last."""
         while self._kidnaps and self._kidnaps[0].at_s <= self.time_s:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from trundle.arrays import Bools, Floats
-from trundle.planning.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor, constant_velocity, features
+from trundle.perception.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor, constant_velocity, features
 
 _FRAMES_PER_SAMPLE = 10
 _HIDDEN, _DECAY, _ITERATIONS = 64, 1e-4, 600

@@ -2,10 +2,12 @@
 std_msgs/Header header
 
 string phase          # idle, driving, waiting, crossing, paused, delivered or failed
-string reason         # Why the robot is held back or has failed, if it is or has.
+string reason         # Why the robot is slow, stands or has failed, if so.
 string needs_help     # way_blocked or no_progress, while it keeps trying.
 string planner        # dwa, astar or informed
 string planner_cause  # Why it last changed.
 float32 distance_m    # Still to go.
 float32 eta_s
 geometry_msgs/Point[] fallen_people  # In the map.
+float32[] limits_mps                 # Every speed limit in force, the lowest first,
+string[] limit_reasons               # and the reason for each.

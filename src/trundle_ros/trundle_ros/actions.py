@@ -3,9 +3,9 @@
 from typing import Any
 
 from trundle.perception.surroundings import Surroundings
+from trundle.perception.warmup import warm_actions
 from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
-from trundle.warmup import warm_actions
 from trundle_msgs import msg as interfaces
 from trundle_ros import convert
 from trundle_ros.heartbeat import Heart

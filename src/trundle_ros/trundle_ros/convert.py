@@ -1,7 +1,6 @@
 """The library's values as ROS messages, and back."""
 
 from array import array
-from dataclasses import astuple
 from typing import Any
 
 import numpy as np
@@ -14,18 +13,15 @@ from std_msgs.msg import Header
 from trundle.arrays import Floats, Pixels, Transform
 from trundle.errors import BadMessage
 from trundle.geometry.poses import level_at, planar, quaternion_of
-from trundle.localization.estimate import Estimate, Metrics, State
 from trundle.messages.decoder import decode_pose, stamp_of
 from trundle.perception.acting import Acting
 from trundle.perception.ground import CELL_M, Ground
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Mover
-from trundle.planning.robot import Command
-from trundle.planning.status import Status
+from trundle.perception.tracking import Track
+from trundle.robot.command import Command
+from trundle.safety.state import SafetyState
 from trundle_msgs import msg as interfaces
 from trundle_ros.topics import MAP_FRAME
-
-_POSITION_FIRST = np.ix_([3, 4, 5, 0, 1, 2], [3, 4, 5, 0, 1, 2])
 
 
 def header(stamp_ns: int, frame: str) -> Any:
@@ -36,11 +32,6 @@ def header(stamp_ns: int, frame: str) -> Any:
 def pose_message(T: Transform) -> Any:
     (x, y, z), (qx, qy, qz, qw) = T[:3, 3].tolist(), quaternion_of(T).tolist()
     return Pose(position=Point(x=x, y=y, z=z), orientation=Quaternion(x=qx, y=qy, z=qz, w=qw))
-
-
-def fill_pose(message: Any, T: Transform, covariance: Floats) -> None:
-    """For a `PoseWithCovariance`."""
-    message.pose, message.covariance = pose_message(T), covariance[_POSITION_FIRST].reshape(-1)
 
 
 def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Transform) -> Any:
@@ -69,18 +60,19 @@ def command_from(message: Any) -> Command:
     return Command(twist.linear.x, twist.angular.z)
 
 
-def mission_message(stamp_ns: int, status: Status, command: Command) -> Any:
-    return interfaces.Mission(
-        header=header(stamp_ns, MAP_FRAME),
-        phase=status.phase.value,
-        reason=status.failure or command.reason,
-        needs_help=status.trouble,
-        planner=command.planner,
-        planner_cause=status.switch.cause if status.switch else "",
-        distance_m=float(status.remaining_m),
-        eta_s=float(status.eta_s),
-        fallen_people=[Point(x=x, y=y) for x, y in status.fallen_map.tolist()],
+def safety_message(safety: SafetyState, frame: str) -> Any:
+    return interfaces.Safety(
+        header=header(safety.stamp_ns, frame),
+        command=twist_message(safety.command),
+        intervention=safety.intervention,
+        holds=safety.holds,
+        operated=safety.operated,
     )
+
+
+def safety_from(message: Any) -> SafetyState:
+    command = command_from(message.command)
+    return SafetyState(stamp_of(message), command, message.intervention, message.holds, message.operated)
 
 
 def path_message(stamp_ns: int, frame: str, points: Floats) -> Any:
@@ -151,41 +143,15 @@ def actions_from(message: Any) -> list[Acting]:
     ]
 
 
-def estimate_message(estimate: Estimate, duration_ms: float) -> Any:
-    message = interfaces.Localization(
-        header=header(estimate.stamp_ns, MAP_FRAME),
-        state=estimate.state.value,
-        reason=estimate.reason,
-        error_bound_m=float(estimate.error_bound_m),
-        evidence=array("f", astuple(estimate.metrics)),
-        duration_ms=duration_ms,
-        has_wheels=estimate.has_wheels,
-        pose_in_odom=pose_message(estimate.T_odom_base),
-    )
-    if estimate.T_map_base is not None and estimate.covariance is not None:
-        fill_pose(message.pose_in_map, estimate.T_map_base, estimate.covariance)
-    return message
-
-
-def estimate_from(message: Any) -> Estimate:
-    in_map, in_odom = (
-        decode_pose(p.position, p.orientation, "a pose") for p in (message.pose_in_map.pose, message.pose_in_odom)
-    )
-    state, covariance = State(message.state), np.reshape(message.pose_in_map.covariance, (6, 6))[_POSITION_FIRST]
-    pose = None if state is State.LOST else in_map
-    known = message.error_bound_m, message.has_wheels, covariance, message.reason, Metrics(*message.evidence)
-    return Estimate(stamp_of(message), state, pose, in_odom, *known)
-
-
-def _mover_messages(movers: tuple[Mover, ...]) -> list[Any]:
+def _mover_messages(movers: tuple[Track, ...]) -> list[Any]:
     return [
         interfaces.Mover(id=m.id, kind=m.kind, position=Point(x=m.x, y=m.y), velocity=Vector3(x=m.vx, y=m.vy))
         for m in movers
     ]
 
 
-def _movers_from(messages: list[Any]) -> tuple[Mover, ...]:
-    return tuple(Mover(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in messages)
+def _movers_from(messages: list[Any]) -> tuple[Track, ...]:
+    return tuple(Track(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in messages)
 
 
 def surroundings_message(seen: Surroundings, frame: str) -> Any:
@@ -194,11 +160,13 @@ def surroundings_message(seen: Surroundings, frame: str) -> Any:
         header=header(seen.stamp_ns, frame),
         blind=seen.obstacles is None,
         obstacles=obstacles,
-        movers=_mover_messages(seen.movers),
-        suspects=_mover_messages(seen.suspects),
+        movers=_mover_messages(seen.tracks),
+        suspects=_mover_messages(seen.tentative),
         tall=cloud_message(seen.stamp_ns, frame, seen.tall),
         lidar_pose=pose_message(level_at(np.array(seen.lidar_pose[:2]), seen.lidar_pose[2])),
         range_m=array("f", seen.range_m),
+        sight_ahead_m=float(seen.sight_m[0]),
+        sight_behind_m=float(seen.sight_m[1]),
     )
 
 
@@ -206,8 +174,9 @@ def surroundings_from(message: Any) -> Surroundings:
     return Surroundings(
         stamp_of(message),
         None if message.blind else cloud_points(message.obstacles),
-        movers=_movers_from(message.movers),
-        suspects=_movers_from(message.suspects),
+        (message.sight_ahead_m, message.sight_behind_m),
+        tracks=_movers_from(message.movers),
+        tentative=_movers_from(message.suspects),
         tall=cloud_points(message.tall),
         lidar_pose=planar(decode_pose(message.lidar_pose.position, message.lidar_pose.orientation, "a pose")),
         range_m=np.array(message.range_m),

@@ -10,26 +10,24 @@ from rclpy.task import Future
 from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.planning.mission import Phase
-from trundle.planning.pilot import Pilot
+from trundle.mission.delivery import MOST_STOPS, DeliveryMission
+from trundle.mission.status import Phase
 from trundle_msgs.action import Deliver
-
-_MOST_STOPS = 100
 
 
 class Deliveries:
     """One at a time: a new goal, from here or from RViz, replaces the old."""
 
-    def __init__(self, node: Any, pilot: Pilot, origin: GeodeticOrigin | None) -> None:
-        self._node, self._pilot, self._origin = node, pilot, origin
+    def __init__(self, node: Any, mission: DeliveryMission, origin: GeodeticOrigin | None) -> None:
+        self._node, self._mission, self._origin = node, mission, origin
         self._current: tuple[Any, Any] | None = None
         self._server = ActionServer(node, Deliver, "trundle/deliver", self._execute, cancel_callback=self._on_cancel)
 
-    def report(self, mission: Any) -> None:
+    def report(self, message: Any) -> None:
         if self._current is not None:
-            self._current[0].publish_feedback(Deliver.Feedback(mission=mission))
-            if not self._pilot.has_orders_waiting and self._pilot.phase in (Phase.DELIVERED, Phase.FAILED):
-                self.end(*self._pilot.failure.partition(": ")[::2])
+            self._current[0].publish_feedback(Deliver.Feedback(mission=message))
+            if not self._mission.has_orders_waiting and self._mission.phase in (Phase.DELIVERED, Phase.FAILED):
+                self.end(*self._mission.status().failure.partition(": ")[::2])
 
     def end(self, failure: str, message: str) -> None:
         if self._current is not None:
@@ -37,7 +35,7 @@ class Deliveries:
             outcome.set_result((failure, message))
 
     def cancel(self) -> None:
-        self._pilot.cancel()
+        self._mission.cancel()
         self.end(Deliver.Result.CANCELLED, "The robot stops, after clearing the road if it is on one.")
 
     def close(self) -> None:
@@ -53,7 +51,7 @@ class Deliveries:
             if not self._node.is_active:
                 failure, message = Deliver.Result.SHUT_DOWN, "The planning node is not active."
             else:
-                self._pilot.go_to(*self._places(handle.request.stops))
+                self._mission.go_to(*self._places(handle.request.stops))
                 self.end(Deliver.Result.REPLACED, "Another goal came.")
                 self._current = handle, Future(executor=self._node.executor)
                 failure, message = await self._current[1]
@@ -63,8 +61,8 @@ class Deliveries:
         return Deliver.Result(failure=failure, message=message)
 
     def _places(self, stops: list[Any]) -> list[Floats]:
-        if not 1 <= len(stops) <= _MOST_STOPS:
-            raise InputError(f"A delivery has 1 to {_MOST_STOPS} stops.")
+        if not 1 <= len(stops) <= MOST_STOPS:
+            raise InputError(f"A delivery has 1 to {MOST_STOPS} stops.")
         return [self._place(stop) for stop in stops]
 
     def _place(self, stop: Any) -> Floats:

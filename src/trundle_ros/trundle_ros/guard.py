@@ -6,89 +6,118 @@ from functools import partial
 from typing import Any
 
 from geometry_msgs.msg import Twist, TwistStamped
-from std_msgs.msg import String
+from std_msgs.msg import Empty, String
 
 from trundle.files.cache import state_folder
 from trundle.messages.decoder import stamp_of
 from trundle.perception.surroundings import Perception
-from trundle.planning.robot import Command, Robot
-from trundle.planning.warmup import warm_guard
-from trundle.planning.watchdog import TICK_S, Watchdog
+from trundle.perception.warmup import warm_perception
+from trundle.robot import reasons
+from trundle.robot.chassis import Robot
+from trundle.robot.command import Command
+from trundle.safety.guard import TICK_S, Guard
+from trundle.safety.raw_returns import view_of
+from trundle.safety.state import SafetyState
+from trundle.safety.warmup import warm_guard, warm_raw_returns
+from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
-from trundle.warmup import warm_perception
+from trundle_msgs.msg import Safety, Surroundings
 from trundle_ros import convert
+from trundle_ros.ackermann import AckermannOutput
 from trundle_ros.host import ERROR, OK, WARN, Health, Host, run
 from trundle_ros.node import StackNode
-from trundle_ros.topics import best_effort
+from trundle_ros.topics import CONFIRMED_CLEAR, best_effort
 
 _FAREWELL_S = 0.1
 _MOVING_MPS = 0.2
+_ROUTINE = (reasons.SHORT_SIGHT, reasons.CHASSIS)
+"""They trim a command, and are no stop to save the black box for."""
 
 
 class GuardNode(StackNode):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        self._odometer = odometer = Odometer()
-        perception = Perception(self.settings, odometer, tracks_movers=False)
-        self._watchdog = Watchdog(Robot.of(self.settings.robot), odometer)
+        robot, self._odometer = self.settings.robot, Odometer()
+        self._perception, self._guard = (
+            Perception(self.settings, self._odometer, tracking=False),
+            Guard(Robot.of(robot)),
+        )
         # A file, so that neither a crash nor a reboot releases it.
         self._latch = state_folder() / f"emergency-stop{host.get_namespace().rstrip('/').replace('/', '-')}"
-        self._watchdog.emergency_stop = self._latch.exists()
-        warm_perception()
-        warm_guard()
-        self._command_type = TwistStamped if self.settings.robot.stamped_commands else Twist
+        self._guard.emergency_stop = self._latch.exists()
+        for warm in (warm_perception, warm_guard, warm_raw_returns):
+            warm()
+        self._command_type = TwistStamped if robot.stamped_commands else Twist
         self._cmd_vel = host.create_publisher(self._command_type, "cmd_vel", 10)
+        self._ackermann = AckermannOutput(host, robot.ackermann_wheelbase_m) if robot.ackermann_wheelbase_m else None
+        self._safety = host.create_publisher(Safety, "trundle/safety", 10)
         self._stops = host.create_publisher(String, "trundle/guard_stop", 10)
-        self._holds = host.create_publisher(String, "trundle/guard_hold", 1)
+        self._confirmed = host.create_publisher(Empty, CONFIRMED_CLEAR, 1)
         self._reason = ""
-        self.listen(lidar=lambda scan: self._watchdog.see(perception.look(scan)), odometry=odometer.add)
+        self.listen(lidar=self._on_scan, odometry=self._odometer.add)
+        self.subscribe(
+            Surroundings, "trundle/surroundings", lambda m: self._guard.see_tracks(convert.surroundings_from(m)), 1
+        )
         self.subscribe(TwistStamped, "trundle/cmd_vel_planned", self._on_planned, 1)
         self.subscribe(self._command_type, "cmd_vel_teleop", self._on_teleop, best_effort(1))
         self.offer("trundle/emergency_stop", partial(self._set_emergency_stop, True))
         self.offer("trundle/release_emergency_stop", partial(self._set_emergency_stop, False))
+        self.offer("trundle/confirm_clear", self._confirm_clear)
         self.every(TICK_S, self._on_tick)
 
     def own_health(self) -> Health:
-        level = ERROR if self._watchdog.emergency_stop else OK if self._reason in ("", "no command") else WARN
+        level = ERROR if self._guard.emergency_stop else OK if self._reason in ("", reasons.NO_COMMAND) else WARN
         return level, self._reason or "passing commands", {}
 
     def stand_down(self) -> None:
-        self._send(Command())
+        self._to_base(Command())
         time.sleep(_FAREWELL_S)  # Let it leave before the publisher goes.
 
     def _set_emergency_stop(self, engaged: bool) -> str | None:
-        self._watchdog.emergency_stop = True
+        self._guard.emergency_stop = True
         self._on_tick()
         with suppress(OSError):
             self._latch.touch() if engaged else self._latch.unlink()
         if self._latch.exists() != engaged:
             return f"The robot is stopped, but {self._latch} could not be {'written' if engaged else 'removed'}."
-        self._watchdog.emergency_stop = engaged
+        self._guard.emergency_stop = engaged
         return None
 
+    def _confirm_clear(self) -> None:
+        self._perception.confirm_clear()
+        self._confirmed.publish(Empty())
+
+    def _on_scan(self, scan: Scan) -> None:
+        self._guard.see(view_of(scan, self._perception.look(scan), self._odometer, self.settings.robot))
+
     def _on_planned(self, message: Any) -> None:
-        if not self._watchdog.is_operated(self.now_ns):
-            self._send(self._watchdog.want(convert.command_from(message), stamp_of(message), self.now_ns))
+        if not self._guard.is_operated(now_ns := self.now_ns):
+            wanted, motion = convert.command_from(message), self._odometer.motion(now_ns)
+            self._send(self._guard.check(wanted, stamp_of(message), now_ns, motion))
 
     def _on_teleop(self, message: Any) -> None:
-        self._send(self._watchdog.operate(convert.command_from(message), self.now_ns))
+        now_ns = self.now_ns
+        self._send(self._guard.operate(convert.command_from(message), now_ns, self._odometer.motion(now_ns)))
 
     def _on_tick(self) -> None:
-        if (stop := self._watchdog.tick(self.now_ns)) is not None:
-            self._send(stop)
+        now_ns = self.now_ns
+        if (safety := self._guard.tick(now_ns, self._odometer.motion(now_ns))) is not None:
+            self._send(safety)
 
-    def _send(self, command: Command) -> None:
-        twist = convert.twist_message(command)
-        self._holds.publish(String(data=self._watchdog.hold(self.now_ns)))
-        stamped = self._command_type is TwistStamped
-        self._cmd_vel.publish(
-            TwistStamped(header=convert.header(self.now_ns, self.decoder.base_frame), twist=twist) if stamped else twist
-        )
-        if command.reason and command.reason != self._reason:
-            self.node.get_logger().info(f"Holding the robot back: {command.reason}", throttle_duration_sec=1.0)
-            if command.reason != "short sight" and abs(self._odometer.velocity()[0]) > _MOVING_MPS:
-                self._stops.publish(String(data=command.reason))
-        self._reason = command.reason
+    def _send(self, safety: SafetyState) -> None:
+        self._to_base(safety.command)
+        self._safety.publish(convert.safety_message(safety, self.decoder.base_frame))
+        if (reason := safety.intervention) and reason != self._reason:
+            self.node.get_logger().info(f"Holding the robot back: {reason}", throttle_duration_sec=1.0)
+            if reason not in _ROUTINE and abs(self._odometer.velocity()[0]) > _MOVING_MPS:
+                self._stops.publish(String(data=reason))
+        self._reason = reason
+
+    def _to_base(self, command: Command) -> None:
+        header, twist = convert.header(self.now_ns, self.decoder.base_frame), convert.twist_message(command)
+        self._cmd_vel.publish(TwistStamped(header=header, twist=twist) if self._command_type is TwistStamped else twist)
+        if self._ackermann:
+            self._ackermann.send(command, header)
 
 
 def main() -> None:

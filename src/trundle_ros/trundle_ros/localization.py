@@ -19,7 +19,7 @@ from trundle.maps.store import MapStore
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.warmup import warm_localization, warm_relocalization
 from trundle_msgs.msg import Localization
-from trundle_ros import convert
+from trundle_ros import convert, reports
 from trundle_ros.host import ERROR, OK, WARN, Health, Host, run
 from trundle_ros.node import StackNode
 from trundle_ros.topics import MAP_FRAME
@@ -91,7 +91,7 @@ class LocalizationNode(StackNode):
             message = nav_msgs.Odometry(
                 header=convert.header(odometry.stamp_ns, MAP_FRAME), child_frame_id=self.decoder.base_frame
             )
-            convert.fill_pose(message.pose, belief.T_map_base, belief.covariance[:6, :6])
+            reports.fill_pose(message.pose, belief.T_map_base, belief.covariance[:6, :6])
             self._smooth.publish(message)
 
     def _on_scan(self, scan: Scan) -> None:
@@ -112,12 +112,12 @@ class LocalizationNode(StackNode):
     def _locate(self, scan: Scan) -> None:
         start_s = perf_counter()
         estimate = self._localizer.add_scan(scan, self._ahead_map)
-        self._state.publish(convert.estimate_message(estimate, (perf_counter() - start_s) * 1e3))
+        self._state.publish(reports.estimate_message(estimate, (perf_counter() - start_s) * 1e3))
         if not estimate.has_wheels:
             self._send_transforms(scan.stamp_ns, estimate.T_map_base, estimate.T_odom_base)
         if estimate.T_map_base is not None and estimate.covariance is not None:
             pose = PoseWithCovarianceStamped(header=convert.header(scan.stamp_ns, MAP_FRAME))
-            convert.fill_pose(pose.pose, estimate.T_map_base, estimate.covariance)
+            reports.fill_pose(pose.pose, estimate.T_map_base, estimate.covariance)
             self._pose.publish(pose)
         if (report := f"{estimate.state.value}: {estimate.reason}".rstrip(": ")) != self._reported:
             self._reported = report

@@ -1,5 +1,6 @@
 """The settings as ROS parameters, such as `robot.width_m`. One that is given at launch overrides the file."""
 
+import json
 from typing import Any
 
 from pydantic.fields import FieldInfo
@@ -35,6 +36,7 @@ def declare(node: Any, from_file: Settings, overrides: dict[str, Any]) -> Settin
     for section, keys in settings:
         for key, value in keys.model_dump(mode="json").items():
             descriptor = _descriptor(type(keys).model_fields[key], value)
+            value = json.dumps(value) if key == "footprint_m" and value else value  # A parameter cannot nest.
             node.declare_parameter(f"{section}.{key}", "" if value in (None, []) else value, descriptor, True)
     return settings
 

@@ -1,15 +1,17 @@
-"""Scans in; obstacles and movers out."""
+"""Scans in; obstacles and tracks out."""
 
 from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Empty
 
 from trundle.perception.surroundings import Perception
+from trundle.perception.warmup import warm_perception
 from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
-from trundle.warmup import warm_perception
 from trundle_msgs.msg import Surroundings
 from trundle_ros import convert
 from trundle_ros.host import Host, run
 from trundle_ros.node import StackNode
+from trundle_ros.topics import CONFIRMED_CLEAR
 
 
 class PerceptionNode(StackNode):
@@ -20,6 +22,7 @@ class PerceptionNode(StackNode):
         warm_perception()
         self._surroundings = host.create_publisher(Surroundings, "trundle/surroundings", 1)
         self._obstacles = host.create_publisher(PointCloud2, "trundle/obstacles", 1)
+        self.subscribe(Empty, CONFIRMED_CLEAR, lambda _: self._perception.confirm_clear())
         self.listen(lidar=self._on_scan, odometry=odometer.add)
 
     def _on_scan(self, scan: Scan) -> None:

@@ -7,9 +7,9 @@ from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
 
 from trundle.perception.ground import GroundMapper
+from trundle.perception.warmup import warm_ground
 from trundle.sensors.measurements import Picture
 from trundle.sensors.odometer import Odometer
-from trundle.warmup import warm_ground
 from trundle_ros import convert
 from trundle_ros.heartbeat import Heart
 from trundle_ros.host import OK, Health, Host, run

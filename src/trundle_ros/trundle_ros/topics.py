@@ -15,6 +15,8 @@ from trundle.settings import SensorSettings
 
 LATCHED = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 MAP_FRAME = "map"
+CONFIRMED_CLEAR = "trundle/confirmed_clear"
+"""The guard serves `trundle/confirm_clear`, and passes it on to perception here."""
 _DEFAULTS = {
     "odometry": (Odometry, "odom"),
     "imu": (Imu, "imu"),

@@ -39,7 +39,7 @@ class ActionWatcher:
         t, earlier_s = picture.stamp_ns * 1e-9, (seen.stamp_ns - picture.stamp_ns) * 1e-9
         T_odom_camera = from_xyz_rpy(*pose[:2], self._settings.robot.base_height_m, yaw=pose[2]) @ picture.T_base_camera
         tracks = {
-            m.id: np.array([m.x - m.vx * earlier_s, m.y - m.vy * earlier_s]) for m in seen.movers if m.kind != "car"
+            m.id: np.array([m.x - m.vx * earlier_s, m.y - m.vy * earlier_s]) for m in seen.tracks if m.kind != "car"
         }
         if picture.poses is None:
             found = self.load().update(t, picture.rgb, _hints(picture, T_odom_camera, list(tracks.values())))

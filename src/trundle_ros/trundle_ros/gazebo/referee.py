@@ -17,18 +17,18 @@ from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
+from trundle.cycle import Cycle
 from trundle.errors import InputError
 from trundle.files.atomic import replacing_folder
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.localization.estimate import Estimate
 from trundle.maps.store import MapStore
 from trundle.messages.decoder import stamp_of
+from trundle.mission.status import Phase, Status
 from trundle.perception.surroundings import Surroundings
-from trundle.planning.mission import Phase
 from trundle.planning.modes import Mode, Switch
-from trundle.planning.robot import Command
-from trundle.planning.status import Status
 from trundle.report.run import RunRecorder
+from trundle.robot.command import Command
 from trundle.settings import load_settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.delivery import finish_run, judged
@@ -36,10 +36,9 @@ from trundle.sim.generate import generate_district
 from trundle.sim.scenario import load_scenario
 from trundle.sim.sensors import Receiver
 from trundle.sim.world import World
-from trundle.stack import Cycle
 from trundle_msgs.action import Deliver
 from trundle_msgs.msg import Localization, Mission, Stop
-from trundle_ros import convert
+from trundle_ros import convert, reports
 from trundle_ros.gazebo.stage import Stage
 from trundle_ros.host import spin
 from trundle_ros.topics import LATCHED
@@ -60,7 +59,7 @@ class Referee(Node):  # type: ignore[misc]
         self._command, self._status, self._route = Command(), Status(), np.empty((0, 2))
         self._estimate: tuple[Estimate, float, float] | None = None
         self._first_ns = self._ordered_ns = 0
-        self._planner = Mode.DWA.value
+        self._mission = Mission(planner=Mode.DWA.value)
         self._began_s, self._answered_s = perf_counter(), 0.0
         self.create_subscription(
             TwistStamped if settings.robot.stamped_commands else Twist, "cmd_vel", self._on_command, 10
@@ -117,26 +116,25 @@ class Referee(Node):  # type: ignore[misc]
     def _on_localization(self, message: Any) -> None:
         """A scan's row is written when the next comes, by when its command has."""
         if self._estimate is not None and self._recorder is not None:
-            estimate, duration_ms, heard_s = self._estimate
+            estimate, duration_ms, heard_s, mission = *self._estimate, self._mission
             timing_ms = {"localization": duration_ms, "cycle": duration_ms + 1e3 * max(self._answered_s - heard_s, 0.0)}
             self._recorder.add(
                 Cycle(
                     estimate,
                     Surroundings(0, None),
-                    replace(self._command, planner=self._planner),
+                    replace(self._command, planner=mission.planner, reason=mission.reason),
                     self._status,
                     timing_ms,
+                    Switch(0.0, Mode(mission.planner), mission.planner_cause) if mission.planner_cause else None,
                 )
             )
-        self._estimate, self._answered_s = (convert.estimate_from(message), message.duration_ms, perf_counter()), 0.0
+        self._estimate, self._answered_s = (reports.estimate_from(message), message.duration_ms, perf_counter()), 0.0
         self._first_ns = self._first_ns or stamp_of(message)
 
     def _on_mission(self, message: Any) -> None:
-        phase, switch = Phase(message.phase), Switch(0.0, Mode(message.planner), message.planner_cause)
-        self._planner = message.planner
-        failure = message.reason * (phase is Phase.FAILED)
+        phase, self._mission = Phase(message.phase), message
         self._status = Status(
-            phase, failure, message.needs_help, "", switch if switch.cause else None, route_map=self._route
+            phase, message.reason * (phase is Phase.FAILED), message.needs_help, route_map=self._route
         )
         if not self._ordered_ns and self._estimate is not None and self._deliver.server_is_ready():
             self._ordered_ns = stamp_of(message)

@@ -10,7 +10,7 @@ import numpy as np
 from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import planar
 from trundle.messages.decoder import decode_pose
-from trundle.planning.robot import Command
+from trundle.robot.command import Command
 from trundle.sim.bodies import Body
 from trundle.sim.lidar import SWEEP_S
 from trundle.sim.referee import Incident
@@ -38,6 +38,7 @@ class Stage:
 
     def command(self, command: Command) -> None:
         self._commanded_ns = self.now_ns
+        self.world.referee.hear(command.speed, command.yaw_rate)
         self._link.drive("/cmd_vel", command.speed, yaw_radps=command.yaw_rate)
 
     def step(self, start_ns: int) -> None:

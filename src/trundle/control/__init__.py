@@ -1,0 +1,1 @@
+"""The controller, from a path to a command: DWA, its rollouts and its critics."""

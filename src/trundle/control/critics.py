@@ -1,0 +1,172 @@
+"""One small critic per cost term, each over the whole batch of rollouts. Costs are in seconds of delay."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from trundle.arrays import Floats, Ints
+from trundle.control.rollouts import BLOCKED, STEP_S, STEPS, TO_GO_S, YAW, Rollouts, Start, V, W, X, Y
+from trundle.jit import kernel
+from trundle.perception import prediction
+from trundle.perception.costmap import COMFORT_M
+from trundle.perception.tracking import PERSON_RADIUS_M
+from trundle.perception.world import World
+from trundle.robot import reasons
+from trundle.robot.chassis import Limits
+from trundle.robot.footprint import Footprint, box_gap_m
+
+_CONTACT_S, _PERSONAL_SPACE_S = 12.0, 0.6  # For each second of touching someone, and of being right beside them.
+_PERSONAL_SPACE_M = 0.8  # An arm's length.
+_BLUR_SHARE = 0.3  # Of a forecast's likely miss, by which the edge of a contact is softened.
+_HASTE_S, _BRUSHING_MPS, _MPS_PER_M = 5.0, 0.6, 1.8  # The pace for passing close, and how it grows with the room.
+_FADING_S = 2.0  # A forecast so far ahead counts about a third.
+_PEOPLE_REACH_S = 3.0  # Beyond a rollout.
+_WALKING_MPS = 2.0
+_SPLITTING_S, _SPLITTING_M = 3.0, 0.6  # For each second between two who are together; half of the way between them.
+_REVERSAL_S, _STEERING_S, STRAIGHT_RADPS = 0.15, 0.04, 0.01  # For steering the other way; for each rad/s of change.
+_CHATTER_S, SETTLING_S = 0.5, 0.7  # More for doing so right after the last time, fading over that long.
+_OVERSPEED_S = 8.0  # For each metre that is covered too fast to make the limit's stop, even with full braking.
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """What the rollouts are judged against."""
+
+    world: World
+    limits: Limits
+    start: Start
+    lead_s: float
+    """From the world's moment to the rollouts' start."""
+    steered: float = 0.0
+    """Positive if the robot last steered left; 1 just after it changed to that side, and then fading."""
+
+    @property
+    def near(self) -> Ints:
+        """Which people of the forecast can matter."""
+        states = self.world.forecast.states
+        reach_m = 2.0 + _PEOPLE_REACH_S * (self.limits.speed_mps + np.hypot(*states[:, 2:].T))
+        return np.flatnonzero(np.hypot(*(states[:, :2] - self.start.state[:2]).T) < reach_m)
+
+
+class Critic(Protocol):
+    reason: str
+    """What is reported when this critic is why the robot is slow."""
+
+    def costs(self, rollouts: Rollouts, scene: Scene) -> Floats:
+        """One for each rollout, in seconds of delay. Infinity rules it out."""
+
+
+@dataclass
+class _Function:
+    reason: str
+    function: Callable[[Rollouts, Scene], Floats]
+
+    def costs(self, rollouts: Rollouts, scene: Scene) -> Floats:
+        return self.function(rollouts, scene)
+
+
+def progress(rollouts: Rollouts, scene: Scene) -> Floats:
+    """The mean counts too, or else a detour could always be put off for one more cycle."""
+    return 0.5 * rollouts.table[:, -1, TO_GO_S] + rollouts.table[:, :, TO_GO_S].mean(axis=1)
+
+
+def dead_end(rollouts: Rollouts, scene: Scene) -> Floats:
+    """Meeting an obstacle soon and fast is worse than late and slowly."""
+    return (rollouts.table[:, :, BLOCKED] * (0.3 + 2.0 * np.abs(rollouts.speed))).sum(axis=1) * STEP_S * 0.5
+
+
+def squeeze(rollouts: Rollouts, scene: Scene) -> Floats:
+    tightness = np.minimum(1.0 - (rollouts.gap_m - scene.limits.margin_m) / COMFORT_M, 1.0)
+    weights = (0.2 + np.abs(rollouts.speed) / max(scene.limits.speed_mps, 0.3)) * (1.0 - rollouts.table[:, :, BLOCKED])
+    return (tightness**2 * tightness * weights).sum(axis=1) * STEP_S * 0.5
+
+
+def effort(rollouts: Rollouts, scene: Scene) -> Floats:
+    return _effort(rollouts.table, scene.start.state[4], scene.steered, scene.limits.yaw_rate_radps)
+
+
+def overspeed(rollouts: Rollouts, scene: Scene) -> Floats:
+    """A limit leaves room for ordinary braking. Only when that room is used up is harder braking worth its price."""
+    limits = scene.limits
+    borne_mps = limits.speed_mps * math.sqrt(limits.accel_mps2 / limits.comfort_accel_mps2)
+    return (
+        _OVERSPEED_S * STEP_S * np.maximum(np.abs(rollouts.speed) - borne_mps, 0.0).sum(axis=1) * bool(limits.speed_mps)
+    )
+
+
+def people(rollouts: Rollouts, scene: Scene) -> Floats:
+    forecast, near = scene.world.forecast, scene.near
+    costs = _people(
+        rollouts.table, forecast.paths[near], forecast.spreads_m[near], scene.lead_s, scene.limits.footprint
+    )
+    return costs + _splitting(rollouts.table, forecast.bonds, scene.lead_s)
+
+
+CRITICS: tuple[Critic, ...] = (
+    _Function(reasons.TURNING, progress),
+    _Function(reasons.OBSTACLE, dead_end),
+    _Function(reasons.TIGHT_PLACE, squeeze),
+    _Function(reasons.TURNING, effort),
+    _Function(reasons.TURNING, overspeed),
+    _Function(reasons.AVOIDING_PEOPLE, people),
+)
+
+
+@kernel
+def _effort(rollouts: Floats, start_radps: float, steered: float, most_radps: float) -> Floats:
+    """Turning, weaving and reversing. Above a walking pace a sharp turn would tip the load, too."""
+    costs = np.zeros(len(rollouts))
+    for k in range(len(rollouts)):
+        before_radps, side = start_radps, steered
+        for step in range(STEPS):
+            speed, yaw_rate = rollouts[k, step, V], rollouts[k, step, W]
+            tipping = (max(speed - _WALKING_MPS, 0.0) * yaw_rate) ** 2
+            costs[k] += STEP_S * (0.1 * (yaw_rate / most_radps) ** 2 + 0.5 * max(-speed, 0.0) + tipping)
+            costs[k] += _STEERING_S * abs(yaw_rate - before_radps)
+            if abs(yaw_rate) > STRAIGHT_RADPS and yaw_rate * side <= 0.0:
+                costs[k] += _REVERSAL_S + _CHATTER_S * abs(side)
+                side = math.copysign(1.0, yaw_rate)
+            side *= math.exp(-STEP_S / SETTLING_S)
+            before_radps = yaw_rate
+    return costs
+
+
+@kernel
+def _people(rollouts: Floats, paths: Floats, spreads_m: Floats, lead_s: float, footprint: Footprint) -> Floats:
+    """Each step meets each person where they are expected at that time. Later forecasts are vaguer and count less."""
+    costs = np.zeros(len(rollouts))
+    reach_m = footprint.radius_m + PERSON_RADIUS_M + 1.5 * _PERSONAL_SPACE_M
+    for step in range(STEPS if len(paths) else 0):
+        ahead_s = lead_s + (step + 1) * STEP_S
+        index = min(round(ahead_s / prediction.STEP_S), prediction.STEPS - 1)
+        weight = STEP_S * math.exp(-ahead_s / _FADING_S)
+        for k in range(len(rollouts)):
+            cos, sin, speed = math.cos(rollouts[k, step, YAW]), math.sin(rollouts[k, step, YAW]), rollouts[k, step, V]
+            for n in range(len(paths)):
+                dx, dy = paths[n, index, 0] - rollouts[k, step, X], paths[n, index, 1] - rollouts[k, step, Y]
+                if dx * dx + dy * dy > reach_m**2:
+                    continue
+                gap_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin) - PERSON_RADIUS_M
+                closing_mps = max(speed * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0)
+                blur_m = 0.03 + _BLUR_SHARE * spreads_m[n, index]
+                contact = 1.0 / (1.0 + math.exp((gap_m - 0.05) / blur_m)) + max(-gap_m, 0.0)
+                intrusion = max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
+                costs[k] += weight * _HASTE_S * max(abs(speed) - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
+                costs[k] += weight * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion) * (1.0 + 0.5 * closing_mps)
+    return costs
+
+
+@kernel
+def _splitting(rollouts: Floats, bonds: Floats, lead_s: float) -> Floats:
+    """Passing between people who are together."""
+    costs = np.zeros(len(rollouts))
+    for step in range(0, STEPS, 2):
+        index = min(round((lead_s + (step + 1) * STEP_S) / prediction.STEP_S), prediction.STEPS - 1)
+        for k in range(len(rollouts)):
+            for n in range(len(bonds)):
+                dx, dy = bonds[n, index, 0] - rollouts[k, step, X], bonds[n, index, 1] - rollouts[k, step, Y]
+                costs[k] += 2 * STEP_S * _SPLITTING_S * max(1.0 - (dx * dx + dy * dy) / _SPLITTING_M**2, 0.0)
+    return costs

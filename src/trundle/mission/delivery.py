@@ -1,0 +1,262 @@
+"""The mission of a delivery: orders and the robot's place in; the corridor at hand, or a reason to stand, out."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+
+from trundle.arrays import Floats
+from trundle.errors import NoRoute
+from trundle.geometry.plane import Polyline, Pose2, compose, frame_between, to_body, to_world
+from trundle.geometry.poses import planar
+from trundle.localization.estimate import Estimate, State
+from trundle.maps.footways import CROSSING, read_network
+from trundle.maps.places import read_places
+from trundle.maps.store import MapStore
+from trundle.mission import route_limits
+from trundle.mission.camera_layer import CameraLayer, fallen_odom
+from trundle.mission.corridor import Corridor, Hold, Progress
+from trundle.mission.crossing import CROSSING_MPS
+from trundle.mission.kerb import Kerb
+from trundle.mission.missions import MissionPlanner
+from trundle.mission.orders import Orders
+from trundle.mission.route import RoutePlanner
+from trundle.mission.status import Phase, Status
+from trundle.mission.submission import SIDES, SubMissionPlanner
+from trundle.perception.world import World
+from trundle.robot import reasons
+from trundle.robot.chassis import Robot
+from trundle.robot.command import SpeedLimit
+from trundle.robot.kinematics import STILL_MPS
+from trundle.safety.state import SafetyState
+from trundle.settings import Settings
+
+MOST_STOPS = 100
+PERMISSION_NS = 30 * 10**9
+"""How long an operator's permission to cross lasts."""
+_ESTIMATE_STALE_NS = 260_000_000  # It is stamped at the start of its sweep, and may be one scan behind.
+_ROUTE_REACH_M, _OFF_ROUTE_M = 4.0, 5.0  # A wide sidewalk; and more than any detour within one.
+_BLIND_CROSSING_M = 25.0  # How far a lost robot may go on odometry to get off the road: six lanes.
+_PEEK_MPS, _PEEK_TOLERANCE_M = 0.4, 0.06  # A creep that no driver takes for setting off.
+_BLOCKED_FOR_S, _REROUTE_EVERY_S = 600.0, 10.0  # Longer than any detour; time to try the new route.
+_USUAL_SPEED_SHARE, _USUAL_KERB_S = 0.8, 15.0  # For the ETA, from simulated deliveries.
+_LOOK_AHEAD_M = 15.0  # Ordinary braking from 15 km/h, and some more.
+
+
+@dataclass(frozen=True, eq=False)
+class _Trip:
+    missions: MissionPlanner
+    stretches: SubMissionPlanner
+
+
+class DeliveryMission:
+    """New orders and a pause take effect at once, except on the road, which the robot clears first."""
+
+    def __init__(self, store: MapStore, settings: Settings) -> None:
+        self._settings, self._robot = settings.planning, Robot.of(settings.robot)
+        self._grid_origin_m, network = store.grid_origin_m, read_network(store.folder)
+        self._zones = network.zones
+        self._routes = RoutePlanner(network, read_places(store) if network.ways else None)
+        self._orders, self._camera = Orders(), CameraLayer(settings.camera, self._robot)
+        self._kerb = Kerb(self._robot, self._settings)
+        self._trip: _Trip | None = None
+        self._pose_map_odom: Pose2 | None = None
+        self._on_road, self._fixed_at_m, self._rerouted_s = False, 0.0, -math.inf
+        self._leg, self._cause = 0, ""
+        self._fallen_odom: Floats = np.empty((0, 2))
+
+    def go_to(self, *stops_map: Floats) -> None:
+        """At each stop but the last, a pickup say, the robot pauses until it is resumed."""
+        self._orders.waiting = [np.asarray(stop, float) for stop in stops_map]
+        self._take_orders()
+
+    def cancel(self) -> None:
+        self._orders.paused = False
+        self.go_to()
+
+    def pause(self) -> None:
+        self._orders.paused = True
+
+    def resume(self) -> None:
+        self._orders.paused = False
+
+    def hand_over(self) -> None:
+        """An operator has taken the controls, perhaps on the road. The robot waits to be resumed, then plans afresh."""
+        self._trip, self._on_road = None, False
+        self._take_orders()
+        self._orders.paused = bool(self._orders.stops)
+
+    def permit_crossing(self, until_ns: int) -> bool:
+        """For the crossing that the robot is at, if it is at one. It still waits for a gap in the traffic."""
+        if at_one := self.phase in (Phase.WAITING, Phase.CROSSING):
+            self._kerb.permitted_until_ns = until_ns
+        return at_one
+
+    @property
+    def phase(self) -> Phase:
+        if not self._orders.stops:
+            return self._orders.ended
+        if self._orders.paused and not self._on_road:
+            return Phase.PAUSED
+        return self._trip.missions.phase if self._trip else Phase.DRIVING
+
+    @property
+    def has_orders_waiting(self) -> bool:
+        return self._orders.waiting is not None
+
+    def status(self) -> Status:
+        remaining_m, frame = sum(math.dist(*leg) for leg in pairwise(self._orders.stops)), self._pose_map_odom
+        status, kerbs = Status(self.phase, self._orders.failure), 0
+        if self._trip:
+            missions = self._trip.missions
+            remaining_m += missions.line.length_m - missions.station_m
+            kerbs = sum(mission.kind == CROSSING for mission in missions.missions[missions.index :])
+            status = replace(status, route_map=missions.line.points, coming_map=self._trip.stretches.coming_map())
+        return replace(
+            status,
+            remaining_m=remaining_m,
+            eta_s=remaining_m / (_USUAL_SPEED_SHARE * self._robot.top_speed) + _USUAL_KERB_S * kerbs,
+            fallen_map=status.fallen_map if frame is None else to_world(frame, self._fallen_odom),
+        )
+
+    def step(self, world: World, estimate: Estimate | None, safety: SafetyState, progress: Progress) -> Corridor | Hold:
+        self._fallen_odom = fallen_odom(world)
+        self._locate(world, estimate)
+        if self._trip and progress.leg == self._leg:
+            self._follow_up(world, self._trip.missions, progress)
+        self._take_orders()
+        if not self._orders.stops:
+            return Hold(self._orders.failure or (reasons.ARRIVED if self.phase is Phase.DELIVERED else reasons.NO_GOAL))
+        if estimate is None or (frame := self._pose_map_odom) is None:
+            return Hold(reasons.LOST, urgent=True)
+        if not estimate.has_wheels:
+            return Hold(reasons.NO_WHEELS, urgent=True)
+        lost = estimate.state is State.LOST or abs(world.seen.stamp_ns - estimate.stamp_ns) > _ESTIMATE_STALE_NS
+        hold = Hold(reasons.PAUSED, lost) if self._orders.paused else Hold(reasons.LOST, True) if lost else None
+        xy_map = to_world(frame, np.array(world.pose[:2]))
+        if hold is None:
+            self._route_from(world.t, xy_map)
+        if (trip := self._trip) is None:
+            return hold or Hold(self._orders.failure)
+        if hold is None or self._on_road:
+            self._advance(world, trip.missions, xy_map)
+        if not self._on_road and trip.missions.phase is not Phase.DRIVING:
+            held = hold.reason if hold else safety.intervention * safety.holds
+            if (at_kerb := self._at_kerb(world, estimate, held, trip, frame)) is not None:
+                return hold or at_kerb
+        if hold and not self._on_road:
+            return hold
+        if lost and trip.missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
+            return Hold(reasons.LOST, urgent=True)
+        return self._corridor(world, None if lost else estimate, progress, trip, frame)
+
+    def _take_orders(self) -> None:
+        if not self._on_road and self._orders.take():
+            self._trip = None
+
+    def _locate(self, world: World, estimate: Estimate | None) -> None:
+        if world.old_frame and self._pose_map_odom:
+            self._pose_map_odom = compose(self._pose_map_odom, frame_between((0.0, 0.0, 0.0), world.old_frame))
+        if estimate is not None and estimate.T_map_base is not None and not world.motion.was_just_reset:
+            self._pose_map_odom = frame_between(planar(estimate.T_map_base), planar(estimate.T_odom_base))
+            fresh = abs(world.seen.stamp_ns - estimate.stamp_ns) <= _ESTIMATE_STALE_NS
+            self._fixed_at_m = self._trip.missions.station_m if self._trip and fresh else self._fixed_at_m
+
+    def _follow_up(self, world: World, missions: MissionPlanner, progress: Progress) -> None:
+        if progress.arrived and abs(world.motion.velocity[0]) < STILL_MPS and missions.phase is not Phase.WAITING:
+            missions.stopped()
+            self._begin_leg()
+            self._on_road, self._kerb = False, Kerb(self._robot, self._settings)
+            if missions.phase is Phase.DELIVERED:
+                self._orders.reach_stop()
+                self._trip = None
+        elif progress.blocked_at is not None:
+            self._reroute(world, progress.blocked_at)
+
+    def _advance(self, world: World, missions: MissionPlanner, xy_map: Floats) -> None:
+        missions.follow(xy_map)
+        driven_m, speed_mps = missions.station_m - missions.start_m, world.motion.velocity[0]
+        self._on_road = missions.phase is Phase.CROSSING and self._kerb.is_committed(driven_m, speed_mps)
+
+    def _at_kerb(
+        self, world: World, estimate: Estimate, held: str, trip: _Trip, frame: Pose2
+    ) -> Corridor | Hold | None:
+        """None if the robot may cross."""
+        missions, was_waiting = trip.missions, trip.missions.phase is Phase.WAITING
+        ends_odom, driven_m = (
+            to_body(frame, missions.missions[missions.index].points[[0, -1]]),
+            missions.station_m - missions.start_m,
+        )
+        verdict = self._kerb.judge(world, ends_odom, driven_m, estimate.state is State.TRACKING, held)
+        missions.cross(verdict.go)
+        if verdict.go == was_waiting:
+            self._begin_leg()
+        if verdict.go:
+            return None
+        if verdict.gives_up:
+            self._reroute(world, ends_odom.mean(axis=0))
+        if self._trip is trip and verdict.peek_m > driven_m + _PEEK_TOLERANCE_M:
+            creep = trip.stretches.corridor(frame, missions.start_m + verdict.peek_m, _PEEK_TOLERANCE_M)
+            return replace(
+                creep, limits=(SpeedLimit(_PEEK_MPS, verdict.reason),), leg=self._leg, at_goal=verdict.reason
+            )
+        return Hold(verdict.reason)
+
+    def _corridor(
+        self, world: World, estimate: Estimate | None, progress: Progress, trip: _Trip, frame: Pose2
+    ) -> Corridor:
+        """With no estimate, the robot is lost on the road."""
+        robot, missions, station_m = self._robot, trip.missions, trip.missions.station_m
+        corridor = trip.stretches.corridor(frame, missions.stop_m, self._settings.goal_tolerance_m)
+        corridor = replace(corridor, leg=self._leg, cause=self._cause)
+        corner = route_limits.route_corner(robot, missions.line, station_m, _LOOK_AHEAD_M)
+        stop = route_limits.stop_ahead(robot, missions.stop_m - station_m)
+        if missions.phase is Phase.CROSSING or estimate is None:  # Nothing may hold the robot on the road.
+            lost = [SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * (estimate is None)
+            limits = (*lost, SpeedLimit(max(corner.speed_mps, CROSSING_MPS), corner.reason), stop)
+            return replace(corridor, limits=limits, least_mps=CROSSING_MPS)
+        ahead = missions.line.cut(station_m, station_m + _LOOK_AHEAD_M)
+        ahead[0] = to_world(frame, np.array(world.pose[:2]))
+        unsure = route_limits.unsure_of_its_place(robot, estimate, trip.stretches.room_m())
+        corridor = replace(
+            corridor, limits=(route_limits.slow_zone(robot, self._zones, Polyline(ahead)), unsure, corner, stop)
+        )
+        return self._camera.applied(world, corridor, to_body(frame, trip.stretches.roads_map()), progress.at_dead_end)
+
+    def _route_from(self, t: float, xy_map: Floats) -> None:
+        """Plans the route when there is none yet, or when the robot finds itself far from it."""
+        missions = self._trip and self._trip.missions
+        if not missions or math.dist(missions.line.at(missions.station_m), xy_map) > _OFF_ROUTE_M:
+            try:
+                self._plan(t, xy_map)
+            except NoRoute as error:
+                self._orders.fail(f"no_route: {error}")
+                self._trip, self._on_road = None, False
+
+    def _plan(self, t: float, xy_map: Floats, cause: str = "") -> None:
+        route = self._routes.plan(xy_map, self._orders.stops[0], _ROUTE_REACH_M, t, to_the_ends=True)
+        if route[-1].kind == CROSSING:
+            raise NoRoute("The goal is on a road crossing.")
+        missions, side = MissionPlanner(route, self._robot.shape), SIDES[self._settings.keep_to]
+        self._trip = _Trip(missions, SubMissionPlanner(missions, self._grid_origin_m, self._robot, side, self._zones))
+        self._on_road, self._fixed_at_m, self._kerb = False, 0.0, Kerb(self._robot, self._settings)
+        self._begin_leg(cause)
+
+    def _begin_leg(self, cause: str = "") -> None:
+        self._leg, self._cause = self._leg + 1, cause
+
+    def _reroute(self, world: World, blocked_odom: Floats) -> None:
+        """If there is no other way, the robot stays, asks for help and keeps trying this one."""
+        if (
+            (frame := self._pose_map_odom) is None
+            or self._on_road
+            or 0 <= world.t - self._rerouted_s < _REROUTE_EVERY_S
+        ):
+            return
+        self._rerouted_s, blocked_map = world.t, to_world(frame, blocked_odom)
+        self._routes.block(blocked_map, world.t + _BLOCKED_FOR_S)
+        try:
+            self._plan(world.t, to_world(frame, np.array(world.pose[:2])), "rerouted round a blocked way")
+        except NoRoute:
+            self._routes.block(blocked_map, -math.inf)

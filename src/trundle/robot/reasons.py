@@ -1,0 +1,60 @@
+"""Every reason for which the robot is slow or stands, by the stage that gives it. docs/speed.md explains each."""
+
+# The mission
+NO_GOAL = "no goal"
+PAUSED = "paused"
+LOST = "lost"
+NO_WHEELS = "no wheel odometry"
+NODE_SILENT = "the {} node is silent"
+CLEARING_THE_ROAD = "lost: clearing the road"
+STOP_AHEAD = "stop ahead"
+SLOW_ZONE = "slow zone"
+UNSURE = "unsure of its place"
+ROUTE_CORNER = "corner of the route"
+NO_CAMERA = "no camera"
+STRIP = "crossing a strip that is not pavement"
+
+# The mission, at a kerb
+UNSURE_TO_CROSS = "not sure enough of its place to cross"
+NO_PERMISSION = "waiting for permission to cross"
+LOOKING = "looking"
+NO_SIDE_VIEW = "the LiDAR does not see along the road"
+ROAD_HIDDEN = "cannot see the road"
+TRAFFIC = "traffic"
+
+# Speed rules
+PEOPLE_AHEAD = "people ahead"
+SOMEONE_COMING = "someone is coming"
+BLIND_CORNER = "blind corner"
+RUNNING = "someone is running"
+WAVING = "someone is waving at the robot"
+FALLEN = "someone has fallen"
+
+# Behavior
+ARRIVED = "arrived"
+GIVING_WAY = "giving way"
+NO_WAY_THROUGH = "no way through"
+BACKING_OUT = "backing out"
+TURNING_ROUND = "three-point turn"
+WAY_BLOCKED = "way_blocked"
+NO_PROGRESS = "no_progress"
+
+# The controller
+SPEEDING_UP = "speeding up"
+TURNING = "turning"
+TIGHT_PLACE = "tight place"
+AVOIDING_PEOPLE = "avoiding people"
+
+# The guard; the controller and behavior give the first three too, where they see the same coming
+OBSTACLE = "obstacle"
+SHORT_SIGHT = "short sight"
+BLIND = "blind"
+CHASSIS = "beyond the chassis"
+EMERGENCY_STOP = "emergency stop"
+NO_SCAN = "no scan"
+NO_ODOMETRY = "no odometry"
+NO_COMMAND = "no command"
+INVALID_ODOMETRY = "invalid odometry"
+INVALID_COMMAND = "invalid command"
+ODOMETRY_RESET = "odometry was reset"
+NO_MOTION = "odometry shows no motion"
