@@ -105,7 +105,19 @@ class Orca:
         return Command(speed, sideways / self.AHEAD_M)
 
 
-PLANNERS = {"Trundle": Navigator, "plain DWA": PlainDwa, "ORCA": Orca}
+class Scanned:
+    """Trundle with hits on the people too, as a LiDAR gives, which brings in its speed rules for people."""
+
+    def __init__(self, robot):
+        self._navigator = Navigator(robot)
+        self.go_to = self._navigator.go_to
+
+    def step(self, t, pose, velocity, obstacles, people):
+        hits = Rover(ROBOT, pose).scan(people[:, 1:], PERSON_M, beams=360)
+        return self._navigator.step(t, pose, velocity, hits, people)
+
+
+PLANNERS = {"Trundle": Navigator, "Trundle, with hits on them": Scanned, "plain DWA": PlainDwa, "ORCA": Orca}
 
 
 def cross(planner_name, episode):

@@ -18,6 +18,7 @@ from trundle.mission.direct import DirectMission
 from trundle.mission.stage import MissionStage
 from trundle.mission.status import Phase, Status
 from trundle.perception.acting import Acting
+from trundle.perception.costmap import costmap_around
 from trundle.perception.ground import Ground
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.tracking import Track
@@ -130,8 +131,10 @@ def warm_planning(steers: bool = False) -> None:
     A wall calls for A*, and then walkers call for informed sampling. `steers` is for a base with a turning radius.
     """
     mission, wall = DirectMission(), np.column_stack([np.full(20, 2.0), np.linspace(-0.5, 0.5, 20)])
-    driver = Driver(Robot.of(RobotSettings(min_turn_radius_m=2.0 * steers)), mission, PluginSettings())
+    robot = Robot.of(RobotSettings(min_turn_radius_m=2.0 * steers))
+    driver = Driver(robot, mission, PluginSettings())
     mission.go_to(np.array([5.0, 0.0]))
+    costmap_around(wall[0], 1.0, 0.1, wall, robot.limits()).clearance_m(wall[0])  # For users' planners.
     for step in range(8):
         people = [Track(k, "person", 4.0 - 0.1 * step, y, -1.0, 0.0) for k, y in enumerate((-1.0, 1.0)) if step > 3]
         seen = Surroundings(step * 10**8, wall, (9.0, 9.0), tuple(people), wall)

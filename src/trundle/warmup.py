@@ -46,11 +46,13 @@ def warm_relocalization() -> None:
 
 
 def warm_all(settings: Settings | None = None) -> None:
+    """For a robot with those settings, or for any."""
     warm_actions()
     warm_ground()
     warm_localization()
     warm_relocalization()
     warm_perception()
-    warm_planning(settings is not None and settings.robot.min_turn_radius_m > 0)
+    warm_planning(False)
+    warm_planning(settings is None or settings.robot.min_turn_radius_m > 0)
     warm_guard()
     warm_raw_returns()

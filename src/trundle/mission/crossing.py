@@ -30,6 +30,7 @@ _PEEK_BEYOND_M, _MOST_BEYOND_M = 0.3, 0.55  # The front: like a mirror; and at t
 _SETTLE_S, _STILL_WITHIN_M = 0.8, 0.6  # Whatever moves at a walk is farther off by then.
 _PARKED_S, _PARKED_WITHIN_M, _PARKED_EVERY = 3.0, 0.3, 4  # A car at a walk passes its own length by then.
 _CLEAR_FOR_S, _GAP_MARGIN_S = 0.5, 2.0  # Time to confirm a track; a gap that makes no driver brake.
+_FLICKER_S = 0.35  # As the robot sets off, its changing view shows new returns for a scan or two.
 _TRACK_REACH_M = {"person": 0.8, "bicycle": 2.0, "car": 4.5}  # From the part that is seen to the far end.
 
 
@@ -47,36 +48,44 @@ class CrossingGate:
     def __init__(self, robot: Robot, road_speed_mps: float) -> None:
         self._robot = robot
         self._speed_mps = min(robot.max_speed, CROSSING_MPS)
+        self._start_s = robot.delay + robot.easing_s + self._speed_mps / robot.usual_accel / 2
         self.sight_m = road_speed_mps * _REACTION_S + road_speed_mps**2 / (2 * _COMFORTABLE_BRAKING_MPS2) + _SPARE_M
         """From here, a driver at the limit who only now comes into view can still stop gently."""
         self._earlier: deque[tuple[float, Floats]] = deque()
-        self._clear_since_s: float | None = None
+        self._clear_since_s, self._clear_s = math.inf, -math.inf
+
+    def forget(self) -> None:
+        self._earlier.clear()
+        self._clear_since_s = math.inf
 
     def judge(self, t: float, seen: Surroundings, start: Floats, end: Floats, driven_m: float) -> Verdict:
         """`start` and `end` are the crossing's, in the odom frame, and the robot is `driven_m` along it."""
         if self._earlier and not 0 < t - self._earlier[-1][0] < 0.5:
-            self._earlier.clear()
+            self.forget()
         self._earlier.append((t, seen.tall))
         while self._earlier[0][0] < t - _PARKED_S - 0.2:
             self._earlier.popleft()
-        verdict = self._judge(
-            t, seen, (start[0], start[1], math.atan2(*(end - start)[::-1])), math.dist(start, end), driven_m
-        )
-        self._clear_since_s = (t if self._clear_since_s is None else self._clear_since_s) if verdict.go else None
-        return (
-            verdict
-            if self._clear_since_s is None or t - self._clear_since_s >= _CLEAR_FOR_S
-            else Verdict(reason=reasons.LOOKING)
-        )
+        frame = (start[0], start[1], math.atan2(*(end - start)[::-1]))
+        verdict, coming = self._judge(t, seen, frame, math.dist(start, end), driven_m)
+        if verdict.go:
+            self._clear_since_s, self._clear_s = min(self._clear_since_s, t), t
+        was_go = self._clear_s - self._clear_since_s >= _CLEAR_FOR_S
+        if was_go and not coming and 0.0 <= t - self._clear_s < _FLICKER_S:
+            return Verdict(go=True)
+        self._clear_since_s = self._clear_since_s if verdict.go else math.inf
+        return Verdict(reason=reasons.LOOKING) if verdict.go else verdict
 
-    def _judge(self, t: float, seen: Surroundings, frame: Pose2, length_m: float, driven_m: float) -> Verdict:
+    def _judge(
+        self, t: float, seen: Surroundings, frame: Pose2, length_m: float, driven_m: float
+    ) -> tuple[Verdict, bool]:
+        """And whether it rests on more than a few returns, which may be the view's own flicker."""
         earlier = [points for then_s, points in self._earlier if t - 2 * _SETTLE_S <= then_s <= t - _SETTLE_S]
         if seen.obstacles is None or not earlier:
-            return Verdict(reason=reasons.LOOKING)
+            return Verdict(reason=reasons.LOOKING), True
         if not all(seen.view_m(frame[2] + side * math.pi / 2) >= self.sight_m for side in (1, -1)):
-            return Verdict(reason=reasons.NO_SIDE_VIEW)
+            return Verdict(reason=reasons.NO_SIDE_VIEW), True
         points, lidar = to_body(frame, seen.tall), to_body(frame, np.array(seen.lidar_pose[:2]))
-        clear_s = (length_m - driven_m) / self._speed_mps + self._speed_mps / self._robot.usual_accel + _GAP_MARGIN_S
+        clear_s = (length_m - driven_m) / self._speed_mps + self._start_s + _GAP_MARGIN_S
         tracked, coming = self._traffic(seen, frame, points, length_m, clear_s)
         still = are_near(seen.tall, np.vstack(earlier), _STILL_WITHIN_M) & ~tracked
         on_road = (
@@ -96,10 +105,10 @@ class CrossingGate:
             near_kerb = np.flatnonzero(blockers & still & (points[:, 0] < _PEEK_LIMIT_M))
             shelter = points[near_kerb[self._parked(t, seen.tall[near_kerb])], 0]
             peek_m = self._peek_m(shelter.max(), lidar[0] - driven_m) if len(shelter) else -math.inf
-            return Verdict(peek_m=float(peek_m), reason=reasons.ROAD_HIDDEN)
+            return Verdict(peek_m=float(peek_m), reason=reasons.ROAD_HIDDEN), coming
         if coming or (on_road & ~still & ~tracked).sum() > 1:
-            return Verdict(reason=reasons.TRAFFIC)
-        return Verdict(go=True)
+            return Verdict(reason=reasons.TRAFFIC), coming
+        return Verdict(go=True), False
 
     def _peek_m(self, shelter_m: float, lidar_m: float) -> float:
         """Far enough for a LiDAR that is `lidar_m` ahead of the base frame to see past, if the front may go so far."""

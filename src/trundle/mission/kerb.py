@@ -32,6 +32,8 @@ class Kerb:
 
     def judge(self, world: World, ends_odom: Floats, driven_m: float, tracking: bool, hold: str) -> Verdict:
         """`hold` is whatever else keeps the robot standing."""
+        if world.motion.was_just_reset:
+            self._gate.forget()
         verdict = self._gate.judge(world.t, world.seen, ends_odom[0], ends_odom[1], driven_m)
         permitted = not self._needs_permission or world.seen.stamp_ns <= self.permitted_until_ns
         if reason := hold or (reasons.NO_PERMISSION * (not permitted) if tracking else reasons.UNSURE_TO_CROSS):

@@ -115,6 +115,8 @@ class BlindCorner(_Rule):
 
     def limit(self, world: World, corridor: Corridor) -> SpeedLimit:
         robot, pose, lidar_pose, limit_mps = self._robot, world.pose, world.seen.lidar_pose, math.inf
+        if world.motion.was_just_reset:
+            self._recent_odom.clear()
         self._recent_odom.append(to_world(lidar_pose, blind_corners(to_body(lidar_pose, world.seen.tall))))
         corners = to_body(pose, np.vstack(self._recent_odom))
         for x, aside_m in zip(corners[:, 0].tolist(), self._aside_m(corners).tolist(), strict=True):
