@@ -135,6 +135,13 @@ def test_blind_brakes_and_an_empty_view_does_not():
         assert command.speed == pytest.approx(1.03 if faster else 0.8)
 
 
+def test_it_has_the_robots_guard_which_notices_dead_encoders():
+    navigator = Navigator(ROBOT)
+    navigator.go_to((5, 0))
+    commands = [navigator.step(step / 10, (0, 0, 0), (0, 0), NOTHING) for step in range(10)]
+    assert (commands[3].speed > 0, commands[-1].speed, commands[-1].reason) == (True, 0, "odometry shows no motion")
+
+
 def test_with_no_goal_or_no_valid_pose_it_stands():
     navigator = Navigator(ROBOT)
     assert navigator.step(0.0, (0, 0, 0), (0, 0), []).speed == 0

@@ -8,7 +8,7 @@ import shapely
 from support.flatland import ROBOT
 from trundle.errors import InputError
 from trundle.geometry.plane import to_world
-from trundle.perception.costmap import costmap_around, footprint_gap_m
+from trundle.perception.costmap import costmap_around, footprint_fits, footprint_gap_m
 from trundle.robot.footprint import footprint_of, gap_m
 from trundle.robot.kinematics import eased
 from trundle.settings import load_settings
@@ -34,6 +34,7 @@ def test_the_gap_to_any_polygon_agrees_with_exact_geometry(corners):
         assert gap_m(footprint_of(corners), dx, dy, *heading, math.inf) == pytest.approx(exact_m)
         nearest_m = min(outline.distance(shapely.MultiPoint(costmap.points)), 0.38)
         assert max(footprint_gap_m(costmap, limits, x, y, *heading), 0) == pytest.approx(nearest_m, abs=0.05)
+        assert footprint_fits(costmap, limits, x, y, *heading, 0.1) == (nearest_m > 0.1) or abs(nearest_m - 0.1) < 0.05
 
 
 @pytest.mark.parametrize(

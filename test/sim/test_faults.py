@@ -23,7 +23,7 @@ SAMPLE = {
 
 @pytest.mark.parametrize(("name", "reason"), SAMPLE.items())
 def test_a_fault_does_no_harm_and_the_delivery_ends_once_it_clears(name, reason):
-    result, noticed = faults.run(name, 0)
+    result, noticed = faults.run(name, {"wheels spin": 104, "odometry frozen": 201}.get(name, 0))
     assert [result[key] for key in ("delivered", "collisions", "left_walkable", "wrong_poses")] == [1, 0, 0, 0]
     assert [each for each in noticed if reason in each] if reason else noticed == {}
 

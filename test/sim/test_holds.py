@@ -9,6 +9,7 @@ from support.deliveries import KERBS_X, OVER_THE_ROAD, Delivery
 from trundle.geometry.plane import to_body
 from trundle.geometry.poses import from_xyz_rpy, inverse
 from trundle.sensors.measurements import Odometry, Scan
+from trundle.settings import Settings
 
 ALONG = {"start": (6, 2.4, 0), "hint": (6, 2.4, 0), "goal": (24, 2.4)}
 
@@ -67,4 +68,16 @@ def test_held_just_after_it_set_off_it_needs_permission_and_a_look_again(town, m
     assert (run.cycle.phase, run.cycle.command.reason) == ("waiting", "waiting for permission to cross")
     assert run.base.pose[0] + 0.35 < KERBS_X[0]
     run.stack.permit_crossing()
+    run.assert_delivered()
+
+
+def test_a_pause_at_15_kmh_is_an_ordinary_stop_along_the_way(town):
+    run = Delivery(town.store, Settings().with_values("robot", max_speed_mps=4.1), **ALONG | {"goal": (38, 2.4)})
+    run.until(lambda: run.base.speed_mps > 2.5)
+    run.stack.pause()
+    before = len(run.track)
+    run.wait(5)
+    assert (run.base.speed_mps, run.cycle.phase, run.cycle.reason) == (0, "paused", "paused")
+    assert np.abs(np.diff(np.array(run.track)[before:, 2])).max() < 0.15
+    run.stack.resume()
     run.assert_delivered()

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 
 from trundle.arrays import Floats, Ints
-from trundle.control.rollouts import BLOCKED, STEP_S, STEPS, TO_GO_S, YAW, Rollouts, Start, V, W, X, Y
+from trundle.control.rollouts import BLOCKED, LEAST_MPS, STEP_S, STEPS, TO_GO_S, YAW, Rollouts, Start, V, W, X, Y
 from trundle.jit import kernel
 from trundle.perception import prediction
 from trundle.perception.costmap import COMFORT_M
@@ -24,7 +24,15 @@ _BLUR_SHARE = 0.3  # Of a forecast's likely miss, by which the edge of a contact
 _HASTE_S, _BRUSHING_MPS, _MPS_PER_M = 5.0, 0.6, 1.8  # The pace for passing close, and how it grows with the room.
 _FADING_S = 2.0  # A forecast so far ahead counts about a third.
 _PEOPLE_REACH_S = 3.0  # Beyond a rollout.
-_WALKING_MPS = 2.0
+_WALKING_MPS = 2.0  # A brisk one.
+_DEAD_END_S, _DEAD_END_S_PER_MPS = 0.15, 1.0  # For each second run up against something: a crawl there is cheap.
+_SQUEEZE_S, _SQUEEZE_STANDING = (
+    0.5,
+    0.2,
+)  # For each second with no room to spare; the share for standing so.
+_TURNING_S, _REVERSING_S = 0.1, 0.5  # For each second of the sharpest turn, and each metre backwards.
+_TOUCHING_M, _LEAST_BLUR_M = 0.05, 0.03  # A track's error in place and in size.
+_CLOSING_PER_MPS = 0.5  # Driving at someone is worse than being walked into.
 _SPLITTING_S, _SPLITTING_M = 3.0, 0.6  # For each second between two who are together; half of the way between them.
 _REVERSAL_S, _STEERING_S, STRAIGHT_RADPS = 0.15, 0.04, 0.01  # For steering the other way; for each rad/s of change.
 _CHATTER_S, SETTLING_S = 0.5, 0.7  # More for doing so right after the last time, fading over that long.
@@ -75,13 +83,15 @@ def progress(rollouts: Rollouts, scene: Scene) -> Floats:
 
 def dead_end(rollouts: Rollouts, scene: Scene) -> Floats:
     """Meeting an obstacle soon and fast is worse than late and slowly."""
-    return (rollouts.table[:, :, BLOCKED] * (0.3 + 2.0 * np.abs(rollouts.speed))).sum(axis=1) * STEP_S * 0.5
+    rates = _DEAD_END_S + _DEAD_END_S_PER_MPS * np.abs(rollouts.speed)
+    return (rollouts.table[:, :, BLOCKED] * rates).sum(axis=1) * STEP_S
 
 
 def squeeze(rollouts: Rollouts, scene: Scene) -> Floats:
     tightness = np.minimum(1.0 - (rollouts.gap_m - scene.limits.margin_m) / COMFORT_M, 1.0)
-    weights = (0.2 + np.abs(rollouts.speed) / max(scene.limits.speed_mps, 0.3)) * (1.0 - rollouts.table[:, :, BLOCKED])
-    return (tightness**2 * tightness * weights).sum(axis=1) * STEP_S * 0.5
+    paces = np.abs(rollouts.speed) / max(scene.limits.speed_mps, LEAST_MPS)
+    weights = (_SQUEEZE_STANDING + paces) * (1.0 - rollouts.table[:, :, BLOCKED])
+    return (tightness**2 * tightness * weights).sum(axis=1) * STEP_S * _SQUEEZE_S
 
 
 def effort(rollouts: Rollouts, scene: Scene) -> Floats:
@@ -124,7 +134,7 @@ def _effort(rollouts: Floats, start_radps: float, steered: float, most_radps: fl
         for step in range(STEPS):
             speed, yaw_rate = rollouts[k, step, V], rollouts[k, step, W]
             tipping = (max(speed - _WALKING_MPS, 0.0) * yaw_rate) ** 2
-            costs[k] += STEP_S * (0.1 * (yaw_rate / most_radps) ** 2 + 0.5 * max(-speed, 0.0) + tipping)
+            costs[k] += STEP_S * (_TURNING_S * (yaw_rate / most_radps) ** 2 + _REVERSING_S * max(-speed, 0.0) + tipping)
             costs[k] += _STEERING_S * abs(yaw_rate - before_radps)
             if abs(yaw_rate) > STRAIGHT_RADPS and yaw_rate * side <= 0.0:
                 costs[k] += _REVERSAL_S + _CHATTER_S * abs(side)
@@ -151,11 +161,15 @@ def _people(rollouts: Floats, paths: Floats, spreads_m: Floats, lead_s: float, f
                     continue
                 gap_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin) - PERSON_RADIUS_M
                 closing_mps = max(speed * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0)
-                blur_m = 0.03 + _BLUR_SHARE * spreads_m[n, index]
-                contact = 1.0 / (1.0 + math.exp((gap_m - 0.05) / blur_m)) + max(-gap_m, 0.0)
+                blur_m = _LEAST_BLUR_M + _BLUR_SHARE * spreads_m[n, index]
+                contact = 1.0 / (1.0 + math.exp((gap_m - _TOUCHING_M) / blur_m)) + max(-gap_m, 0.0)
                 intrusion = max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
                 costs[k] += weight * _HASTE_S * max(abs(speed) - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
-                costs[k] += weight * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion) * (1.0 + 0.5 * closing_mps)
+                costs[k] += (
+                    weight
+                    * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion)
+                    * (1.0 + _CLOSING_PER_MPS * closing_mps)
+                )
     return costs
 
 

@@ -40,7 +40,7 @@ _WINDOWS = ((0.0, 0.0), (0.5, 0.6), (1.0, 1.3))  # Ever wider: the vigour, and i
 _LOYALTY_S = 0.04  # For going on with last cycle's manoeuvre, so that noise does not choose between equals.
 _RESERVE_S = 0.04  # The guard checks a command this much later, and should still find nothing to change.
 _LEADING_MPS = 0.4  # How far commands may run ahead of a base that does not follow.
-_SAME_MPS = 0.01
+_SAME_MPS = 0.01  # Under any step of ordinary driving.
 
 
 @dataclass(frozen=True, eq=False)

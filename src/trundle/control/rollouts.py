@@ -17,7 +17,7 @@ from trundle.robot.chassis import Limits
 from trundle.robot.kinematics import State, advance, eased, sharpest_radps, steerable_radps, towards
 from trundle.safety.stopping import ESCAPE_SHARE
 
-STEP_S, STEPS = 0.1, 28
+STEP_S, STEPS = 0.1, 28  # Long enough to step round someone, and no longer than they can be predicted well.
 
 # The columns of a manoeuvre. Speeds are shares of the limit and turns of the sharpest; vigour is 0 in ordinary
 # driving and 1 at the base's limits.
@@ -31,9 +31,10 @@ REMAINING_M, GUIDE_SPEED = 2, 3
 _BRAKING_SHARE = 0.7  # Of ordinary braking. The rest makes up for the lag of its onset.
 _LEAD_S = 0.3  # A speed is asked for this early, for that lag.
 _ARRIVED_M, _CLOSING_HZ = 0.04, 1.8  # The last of a stop is made in proportion to the distance left.
-_LEAST_MPS = 0.3  # For any bend, and for the value of time while the robot is told to stop.
+LEAST_MPS = 0.3  # For any bend, and for the value of time while the robot is told to stop.
 _TURNING_HZ = 2.0  # How briskly the robot turns towards its path when it is too slow for pursuit to do that.
 _STRAIGHT_RAD = 0.012  # Less than this off is localization's noise, and no reason to steer.
+_FACING_SLACK_RAD = 0.3  # So little off costs no time, since it is made up on the way.
 _FACING_RAD = 1.35  # Farther off than this, a base that can turn on the spot does only that.
 
 
@@ -122,7 +123,7 @@ def _speeds_along(path: Floats, limits: Limits, top_mps: float, stops: bool) -> 
             before = math.atan2(path[n, 1] - path[n - 4, 1], path[n, 0] - path[n - 4, 0])
             after = math.atan2(path[n + 4, 1] - path[n, 1], path[n + 4, 0] - path[n, 0])
             speed = min(
-                speed, max(limits.yaw_rate_radps * 4 * step_m / (abs(wrapped(after - before)) + 1e-9), _LEAST_MPS)
+                speed, max(limits.yaw_rate_radps * 4 * step_m / (abs(wrapped(after - before)) + 1e-9), LEAST_MPS)
             )
         guide[n, GUIDE_SPEED] = min(speed, top_mps)
     return guide
@@ -184,8 +185,8 @@ def _pursue(guide: _Guide, at: int, state: State, limits: Limits, move: Floats) 
         speed = min(speed, math.sqrt(2 * _BRAKING_SHARE * limits.comfort_accel_mps2 * room_m), _CLOSING_HZ * distance_m)
     else:
         soon = min(at + 1 + int(_LEAD_S * pace_mps * len(rows) / max(rows[0, REMAINING_M], 1e-6)), len(rows) - 1)
-        speed = min(speed, rows[min(at + 1, len(rows) - 1), GUIDE_SPEED], max(rows[soon, GUIDE_SPEED], _LEAST_MPS))
-    speed *= min(max((math.pi / 2 + 0.3 if steers else _FACING_RAD) - abs(off_rad), 0.0), 1.0)
+        speed = min(speed, rows[min(at + 1, len(rows) - 1), GUIDE_SPEED], max(rows[soon, GUIDE_SPEED], LEAST_MPS))
+    speed *= min(max((math.pi / 2 + _FACING_SLACK_RAD if steers else _FACING_RAD) - abs(off_rad), 0.0), 1.0)
     beyond_rad = max(abs(off_rad) - _STRAIGHT_RAD, 0.0)
     turn = 2.0 * pace_mps * math.sin(min(beyond_rad, math.pi / 2)) / distance_m
     if not steers and guide.top_mps > 0.0:
@@ -197,9 +198,10 @@ def _pursue(guide: _Guide, at: int, state: State, limits: Limits, move: Floats) 
 
 @inner_kernel
 def _time_to_go_s(guide: _Guide, at: int, state: State, limits: Limits, off_rad: float) -> float:
-    rows, pace_mps = guide.rows, max(guide.top_mps, _LEAST_MPS)
+    rows, pace_mps = guide.rows, max(guide.top_mps, LEAST_MPS)
     ahead = min(at + 10, len(rows) - 1)
     chord_m = math.hypot(rows[ahead, X] - rows[at, X], rows[ahead, Y] - rows[at, Y])
     distance_m = math.hypot(rows[ahead, X] - state[0], rows[ahead, Y] - state[1]) - chord_m + rows[at, REMAINING_M]
-    turning_s = max(abs(off_rad) - 0.3, 0.0) / sharpest_radps(limits, pace_mps)
+    turning_s = max(abs(off_rad) - _FACING_SLACK_RAD, 0.0) / sharpest_radps(limits, pace_mps)
+    # Half of a turn is made while driving on, and at the goal the heading no longer matters.
     return distance_m / pace_mps + 0.5 * turning_s * min(distance_m * 5, 1.0)

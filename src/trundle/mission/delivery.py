@@ -32,7 +32,7 @@ from trundle.robot.kinematics import STILL_MPS
 from trundle.safety.state import SafetyState
 from trundle.settings import Settings
 
-MOST_STOPS = 100
+MOST_STOPS = 100  # More is a mistake, not a round.
 PERMISSION_NS = 30 * 10**9
 """How long an operator's permission to cross lasts."""
 _ESTIMATE_STALE_NS = 260_000_000  # It is stamped at the start of its sweep, and may be one scan behind.

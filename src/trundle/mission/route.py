@@ -17,12 +17,13 @@ from trundle.geometry.plane import Polyline
 from trundle.maps.footways import CROSSING, Footway, Network
 from trundle.maps.places import WEAK_SUPPORT, Places
 
-_PIECE_M = 3.0
-_CROSSING_COST_M = 30.0
+_PIECE_M = 3.0  # About a sidewalk's width, so that one piece closed is one way closed.
+_CROSSING_COST_M = 30.0  # What could be driven in the usual wait at a kerb.
 _SLOW_COST, _WEAK_COST, _UNMAPPED_COST, _MAPPED_WITHIN_M = 2.0, 2.0, 3.0, 25.0
-_BARRED_COST_M = 1e7
-_SNAP_SLACK_M = 2.0
-_BLOCK_RADIUS_M = 1.0
+"""Times the length: for half the speed; where the robot may get lost; and farther than that from any surveyed place."""
+_BARRED_COST_M = 1e7  # More than any detour, but finite, so that the failure can name what closes the best way.
+_SNAP_SLACK_M = 2.0  # The error of a street map.
+_BLOCK_RADIUS_M = 1.0  # A blockage three times as far from a way is not on it.
 
 
 @dataclass(frozen=True, eq=False)

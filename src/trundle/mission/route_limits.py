@@ -12,9 +12,9 @@ from trundle.robot import reasons
 from trundle.robot.chassis import Robot
 from trundle.robot.command import SpeedLimit
 
-_DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3
+_DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3  # It stops within half a metre; within a hand's width.
 _LEAST_ROOM_M = 0.3  # On a way that is hardly wider than the robot, the LiDAR keeps it off the edges, not the map.
-_WALKING_MPS = 1.4
+_WALKING_MPS = 1.4  # As fast as whoever comes round the corner.
 _CHORD_M, _BEND_RAD = 2.0, math.radians(40)  # A jog of the line is no corner.
 _BRAKING_SHARE = 0.7  # Of ordinary braking. The rest makes up for the lag of its onset.
 _HAND_OVER_MPS = 1.5  # Below this a stop is within the local path, and the controller makes it.

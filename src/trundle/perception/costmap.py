@@ -98,6 +98,25 @@ def footprint_gap_m(costmap: Costmap, limits: Limits, x: float, y: float, cos: f
 
 
 @inner_kernel
+def footprint_fits(costmap: Costmap, limits: Limits, x: float, y: float, cos: float, sin: float, room_m: float) -> bool:
+    """Whether `footprint_gap_m` is at least `room_m`. The obstacle nearest to the body's middle mostly settles it."""
+    shape, probes = limits.footprint, limits.footprint.probes
+    ahead_m, half_length_m = (shape.front_m - shape.rear_m) / 2, (shape.front_m + shape.rear_m) / 2
+    for k in range(-1, len(probes)):
+        along_m, across_m = (ahead_m, shape.middle_y_m) if k < 0 else (probes[k, 0], probes[k, 1])
+        px, py = x + along_m * cos - across_m * sin, y + along_m * sin + across_m * cos
+        n = nearest_to(costmap, px, py)
+        if n >= 0:
+            ox, oy = costmap.points[n, 0], costmap.points[n, 1]
+            if gap_m(shape, ox - x, oy - y, cos, sin, room_m) < room_m:
+                return False
+            clear_m = math.sqrt(half_length_m**2 + shape.half_width_m**2) + room_m + costmap.cell_m
+            if k < 0 and (ox - px) ** 2 + (oy - py) ** 2 > clear_m**2:
+                break
+    return True
+
+
+@inner_kernel
 def least_gap_m(costmap: Costmap, limits: Limits, path: Floats) -> float:
     """Along a finely sampled path, with the robot facing along it."""
     least_m = limits.margin_m + COMFORT_M

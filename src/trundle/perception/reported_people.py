@@ -13,7 +13,7 @@ from trundle.perception.tracking import OUTSIDE_IDS, Track
 _MOST = 80  # The nearest. Work grows with their number, and the rest are far off in any crowd that can be driven in.
 _VELOCITY_WINDOW_S = 0.25  # Long enough to even out a detector's jitter, and short enough to show a turn.
 _COAST_S = 0.5  # Someone who is not reported is expected to walk on for a moment.
-_JITTER_M = 0.5
+_JITTER_M = 0.5  # A detector's box may jump by a body's width.
 _FASTEST_MPS, _FASTEST_NAMELESS_MPS = 10.0, 3.0  # An id vouches for a longer leap than nearness alone does.
 _NO_MATCH = 1e6
 

@@ -40,7 +40,7 @@ _KERB_SIGHT_M = 2.5  # Farther off a LiDAR may miss a kerb, so a stop that reach
 _SIGHT_SHARE = 0.9  # Of the speed that the guard allows, so that a flicker in the view does not have it brake.
 _ARRIVES, _STAYS = 0.7, 1.5  # Times the tolerance, so that noise does not start the robot again.
 _AT_GOAL_M = 2.0  # A path that ends so near to the goal ends for it.
-_LONGEST_CYCLE_S = 0.5
+_LONGEST_CYCLE_S = 0.5  # In a longer gap there were no scans, and the guard held the robot.
 _RING = PERSON_RADIUS_M * np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
 
 

@@ -9,7 +9,7 @@ from trundle.geometry.plane import bearing_rad
 from trundle.jit import kernel
 
 _HIDES_M, _DEEP_M = 0.8, 1.0  # Wider than a person or a pole; with room for someone behind it.
-_BEARINGS = 180
+_BEARINGS = 180  # At 5 m, one spans about a thinned point.
 _PATCH_M, _OPEN_M = 0.15, 20.0  # What one thinned point stands for; and farther than any corner matters.
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from trundle.arrays import Floats, Ints
 from trundle.geometry.plane import Polyline
 from trundle.jit import inner_kernel, kernel
-from trundle.perception.costmap import COMFORT_M, Costmap, footprint_gap_m, nearest_to, point_clearance_m
+from trundle.perception.costmap import COMFORT_M, Costmap, footprint_fits, nearest_to, point_clearance_m
 from trundle.planning.astar import MAX_COST, cheapest_path
 from trundle.robot.chassis import Limits
 
-SPACING_M = 0.1
+SPACING_M = 0.1  # Of every path: no obstacle fits between two footprints.
 _SQUEEZE_COST = 3.0  # A metre with no room to spare is worth this much detour.
 _ESCAPE_COST = 10.0  # Where the robot does not fit but stands already, or has been stuck.
 _GOAL_SLACK_M = 1.5  # A point of the line may lie in an obstacle, and beside it is as good.
@@ -107,14 +107,11 @@ def _fitting_steps(costmap: Costmap, limits: Limits, x: float, y: float, needed_
         served = (served * 17 | served >> 4) & 255 if either_way else served
         if either_way and k >= 8:
             continue
-        if steps & served != served and footprint_gap_m(costmap, limits, x, y, *_heading(k)) >= needed_m:
+        if steps & served != served and footprint_fits(
+            costmap, limits, x, y, _HEADINGS[k, 0], _HEADINGS[k, 1], needed_m
+        ):
             steps |= served
     return steps
-
-
-@inner_kernel
-def _heading(k: int) -> tuple[float, float]:
-    return _HEADINGS[k, 0], _HEADINGS[k, 1]
 
 
 @kernel

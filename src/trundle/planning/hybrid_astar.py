@@ -17,7 +17,7 @@ from trundle.planning.pursuit import carrot, nearest_ahead, wrapped
 from trundle.robot.chassis import Limits
 
 _STEP_M, _ARC_STEPS = 0.1, 4  # An arc is long enough to leave its cell, and is cut short where the room ends.
-_CELL_M, _SIDE, _HEADINGS = 0.15, 96, 48
+_CELL_M, _SIDE, _HEADINGS = 0.15, 96, 48  # As wide as the costmap.
 _STEERING = np.array([0.0, -1.0, 1.0, -0.5, 0.5])
 _WIDER = 1.1  # Than the tightest turn, which leaves the controller some steering to correct with.
 _ROOM_M = 0.04  # Beyond the margin, for the same.

@@ -8,11 +8,11 @@ import numpy as np
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_body, to_world
 
-STALL_MPS = 0.1
+STALL_MPS = 0.1  # Half of the lowest speed limit.
 _STALL_S = 2.5  # Longer than a turn on the spot, or a wait for someone to pass.
 _STALL_M = STALL_MPS * _STALL_S
 _ESCAPED_M, _WANDER_M = 1.5, 6.0  # So much driving within so little room is no manoeuvre.
-_TRAIL_SPACING_M, _TRAIL_POINTS = 0.1, 7
+_TRAIL_SPACING_M, _TRAIL_POINTS = 0.1, 7  # About a body's length.
 _NUDGE_M = 0.2  # With no trail yet, a hand's width.
 _STRAIGHT_BEHIND_RAD = 0.8  # A trail that lies farther to the side would need a turn, where there is no room for one.
 

@@ -20,7 +20,7 @@ from trundle.robot.chassis import Robot
 from trundle.robot.command import SpeedLimit
 from trundle.robot.kinematics import stoppable_speed_mps
 
-_WALKER_MPS = 1.4
+_WALKER_MPS = 1.4  # The usual pace.
 _CREEP_MPS = 0.7  # Half of that. Full caution would freeze the robot in any crowd and beside every doorway.
 _COAST_S = 0.7  # How long a track lasts unseen.
 _NOTICE_S, _CYCLE_S = 0.3, 0.1  # To confirm a new track; to answer a known one.
@@ -65,7 +65,7 @@ class PeopleAhead(_Rule):
     tall and straight ahead counts too, since a track can be lost, or not yet have begun.
     """
 
-    _SIDESTEP_M, _IN_THE_WAY_M = 0.3, 0.2
+    _SIDESTEP_M, _IN_THE_WAY_M = 0.3, 0.2  # One step aside; and an arm that swings.
     _ALONG_PER_ASIDE = 4.0  # People seldom veer by more than one in four.
 
     def limit(self, world: World, corridor: Corridor) -> SpeedLimit:
@@ -86,7 +86,7 @@ class SomeoneComing(_Rule):
     A track that is made from one side of a body, and loses it behind others, shows such a turn late.
     """
 
-    _VEER_RAD, _ROOM_M = math.radians(45), 0.1
+    _VEER_RAD, _ROOM_M = math.radians(45), 0.1  # The most that a walker turns in a step; a hand's width.
     _CLOSING_MPS = 0.3  # Above a track's noise.
     _LEAST_MPS = 0.2  # It can still edge out of the way.
 

@@ -13,7 +13,7 @@ BASE_TIMEOUT_S = 0.3
 """A base obeys a command for this long if no other follows."""
 _DELAY_FACTORS = (1.0, 0.0, 0.5, 0.75, 1.5, 2.0)  # Times the stated delay, which wins a tie by coming first.
 _MEMORY_S = 5.0  # Long enough to span a stretch at a steady speed, which tells nothing.
-_USUAL_PERIOD_S, _PERIODS_S = 0.1, (0.02, 0.5)
+_USUAL_PERIOD_S, _PERIODS_S = 0.1, (0.02, 0.5)  # Until it is measured; from a joystick's to the slowest that is borne.
 _PAUSE_S = 1.0  # After a longer one, earlier commands say nothing of the speed.
 
 

@@ -17,7 +17,7 @@ from trundle.safety.state import SafetyState
 from trundle.safety.stopping import braking
 from trundle.safety.watchdog import STALE_NS, EncoderWatch, fault_of
 
-TICK_S = 0.025
+TICK_S = 0.025  # 10 cm at 15 km/h.
 _OPERATOR_NS = 10**9  # An operator keeps the controls through a few dropped messages.
 
 

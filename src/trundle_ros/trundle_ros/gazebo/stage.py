@@ -11,6 +11,7 @@ from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import planar
 from trundle.messages.decoder import decode_pose
 from trundle.robot.command import Command
+from trundle.sim.base import COMMAND_TIMEOUT_NS
 from trundle.sim.bodies import Body
 from trundle.sim.lidar import SWEEP_S
 from trundle.sim.referee import Incident
@@ -18,7 +19,6 @@ from trundle.sim.sdf import PERSON_LIFT_M
 from trundle.sim.world import World
 from trundle_ros.gazebo.link import Link, stamp_ns
 
-_COMMAND_TIMEOUT_NS = 300_000_000
 _PULL_HZ = 3.0
 
 
@@ -66,7 +66,7 @@ class Stage:
                 referee.note(
                     Incident((self.now_ns - start_ns) * 1e-9, "contact", other.rpartition("::")[2], self.pose[:2])
                 )
-        if self.now_ns - self._commanded_ns > _COMMAND_TIMEOUT_NS:  # Gazebo's drive would go on for ever.
+        if self.now_ns - self._commanded_ns > COMMAND_TIMEOUT_NS:  # Gazebo's drive would go on for ever.
             self.command(Command())
         if self._places is not None and self.now_ns - self._walked_ns >= SWEEP_S * 1e9 - 1:
             self._walk((self.now_ns - start_ns) * 1e-9)
