@@ -94,6 +94,7 @@ def run(name, seed):
     for cycle in drive(world, stack, scenario):
         estimate = cycle.estimate
         note(cycle.reason != "lost" and cycle.reason)
+        note(cycle.status.caution)
         note(
             estimate.state.value != "tracking"
             and estimate.reason != "searching"

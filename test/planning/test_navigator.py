@@ -7,6 +7,7 @@ import pytest
 from support.flatland import NOTHING, ROBOT, drive, wall
 from trundle import Navigator, Robot
 from trundle.errors import InputError
+from trundle.planning.recoveries import Trail
 
 CORRIDOR = np.vstack([wall((-2, 1.6), (20, 1.6)), wall((-2, -1.6), (20, -1.6))])
 
@@ -201,3 +202,12 @@ def test_an_absurd_velocity_stops_the_robot_by_name(velocity):
     navigator.go_to((10, 0))
     command = navigator.step(0.0, (0, 0, 0), velocity, [(3, 0)])
     assert (command.speed, command.yaw_rate, command.reason) == (0, 0, "invalid odometry")
+
+
+def test_after_turning_away_from_its_trail_the_robot_can_still_back_off_a_little_but_not_on_and_on():
+    trail = Trail()
+    for y in np.arange(0, 1.01, 0.125):
+        trail.extend(np.array([0.0, y]))
+    assert trail.way_back((0, 1, math.pi / 2)) == pytest.approx((0, 0.25))
+    assert trail.way_back((0, 1, math.pi)) == pytest.approx((0.2, 1))
+    assert trail.way_back((0.15, 1, math.pi)) is None

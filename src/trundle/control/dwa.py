@@ -24,6 +24,7 @@ from trundle.control.rollouts import (
     manoeuvres,
     roll_out,
 )
+from trundle.geometry.plane import Polyline
 from trundle.jit import kernel
 from trundle.perception.costmap import Costmap
 from trundle.perception.world import World
@@ -33,13 +34,14 @@ from trundle.robot import reasons
 from trundle.robot.chassis import Limits, Robot
 from trundle.robot.command import Command, SpeedLimit
 from trundle.robot.delay import Outlook
-from trundle.robot.kinematics import steerable_radps, towards
+from trundle.robot.kinematics import steerable_radps, stopping_distance_m, towards
 from trundle.safety.stopping import Hazards, braking, hazards_for, intrusion_m, least_harm
 
 _WINDOWS = ((0.0, 0.0), (0.5, 0.6), (1.0, 1.3))  # Ever wider: the vigour, and its price in seconds of delay.
 _LOYALTY_S = 0.04  # For going on with last cycle's manoeuvre, so that noise does not choose between equals.
 _RESERVE_S = 0.04  # The guard checks a command this much later, and should still find nothing to change.
 _LEADING_MPS = 0.4  # How far commands may run ahead of a base that does not follow.
+_NEAR_A_STOP_S = 0.5  # With this much more than gentle braking takes, it is not the stop that slows the robot.
 _SAME_MPS = 0.01  # Under any step of ordinary driving.
 
 
@@ -73,7 +75,7 @@ class Controller:
             else:
                 move, (speed, yaw_rate) = choice.move, choice.first[V : W + 1].tolist()
                 speed = min(max(speed, -able.reverse_mps), able.speed_mps)
-                reason = self._reason(choice, start, limit, plan.path.stops_for) * (speed < able.speed_mps - 1e-6)
+                reason = self._reason(choice, start, limit, plan.path) * (speed < able.speed_mps - 1e-6)
         yaw_rate = steerable_radps(able, speed, yaw_rate) * (abs(yaw_rate) > STRAIGHT_RADPS)
         self._remember(move, start, speed, yaw_rate)
         return Command(speed, yaw_rate, plan.planner, reason)
@@ -121,13 +123,15 @@ class Controller:
         vetoes = (critic.reason for critic, own in zip(self._critics, terms, strict=True) if not np.isfinite(own).any())
         return best or next(vetoes, reasons.OBSTACLE)
 
-    def _reason(self, choice: _Choice, start: Start, limit: SpeedLimit, stops_for: str) -> str:
+    def _reason(self, choice: _Choice, start: Start, limit: SpeedLimit, path: Path) -> str:
         """What keeps the robot from going faster in this cycle."""
         aim_mps, speed_mps = abs(choice.first[AIM_MPS]), abs(choice.first[V])
         if limit.speed_mps < min(speed_mps + _SAME_MPS, self._robot.top_speed):
             return limit.reason
         if aim_mps > speed_mps + _SAME_MPS and speed_mps > abs(start.state[3]):
             return reasons.SPEEDING_UP
+        braking_m = stopping_distance_m(speed_mps, _NEAR_A_STOP_S, self._robot.usual_accel / 2)
+        stops_for = path.stops_for * (Polyline(path.points).length_m < braking_m + self._robot.shape.radius_m)
         pursues = choice.move[DURATION_S] <= 0
         if choice.move[THEN_SPEED if pursues else SPEED] < 1.0:
             return (stops_for if choice.blamed == reasons.TURNING else "") or choice.blamed

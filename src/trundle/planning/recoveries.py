@@ -13,7 +13,7 @@ _STALL_S = 2.5  # Longer than a turn on the spot, or a wait for someone to pass.
 _STALL_M = STALL_MPS * _STALL_S
 _ESCAPED_M, _WANDER_M = 1.5, 6.0  # So much driving within so little room is no manoeuvre.
 _TRAIL_SPACING_M, _TRAIL_POINTS = 0.1, 7  # About a body's length.
-_NUDGE_M = 0.2  # With no trail yet, a hand's width.
+_NUDGE_M = 0.2  # With no trail behind, as after a turn on the spot: a hand's width.
 _STRAIGHT_BEHIND_RAD = 0.8  # A trail that lies farther to the side would need a turn, where there is no room for one.
 
 
@@ -58,10 +58,9 @@ class Trail:
 
     def way_back(self, pose: Pose2) -> Floats | None:
         """The place to reverse to, if there is one."""
-        if len(self._points) == 1:
-            self._points.appendleft(to_world(pose, np.array([-_NUDGE_M, 0.0])))
-        if not self._points:
-            return None
-        x, y = to_body(pose, self._points[0])
-        usable = math.hypot(x, y) > _TRAIL_SPACING_M / 2 and abs(math.atan2(y, -x)) < _STRAIGHT_BEHIND_RAD
-        return self._points[0] if usable else None
+        for point in self._points:
+            x, y = to_body(pose, point)
+            if math.hypot(x, y) > _TRAIL_SPACING_M and abs(math.atan2(y, -x)) < _STRAIGHT_BEHIND_RAD:
+                return point
+        at_its_end = self._points and math.dist(self._points[-1], pose[:2]) <= _TRAIL_SPACING_M
+        return to_world(pose, np.array([-_NUDGE_M, 0.0])) if at_its_end else None
