@@ -121,7 +121,7 @@ class Driver:
         """A robot that cannot see the ground is not stalled, but it does need help."""
         sightless = safety.holds and safety.intervention == reasons.SHORT_SIGHT
         self._had_sight_s = min(self._had_sight_s, t) if sightless else t
-        return self._progress.trouble or reasons.NO_PROGRESS * (t - self._had_sight_s > _SIGHTLESS_S)
+        return self._progress.trouble or (reasons.NO_PROGRESS if t - self._had_sight_s > _SIGHTLESS_S else "")
 
 
 @cache

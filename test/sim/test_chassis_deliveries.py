@@ -22,8 +22,11 @@ every_chassis = pytest.mark.parametrize("settings", SETTINGS.values(), ids=SETTI
 def test_it_turns_round_waits_clear_of_the_road_and_crosses(town, settings):
     keys = OVER_THE_ROAD | {"start": (*OVER_THE_ROAD["start"][:2], -90), "parked_share": 0, "operator": False}
     run = Delivery(town.store, settings, **keys)
-    run.until(lambda: run.cycle.phase == "waiting").wait(1)
-    assert run.world.referee.footprint(run.base.pose).bounds[2] < KERBS_X[0] - 0.1
+    fronts_x = []
+    run.until(
+        lambda: fronts_x.append(run.world.referee.footprint(run.base.pose).bounds[2]) or run.cycle.phase == "waiting"
+    )
+    assert max(fronts_x) < KERBS_X[0] - 0.05
     run.stack.permit_crossing()
     run.assert_delivered()
 

@@ -75,7 +75,7 @@ class Controller:
             else:
                 move, (speed, yaw_rate) = choice.move, choice.first[V : W + 1].tolist()
                 speed = min(max(speed, -able.reverse_mps), able.speed_mps)
-                reason = self._reason(choice, start, limit, plan.path) * (speed < able.speed_mps - 1e-6)
+                reason = self._reason(choice, start, limit, plan.path) if speed < able.speed_mps - 1e-6 else ""
         yaw_rate = steerable_radps(able, speed, yaw_rate) * (abs(yaw_rate) > STRAIGHT_RADPS)
         self._remember(move, start, speed, yaw_rate)
         return Command(speed, yaw_rate, plan.planner, reason)
@@ -131,7 +131,7 @@ class Controller:
         if aim_mps > speed_mps + _SAME_MPS and speed_mps > abs(start.state[3]):
             return reasons.SPEEDING_UP
         braking_m = stopping_distance_m(speed_mps, _NEAR_A_STOP_S, self._robot.usual_accel / 2)
-        stops_for = path.stops_for * (Polyline(path.points).length_m < braking_m + self._robot.shape.radius_m)
+        stops_for = path.stops_for if Polyline(path.points).length_m < braking_m + self._robot.shape.radius_m else ""
         pursues = choice.move[DURATION_S] <= 0
         if choice.move[THEN_SPEED if pursues else SPEED] < 1.0:
             return (stops_for if choice.blamed == reasons.TURNING else "") or choice.blamed

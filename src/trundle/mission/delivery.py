@@ -142,7 +142,7 @@ class DeliveryMission:
         if hold is None or self._on_road:
             self._advance(world, trip.missions, xy_map)
         if not self._on_road and trip.missions.phase is not Phase.DRIVING:
-            held = hold.reason if hold else safety.intervention * safety.holds
+            held = hold.reason if hold else safety.intervention if safety.holds else ""
             if (at_kerb := self._at_kerb(world, estimate, held, trip, frame)) is not None:
                 return hold or at_kerb
         if hold and not self._on_road:

@@ -36,7 +36,7 @@ class Kerb:
             self._gate.forget()
         verdict = self._gate.judge(world.t, world.seen, ends_odom[0], ends_odom[1], driven_m)
         permitted = not self._needs_permission or world.seen.stamp_ns <= self.permitted_until_ns
-        if reason := hold or (reasons.NO_PERMISSION * (not permitted) if tracking else reasons.UNSURE_TO_CROSS):
+        if reason := hold or (reasons.UNSURE_TO_CROSS if not tracking else "" if permitted else reasons.NO_PERMISSION):
             self._waiting_since_s = None
             return Verdict(reason=reason)
         self._last_stop_m = max(self._last_stop_m, min(verdict.peek_m, driven_m) + _PAST_THE_SHELTER_M)

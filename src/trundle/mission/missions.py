@@ -11,7 +11,7 @@ from trundle.mission.status import Phase
 from trundle.robot.footprint import Footprint
 
 _STATION_WINDOW_M = 3.0  # More than a cycle's travel, and less than the way round any hairpin.
-_OFF_THE_ROAD_M = 0.45  # Between the kerb and a robot that stands by it: the goal's tolerance and a mirror's overhang.
+OFF_THE_ROAD_M = 0.45  # Between the kerb and a robot that stands by it: the goal's tolerance and a mirror's overhang.
 
 
 class MissionPlanner:
@@ -26,7 +26,7 @@ class MissionPlanner:
         self.phase = Phase.WAITING if missions[0].kind == CROSSING else Phase.DRIVING
         # A long body waits before the crossing's start, and is on the road until after its end.
         self._before_m, self._after_m = (
-            max(body_m + _OFF_THE_ROAD_M - KERB_M, 0.0) for body_m in (footprint.front_m, footprint.rear_m)
+            max(body_m + OFF_THE_ROAD_M - KERB_M, 0.0) for body_m in (footprint.front_m, footprint.rear_m)
         )
 
     @property

@@ -8,11 +8,11 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Polyline, Pose2, to_body
+from trundle.geometry.plane import Polyline, Pose2, to_body, to_world
 from trundle.maps.footways import CROSSING, Zone
 from trundle.maps.tile import TILE_M
 from trundle.mission.corridor import Corridor
-from trundle.mission.missions import MissionPlanner
+from trundle.mission.missions import OFF_THE_ROAD_M, MissionPlanner
 from trundle.robot.chassis import Robot
 
 SIDES = {"left": 1.0, "middle": 0.0, "right": -1.0}
@@ -86,6 +86,11 @@ class SubMissionPlanner:
         if end_m == stop_m and (kerb_m := self._missions.next_kerb_m) is not None:
             x, y = self._missions.line.direction_at(max(kerb_m, stop_m) + _FENCE_SPACING_M)
             heading_rad = math.atan2(y, x) - pose_map_odom[2]
+            if self._robot.min_turn_radius:  # Lining up may take it past its stop, and that must not be into the road.
+                shape = self._robot.shape
+                across_m = np.arange(-2 * shape.radius_m, 2 * shape.radius_m, _FENCE_SPACING_M)
+                bar = np.column_stack([np.full(len(across_m), shape.front_m + OFF_THE_ROAD_M), across_m])
+                fence = np.vstack([fence, to_world((*line[-1], heading_rad), bar)])
         return Corridor(line[-1], line, fence, end_m == stop_m, tolerance_m, heading_rad)
 
     def _sidestep(self, leftwards: float) -> Floats:

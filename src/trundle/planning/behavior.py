@@ -98,7 +98,7 @@ class Behavior:
 
     def _progress(self, active: bool) -> Progress:
         """A way is closed only for what is on it: not while the robot is held, nor when its wheels are at fault."""
-        trouble, blocked_at = self._machine.cause * (self._mode is Mode.STUCK), None
+        trouble, blocked_at = self._machine.cause if self._mode is Mode.STUCK else "", None
         if active and trouble and self._corridor and (self._wheels_answer or trouble == reasons.WAY_BLOCKED):
             line = self._corridor.line
             ahead = None if line is None else Polyline(line).at(_REJOIN_M)
@@ -190,7 +190,9 @@ class Behavior:
     ) -> Path | None:
         """None to stand and give way."""
         at_goal = corridor.stops and math.dist(static[-1], corridor.goal) < _AT_GOAL_M
-        stops_for = reasons.NO_WAY_THROUGH if self._grid.blocked_at is not None else reasons.STOP_AHEAD * at_goal
+        stops_for = (
+            reasons.NO_WAY_THROUGH if self._grid.blocked_at is not None else reasons.STOP_AHEAD if at_goal else ""
+        )
         paths, steers = [Path(static, stops_for)], now.limits.turn_radius_m > 0.0
         if self._mode is Mode.YIELD and self._wait_at is not None:
             self._watch.rest()
@@ -201,7 +203,7 @@ class Behavior:
             return Path(Polyline(np.array([now.xy, back])).resampled(SPACING_M), reasons.BACKING_OUT, backwards=True)
         if self._mode is Mode.INFORMED:
             sampled = self._sampler.update(now, people, static)
-            paths.insert(0, Path(sampled, stops_for * (math.dist(sampled[-1], static[-1]) < _REJOIN_M / 4)))
+            paths.insert(0, Path(sampled, stops_for if math.dist(sampled[-1], static[-1]) < _REJOIN_M / 4 else ""))
         heading_rad = corridor.heading_rad if at_goal else None
         return self._shunting.drivable(self._last_s, now, outlook.state, paths, heading_rad) if steers else paths[0]
 

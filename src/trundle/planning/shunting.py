@@ -48,7 +48,7 @@ class Shunting:
                 count = int(np.argmax(np.append(rows[:, 2], 0.0) != rows[0, 2]))
                 points = Polyline(np.vstack([now.xy, rows[:count, :2]])).resampled(SPACING_M)
                 stops = math.dist(points[-1], paths[-1].points[-1]) < _DONE_M
-                ends = reasons.TURNING_ROUND if count < len(rows) else paths[-1].stops_for * stops
+                ends = reasons.TURNING_ROUND if count < len(rows) else paths[-1].stops_for if stops else ""
                 self._leg = Path(points, ends, bool(rows[0, 2] < 0), exact=True)
         return self._leg or paths[-1]
 

@@ -51,7 +51,7 @@ def checked(
     )
     limited = speed * scale, steerable_radps(limits, speed * scale, yaw_rate * scale)
     reason = reasons.SHORT_SIGHT if seen_mps < min(abs(speed), able_mps) else reasons.CHASSIS
-    reason *= math.dist(limited, (speed, yaw_rate)) > 1e-6
+    reason = reason if math.dist(limited, (speed, yaw_rate)) > 1e-6 else ""
     hazards = hazards_for(outlook, limits, obstacles, people, (abs(limited[0]), abs(limited[1])), view.returns)
     if intrusion_m(hazards, limits, *limited, 0.0) == 0.0:
         return *limited, reason

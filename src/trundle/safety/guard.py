@@ -69,7 +69,9 @@ class Guard:
         refusal = (
             reasons.BLIND
             if self._view.obstacles is None
-            else reasons.INVALID_COMMAND * (not math.isfinite(sum(velocity)))
+            else ""
+            if math.isfinite(sum(velocity))
+            else reasons.INVALID_COMMAND
         )
         speed, yaw_rate, reason = self._checked(
             braking(outlook, self._limits) if refusal else velocity, outlook, now_ns
