@@ -90,7 +90,7 @@ class SubMissionPlanner:
                 shape = self._robot.shape
                 across_m = np.arange(-2 * shape.radius_m, 2 * shape.radius_m, _FENCE_SPACING_M)
                 bar = np.column_stack([np.full(len(across_m), shape.front_m + OFF_THE_ROAD_M), across_m])
-                fence = np.vstack([fence, to_world((*line[-1], heading_rad), bar)])
+                fence = np.vstack([fence, to_world((line[-1, 0], line[-1, 1], heading_rad), bar)])
         return Corridor(line[-1], line, fence, end_m == stop_m, tolerance_m, heading_rad)
 
     def _sidestep(self, leftwards: float) -> Floats:
