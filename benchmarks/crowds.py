@@ -82,7 +82,7 @@ class Orca:
         simulator.set_time_step(STEP_S)
         moving = (velocity * [1, self.AHEAD_M]) @ axes
         simulator.add_agent(
-            tuple(point), 6.0, 20, 2.5, 2.5, self._robot.radius + 0.15, self._robot.max_speed, tuple(moving)
+            tuple(point), 6.0, 20, 2.5, 2.5, self._robot.shape.radius_m + 0.15, self._robot.max_speed, tuple(moving)
         )
         for person, *xy in people:
             simulator.add_agent(
