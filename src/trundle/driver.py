@@ -113,11 +113,11 @@ class Driver:
         self._progress = plan.progress
         limits = tuple(limit for limit in plan.limits if limit.speed_mps < self._robot.top_speed)
         caution = missing or next((limit.reason for limit in limits if limit.reason in _CAUTIONS), "")
-        status = replace(status, trouble=self._trouble(world.t, safety, status), caution=caution)
+        status = replace(status, trouble=self._trouble(world.t, safety), caution=caution)
         path, switches = plan.path.points if plan.path else np.empty((0, 2)), self._behavior.switches
         return Decision(command, status, limits, path, switches[-1] if switches else None, plan.progress, safety)
 
-    def _trouble(self, t: float, safety: SafetyState, status: Status) -> str:
+    def _trouble(self, t: float, safety: SafetyState) -> str:
         """A robot that cannot see the ground is not stalled, but it does need help."""
         sightless = safety.holds and safety.intervention == reasons.SHORT_SIGHT
         self._had_sight_s = min(self._had_sight_s, t) if sightless else t
