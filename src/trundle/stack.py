@@ -34,7 +34,7 @@ from trundle.robot.command import Command
 from trundle.safety.guard import Guard
 from trundle.safety.raw_returns import view_of
 from trundle.sensors.from_arrays import imu_of, scan_of, stamp_ns_of
-from trundle.sensors.measurements import Measurement, Odometry, Picture, Scan
+from trundle.sensors.measurements import Measurement, NearField, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.sensors.screening import Screen
 from trundle.settings import Settings, load_settings
@@ -186,7 +186,7 @@ class Stack:
         elif isinstance(measurement, Picture):
             if self._camera:
                 self._camera.add(measurement)
-        else:
+        elif not isinstance(measurement, NearField):
             if isinstance(measurement, Odometry):
                 self._odometer.add(measurement)
                 self._stands_in_for_odometry = False

@@ -17,6 +17,8 @@ class Scan:
     times_s: Floats | None
     """(N,) float32 time of each point after the stamp, possibly negative; None if the sensor gives none."""
     T_base_lidar: Transform
+    parts: tuple["Scan", ...] = ()
+    """If it was merged from several LiDARs: each one's own scan, the main one first."""
 
     @cached_property
     def sweep_ns(self) -> tuple[int, int]:
@@ -73,4 +75,37 @@ class Picture:
     """People's joints by person, from a simulated camera that stands in for the pose model."""
 
 
-Measurement: TypeAlias = Scan | Odometry | Imu | GnssFix | Picture
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """From a depth camera or a planar laser scanner. It shows what is near, and is neither mapped nor matched."""
+
+    stamp_ns: int
+    sensor: str
+    """Tells one sensor from another."""
+    points_sensor: Floats
+    """(N, 3) float32, all finite."""
+    T_base_sensor: Transform
+    planar: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Echo:
+    """From a sonar, a radar or a time-of-flight sensor, which gives the nearest thing in a cone about its x axis."""
+
+    stamp_ns: int
+    sensor: str
+    range_m: float
+    """Infinite if nothing is within `max_range_m`."""
+    max_range_m: float
+    field_of_view_rad: float
+    T_base_sensor: Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Bump:
+    stamp_ns: int
+    pressed: bool
+
+
+NearField: TypeAlias = Cloud | Echo | Bump
+Measurement: TypeAlias = Scan | Odometry | Imu | GnssFix | Picture | NearField

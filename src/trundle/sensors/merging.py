@@ -26,4 +26,5 @@ def merged(main: Scan, others: list[Scan]) -> Scan:
         np.vstack(points).astype(np.float32),
         np.concatenate(times_s).astype(np.float32),
         main.T_base_lidar,
+        tuple(scans),
     )
