@@ -47,7 +47,7 @@ def trundle_s(discs, solid, wanted_m, seed):
         began = perf_counter()
         field = costmap_around(np.zeros(2), HALF_M, 0.05, outline, LIMITS)
         try:
-            plan = plan_informed(Problem(field, LIMITS, START, GOAL, np.empty((0, 61, 2))), samples, seed)
+            plan = plan_informed(Problem(field, LIMITS, START, GOAL, np.empty((0, 61, 3))), samples, seed)
         except NoPath:
             continue
         elapsed_s = perf_counter() - began

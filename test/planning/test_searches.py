@@ -18,7 +18,7 @@ from trundle.planning.informed_rrt import Problem, plan_informed
 from trundle.sim.scene import rectangle
 from trundle.training.walkers import moments_in
 
-LIMITS, NOBODY = ROBOT.limits(), np.empty((0, STEPS, 2))
+LIMITS, NOBODY = ROBOT.limits(), np.empty((0, STEPS, 3))
 
 
 def costs_from_corner(blocked, costs):
@@ -90,7 +90,7 @@ def test_informed_sampling_nears_the_optimum_and_never_gets_worse():
 
 def test_informed_sampling_avoids_where_people_will_be_not_where_they_are():
     def walker(meets_at_s):
-        return np.column_stack([np.zeros(STEPS), 1.4 * (np.arange(STEPS) * STEP_S - meets_at_s)])[None]
+        return np.array([[(0.0, 1.4 * (step * STEP_S - meets_at_s), 0.25) for step in range(STEPS)]])
 
     leaving, arriving = (plan_informed(problem(np.empty((0, 2)), walker(when_s)), 600, 0) for when_s in (0.0, 4 / 1.5))
     assert np.abs(leaving.path[:, 1]).max() < 0.01

@@ -12,7 +12,6 @@ from trundle.control.rollouts import BLOCKED, LEAST_MPS, STEP_S, STEPS, TO_GO_S,
 from trundle.jit import kernel
 from trundle.perception import prediction
 from trundle.perception.costmap import COMFORT_M
-from trundle.perception.tracking import PERSON_RADIUS_M
 from trundle.perception.world import World
 from trundle.robot import reasons
 from trundle.robot.chassis import Limits
@@ -109,9 +108,8 @@ def overspeed(rollouts: Rollouts, scene: Scene) -> Floats:
 
 def people(rollouts: Rollouts, scene: Scene) -> Floats:
     forecast, near = scene.world.forecast, scene.near
-    costs = _people(
-        rollouts.table, forecast.paths[near], forecast.spreads_m[near], scene.lead_s, scene.limits.footprint
-    )
+    paths, radii_m, spreads_m = forecast.paths[near], forecast.radii_m[near], forecast.spreads_m[near]
+    costs = _people(rollouts.table, paths, radii_m, spreads_m, scene.lead_s, scene.limits.footprint)
     return costs + _splitting(rollouts.table, forecast.bonds, scene.lead_s)
 
 
@@ -145,10 +143,12 @@ def _effort(rollouts: Floats, start_radps: float, steered: float, most_radps: fl
 
 
 @kernel
-def _people(rollouts: Floats, paths: Floats, spreads_m: Floats, lead_s: float, footprint: Footprint) -> Floats:
+def _people(
+    rollouts: Floats, paths: Floats, radii_m: Floats, spreads_m: Floats, lead_s: float, footprint: Footprint
+) -> Floats:
     """Each step meets each person where they are expected at that time. Later forecasts are vaguer and count less."""
     costs = np.zeros(len(rollouts))
-    reach_m = footprint.radius_m + PERSON_RADIUS_M + 1.5 * _PERSONAL_SPACE_M
+    reach_m = footprint.radius_m + 1.5 * _PERSONAL_SPACE_M
     for step in range(STEPS if len(paths) else 0):
         ahead_s = lead_s + (step + 1) * STEP_S
         index = min(round(ahead_s / prediction.STEP_S), prediction.STEPS - 1)
@@ -157,9 +157,9 @@ def _people(rollouts: Floats, paths: Floats, spreads_m: Floats, lead_s: float, f
             cos, sin, speed = math.cos(rollouts[k, step, YAW]), math.sin(rollouts[k, step, YAW]), rollouts[k, step, V]
             for n in range(len(paths)):
                 dx, dy = paths[n, index, 0] - rollouts[k, step, X], paths[n, index, 1] - rollouts[k, step, Y]
-                if dx * dx + dy * dy > reach_m**2:
+                if dx * dx + dy * dy > (reach_m + radii_m[n]) ** 2:
                     continue
-                gap_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin) - PERSON_RADIUS_M
+                gap_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin) - radii_m[n]
                 closing_mps = max(speed * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0)
                 blur_m = _LEAST_BLUR_M + _BLUR_SHARE * spreads_m[n, index]
                 contact = 1.0 / (1.0 + math.exp((gap_m - _TOUCHING_M) / blur_m)) + max(-gap_m, 0.0)

@@ -15,9 +15,10 @@ STEPS = 61
 _HISTORY_S = OBSERVED * SAMPLE_S
 _COAST_S = 0.5  # A track that flickers keeps its past, and is expected to walk on meanwhile.
 _STANDING_MPS, _STANDING_S = 0.25, 1.0  # Under a shuffle, for longer than a pause in a stride.
-_BODY_M = 0.5  # From a track's centre to the end of a swinging leg.
+_LIMB_M = 0.25  # From a track's outline to the end of a swinging leg.
 _MOST_PEOPLE = 80  # The nearest. Work grows with their number.
 _GROUP_M, _GROUP_SLIP_MPS = (0.9, 1.8), 0.3  # Closer, the robot does not fit between them; farther, they are strangers.
+_BOND_RADIUS_M = 0.25
 _STRAYING_MPS = 0.15  # The miss of constant velocity on recorded walkers, for each second ahead.
 _FRESH_S = 0.6
 """For this long ahead, the latest velocity says more than the predictor's coarser samples."""
@@ -36,6 +37,7 @@ _RESAMPLE = (
 class Forecast:
     states: Floats
     """(M, 4): x, y and velocity now."""
+    radii_m: Floats
     paths: Floats
     """(M, STEPS, 2): positions every STEP_S from now."""
     spreads_m: Floats
@@ -44,9 +46,16 @@ class Forecast:
     bonds: Floats
     """(K, STEPS, 2): the midpoints between people who are together, where the robot should not pass."""
 
+    @property
+    def discs(self) -> Floats:
+        """(N, STEPS, 3): x, y and radius of whoever moves, and of the bonds, which are as wide as a person."""
+        paths = np.concatenate([self.paths[~self.standing], self.bonds])
+        radii_m = np.append(self.radii_m[~self.standing], np.full(len(self.bonds), _BOND_RADIUS_M))
+        return np.dstack([paths, np.repeat(radii_m[:, None], STEPS, axis=1)])
+
     def on_walkers(self, hits: Floats) -> Bools:
         """Which hits are on people who are moving."""
-        return _on_any(np.ascontiguousarray(hits), self.states[~self.standing])
+        return _on_any(np.ascontiguousarray(hits), self.states[~self.standing], self.radii_m[~self.standing])
 
 
 class Forecaster:
@@ -56,7 +65,9 @@ class Forecaster:
         self._tracks: dict[float, _History] = {}
 
     def update(self, t: float, people: Floats, robot_xy: tuple[float, float]) -> Forecast:
-        """`people` is (M, 5): id, place and velocity."""
+        """`people` is (M, 6): id, place, velocity and radius."""
+        if people.shape[1] == 5:
+            people = np.column_stack([people, np.full(len(people), 0.25)])
         for identity, *state in people[np.argsort(np.hypot(*(people[:, 1:3] - robot_xy).T))[:_MOST_PEOPLE]].tolist():
             track = self._tracks.setdefault(identity, deque())
             while track and track[-1][0] >= t:
@@ -70,6 +81,7 @@ class Forecaster:
         for row, track in enumerate(self._tracks.values()):
             states[row], pasts[row] = _state_and_past(np.array(track), t)
             known[row] = track[-1][0] - track[0][0] >= _STANDING_S
+        radii_m = np.array([track[-1][5] for track in self._tracks.values()])
         drift_mps = (pasts[:, -1] - pasts[:, -3]) / (2 * SAMPLE_S)
         standing = known & (np.maximum(np.hypot(*states[:, 2:].T), np.hypot(*drift_mps.T)) < _STANDING_MPS)
         paths = states[:, None, :2] + states[:, None, 2:] * _AHEAD_S[:, None]
@@ -79,13 +91,13 @@ class Forecaster:
             learnt = np.minimum(_AHEAD_S / (2 * _FRESH_S), 1.0)[:, None]
             paths += learnt * (_RESAMPLE @ np.concatenate([pasts[:, -1:], futures], axis=1) - paths)
             spreads_m = np.column_stack([np.zeros(count), misses_m]) @ _RESAMPLE.T
-        return Forecast(states, paths, spreads_m, standing, _bonds(paths[known], drift_mps[known]))
+        return Forecast(states, radii_m, paths, spreads_m, standing, _bonds(paths[known], drift_mps[known]))
 
 
 def _state_and_past(samples: Floats, t: float) -> tuple[Floats, Floats]:
     """Before and after its samples, a track goes on at its velocity."""
     times_s, last = samples[:, 0], samples[-1]
-    velocity = last[3:]
+    velocity = last[3:5]
     wanted_s = t + SAMPLE_S * np.arange(1 - OBSERVED, 1)
     past = np.column_stack([np.interp(wanted_s, times_s, samples[:, axis]) for axis in (1, 2)])
     past += (wanted_s - np.minimum(np.maximum(wanted_s, times_s[0]), last[0]))[:, None] * velocity
@@ -93,12 +105,12 @@ def _state_and_past(samples: Floats, t: float) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _on_any(hits: Floats, states: Floats) -> Bools:
+def _on_any(hits: Floats, states: Floats, radii_m: Floats) -> Bools:
     found = np.zeros(len(hits), np.bool_)
     for k in range(len(states)):
         x, y = states[k, 0], states[k, 1]
         for n in range(len(hits)):
-            found[n] |= (hits[n, 0] - x) ** 2 + (hits[n, 1] - y) ** 2 < _BODY_M**2
+            found[n] |= (hits[n, 0] - x) ** 2 + (hits[n, 1] - y) ** 2 < (radii_m[k] + _LIMB_M) ** 2
     return found
 
 

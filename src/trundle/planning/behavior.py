@@ -119,7 +119,7 @@ class Behavior:
 
     def _drive(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan:
         now = self._survey(world, corridor, outlook, limits[0].speed_mps)
-        people = np.concatenate([world.forecast.paths[~world.forecast.standing], world.forecast.bonds])
+        people = world.forecast.discs
         static, clear = self._way_past_what_lasts(now, corridor)
         situation = self._assess(world, now, static, people, clear)
         if self._only is None and (switch := self._machine.update(self._free_s, situation)):

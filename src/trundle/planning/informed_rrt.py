@@ -21,7 +21,7 @@ _GOAL_BIAS = 0.05  # The usual one.
 _STEER_SHARE = 0.25  # Of the costmap's side: the longest new edge.
 _PRUNE_GAIN = 0.03  # A smaller one would prune too few nodes to be worth the pass.
 _LEAST_STEP_M, _RISK_STEP_M = 0.04, 0.3  # Under a cell, and under a person.
-_PERSON_COST, _PERSON_REACH_M = 10.0, 1.1  # For each metre driven through someone; arm's length from the robot's side.
+_PERSON_COST, _PERSON_REACH_M = 10.0, 0.85  # For each metre driven through someone; half a robot and an arm.
 _RISK_MEMORY_S = 4.0  # A forecast so far ahead counts half.
 
 # The columns of a node.
@@ -34,7 +34,7 @@ class Problem(NamedTuple):
     start: Floats
     goal: Floats
     people: Floats
-    """(M, T, 2): where each is expected, every `prediction.STEP_S` from now."""
+    """(M, T, 3): where each is expected, every `prediction.STEP_S` from now, and their radius."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,8 +81,9 @@ def edge_cost(problem: Problem, x0: float, y0: float, x1: float, y1: float, driv
         x, y, index = x0 + share * (x1 - x0), y0 + share * (y1 - y0), round(ahead_s / STEP_S)
         for n in range(len(people)):
             squared_m2 = (people[n, index, 0] - x) ** 2 + (people[n, index, 1] - y) ** 2
-            if squared_m2 < _PERSON_REACH_M**2:
-                risk += (1.0 - squared_m2 / _PERSON_REACH_M**2) ** 2 / (1.0 + ahead_s / _RISK_MEMORY_S) / steps
+            reach_m2 = (_PERSON_REACH_M + people[n, index, 2]) ** 2
+            if squared_m2 < reach_m2:
+                risk += (1.0 - squared_m2 / reach_m2) ** 2 / (1.0 + ahead_s / _RISK_MEMORY_S) / steps
     return length_m * (1.0 + _PERSON_COST * risk)
 
 
