@@ -39,6 +39,7 @@ class Referee:
         self.incidents: list[Incident] = []
         self.distance_m, self.unfollowable_commands = 0.0, 0
         self.closest_person_m = math.inf
+        self.touching = False
 
     def footprint(self, pose: Pose2) -> shapely.Polygon:
         return polygon(to_world(pose, shape_of(self._robot).corners))
@@ -49,7 +50,9 @@ class Referee:
         """One instant. The bodies are as they were `age_s` ago, and have moved on since."""
         self.distance_m += abs(speed_mps) * step_s
         footprint = self.footprint(pose)
+        self.touching = False
         for index in self._tree.query(footprint, "intersects"):
+            self.touching = True
             self.note(Incident(time_s, "contact", self._solids[index].name, pose[:2]))
         if not shapely.covers(self._walkable, footprint):
             self.note(Incident(time_s, "off_walkable", "left the walkable area", pose[:2]))
@@ -60,6 +63,7 @@ class Referee:
             if body.kind == "person":
                 self.closest_person_m = min(self.closest_person_m, gap_m)
             if gap_m == 0.0:
+                self.touching = True
                 ahead_m = np.subtract(body.pose[:2], pose[:2]) @ [math.cos(pose[2]), math.sin(pose[2])]
                 driving_at = abs(speed_mps) > _MOVING_MPS and ahead_m * speed_mps > 0
                 self.note(Incident(time_s, "contact", body.kind, pose[:2], bool(driving_at or body.kind != "person")))

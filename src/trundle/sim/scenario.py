@@ -15,6 +15,7 @@ from trundle.sim.camera import CameraSpec
 from trundle.sim.district import DistrictSpec
 from trundle.sim.faults import Fault
 from trundle.sim.lidar import LidarSpec
+from trundle.sim.near_field import NearFieldSpec
 from trundle.sim.scene import rectangle
 
 _DATA = Path(str(files("trundle"))) / "data"
@@ -94,6 +95,9 @@ class Scenario(Document):
     parked_share: float = Field(0.5, ge=0, le=1, description="The share of parking places taken.")
     removed_share: float = Field(0.0, ge=0, le=1, description="The share of porches and poles gone since the survey.")
     lidar: LidarSpec = LidarSpec()
+    near_field: NearFieldSpec | None = Field(
+        default_factory=NearFieldSpec, description="Depth cameras, range sensors and a bumper; `null` for none."
+    )
     camera: CameraSpec | None = Field(None, description="`{}` for the usual one; `null` for none.")
     actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")
     time_limit_s: float = Field(400.0, gt=0, le=7200)

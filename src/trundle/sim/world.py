@@ -9,13 +9,15 @@ import shapely
 from trundle.errors import InputError
 from trundle.geometry.plane import Polyline, Pose2
 from trundle.geometry.trajectory import Trajectory
-from trundle.sensors.measurements import Measurement
+from trundle.sensors.measurements import Bump, Measurement
 from trundle.settings import RobotSettings
 from trundle.sim.base import Base
 from trundle.sim.bodies import Body
 from trundle.sim.camera import Camera
 from trundle.sim.district import KERB_M, District, park_cars, parked_vehicle
 from trundle.sim.lidar import SWEEP_S, Lidar
+from trundle.sim.near_field import rig_for
+from trundle.sim.near_sensors import NearSensors
 from trundle.sim.referee import Incident, Referee
 from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Scene, Solid, rectangle
@@ -32,8 +34,8 @@ _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
 class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
-        streams = np.random.default_rng([scenario.seed, 2]).spawn(9)
-        cars, people, lidar, wheels, imu, gnss, traffic, light, changes = streams
+        streams = np.random.default_rng([scenario.seed, 2]).spawn(10)
+        cars, people, lidar, wheels, imu, gnss, traffic, light, changes, near = streams
         boxes = [
             Solid(
                 "obstacle",
@@ -71,6 +73,9 @@ class World:
         self._scripted = list(self._waiting)
         self._lanes = [Lane(line, scenario.traffic, traffic) for line in district.lanes if scenario.traffic]
         self._lidar = Lidar(scenario.lidar, scene, lidar)
+        self.rig = rig_for(scenario.near_field, robot)
+        self._near = NearSensors(self.rig, robot, scene, Scene(solid.triangles() for solid in solids), near)
+        self._pressed = False
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
         self.now_ns, self.set_down_s = START_NS, math.inf
@@ -113,7 +118,11 @@ class World:
             yield self._imu.measure(self.now_ns, poses[-1], self.T_world_base, STEP_S)
             yield self._wheels.measure(self.now_ns, distance_m, turn_rad)
             poses.append(self.T_world_base)
-        yield self._lidar.sweep(stamp_ns, poses, bodies)
+            if self.rig.bumper and (self.referee.touching != self._pressed or step == _STEPS_PER_SWEEP):
+                self._pressed = self.referee.touching
+                yield Bump(self.now_ns, self._pressed)
+        yield from self._near.read(self.now_ns, self.T_world_base, bodies)
+        yield self._near.with_lidars(self._lidar.sweep(stamp_ns, poses, bodies), poses, bodies)
 
     def move_people(self, robot: Pose2, time_s: float) -> list[Body]:
         """By one sweep's time."""
