@@ -8,3 +8,6 @@ robot:
   # stamped_commands: true
 sensors:
   # lidar_mount: [0.1, 0, 0.9, 0, 0, 0]
+  # depth_topics: [/front/depth/points, /rear/depth/points]
+  # range_topics: [/sonars]
+  # bumper_topic: /bumper

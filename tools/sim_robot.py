@@ -9,6 +9,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rosgraph_msgs.msg import Clock
 
 from trundle.bags.writer import Encoder
+from trundle.messages.roles import SHARED_TOPICS
 from trundle.settings import Settings
 from trundle.sim.generate import generate_district
 from trundle.sim.world import World
@@ -31,8 +32,9 @@ class SimRobot:
         if raw.topic not in self._publishers:
             package, _, name = raw.kind.split("/")
             topic = raw.topic if raw.topic.startswith("/tf") else raw.topic.lstrip("/")
+            topic = SHARED_TOPICS["lidar"] if topic.startswith(SHARED_TOPICS["lidar"]) else topic
             kind = getattr(import_module(f"{package}.msg"), name)
-            self._publishers[raw.topic] = self.node.create_publisher(kind, topic, LATCHED if raw.is_latched else 10)
+            self._publishers[raw.topic] = self.node.create_publisher(kind, topic, LATCHED if raw.is_latched else 20)
         self._publishers[raw.topic].publish(bytes(raw.content))
 
     def spin(self, duration_s, until=lambda: False):

@@ -10,6 +10,7 @@ from trundle.files.documents import Document, load_document
 
 SPEED_CAP_MPS = 15 / 3.6
 _MOST_CORNERS = 64
+_TOPIC_LISTS = ("more_lidar_topics", "depth_topics", "depth_image_topics", "laser_scan_topics", "range_topics")
 
 
 def checked_outline(value: Any) -> tuple[tuple[float, float], ...]:
@@ -76,12 +77,25 @@ class RobotSettings(Document):
 
 
 class SensorSettings(Document):
-    """Where measurements come from. In a bag, a topic left empty is found by its type."""
+    """Where measurements come from. In a bag, a topic left empty is found by its type. See [Sensors](sensors.md)."""
 
     lidar_topic: str | None = Field(None, description="A `sensor_msgs/PointCloud2` topic.")
     more_lidar_topics: tuple[str, ...] = Field(
         (), max_length=7, description="Further LiDARs, with their mounts in tf, to merge into each scan of the first."
     )
+    depth_topics: tuple[str, ...] = Field(
+        (), max_length=16, description="Depth cameras' `sensor_msgs/PointCloud2` topics, or `none`."
+    )
+    depth_image_topics: tuple[str, ...] = Field(
+        (), max_length=16, description="Depth cameras' `sensor_msgs/Image` topics, each beside its `camera_info`."
+    )
+    laser_scan_topics: tuple[str, ...] = Field(
+        (), max_length=16, description="Planar scanners' `sensor_msgs/LaserScan` topics, or `none`."
+    )
+    range_topics: tuple[str, ...] = Field(
+        (), max_length=32, description="Sonars' and other rangers' `sensor_msgs/Range` topics, or `none`."
+    )
+    bumper_topic: str | None = Field(None, description="A `std_msgs/Bool` topic, true while pressed, or `none`.")
     livox_messages: bool = Field(False, description="On the robot, the LiDARs send `livox_ros_driver2/CustomMsg`.")
     odometry_topic: str | None = Field(None, description="A `nav_msgs/Odometry` topic, or `none` to use none.")
     imu_topic: str | None = Field(None, description="A `sensor_msgs/Imu` topic, or `none`.")
@@ -96,6 +110,18 @@ class SensorSettings(Document):
         None, description="`[x, y, z, roll, pitch, yaw]` in the base frame, in metres and degrees. Overrides tf."
     )
     max_range_m: float = Field(80.0, ge=10, le=200, description="Farther returns are neither mapped nor matched.")
+
+    @field_validator(*_TOPIC_LISTS, mode="before")
+    @classmethod
+    def _one_is_a_list(cls, value: Any) -> Any:
+        return () if value is None else (value,) if isinstance(value, str) else value
+
+    def model_post_init(self, _: object) -> None:
+        names = [self.lidar_topic, *(name for key in _TOPIC_LISTS for name in getattr(self, key))]
+        if "" in names[1:]:
+            raise ValueError("a list of topics holds an empty name")
+        if twice := [name for name in names if name not in (None, "none") and names.count(name) > 1]:
+            raise ValueError(f"the topic '{twice[0]}' is named twice")
 
 
 class LocalizationSettings(Document):

@@ -18,7 +18,8 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rosbags.highlevel import AnyReader
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, Image, Imu, NavSatFix, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, Imu, NavSatFix, PointCloud2, Range
+from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -46,6 +47,9 @@ class Player:
             "/fix": node.create_publisher(NavSatFix, "/fix", 50),
             "/camera/image": node.create_publisher(Image, "/camera/image", 5),
             "/camera/camera_info": node.create_publisher(CameraInfo, "/camera/camera_info", 5),
+            "/near_field/depth": node.create_publisher(PointCloud2, "/near_field/depth", 20),
+            "/near_field/range": node.create_publisher(Range, "/near_field/range", 20),
+            "/near_field/bumper": node.create_publisher(Bool, "/near_field/bumper", 20),
             "/tf": node.create_publisher(TFMessage, "/tf", 50),
             "/tf_static": node.create_publisher(TFMessage, "/tf_static", latched),
         }

@@ -13,8 +13,9 @@ from trundle.bags.reader import Bag
 from trundle.bags.storage import Recording
 from trundle.errors import InputError
 from trundle.files.progress import Progress, quiet
-from trundle.messages.decoder import MORE_LIDAR, Decoder, stamp_of
+from trundle.messages.decoder import Decoder, stamp_of
 from trundle.messages.point_cloud import TIME_FIELDS
+from trundle.messages.roles import MORE_LIDAR
 from trundle.safety.watchdog import STALE_NS
 from trundle.sensors.measurements import Imu, Measurement, Odometry, Picture, Scan
 from trundle.settings import Settings
@@ -89,7 +90,7 @@ def _listen(bag: Bag, decoder: Decoder, progress: Progress) -> dict[str, _Stream
                 stream.last, end_ns = measurement, measurement.sweep_ns[1] if isinstance(measurement, Scan) else 0
         except InputError as error:
             stream.faults[str(error).rstrip(".")] += 1
-        if role in bag.topics:
+        if role in bag.topics and hasattr(message, "header"):
             stream.stamps_ns.append(stamp_of(message))
             stream.lags_s.append((received_ns - (end_ns or stamp_of(message))) * 1e-9)
             stream.frames.add(message.header.frame_id)

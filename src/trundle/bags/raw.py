@@ -19,6 +19,9 @@ ROS1_TYPES.register({name: TYPES.fielddefs[name] for name in ["tf2_msgs/msg/TFMe
 for _types, _driver, _name in product((TYPES, ROS1_TYPES), ("livox_ros_driver", "livox_ros_driver2"), _LIVOX):
     _types.register(get_types_from_msg(_LIVOX[_name], f"{_driver}/msg/{_name}"))
 
+ROLES_TOPIC = "/trundle/sensor_roles"
+"""A recorder's note of which topic was which sensor: a `std_msgs/String` of JSON, from role to topic."""
+
 _FOREVER = QosTime(9223372036, 854775807)
 _LATCHED = Qos(
     QosHistory.KEEP_LAST, 10, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL,
@@ -36,7 +39,7 @@ class RawMessage:
 
     @property
     def is_latched(self) -> bool:
-        return self.topic.endswith("tf_static")
+        return self.topic.endswith("tf_static") or self.topic == ROLES_TOPIC
 
 
 class RawWriter:

@@ -2,29 +2,30 @@
 
 import itertools
 import logging
+import math
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from trundle.bags.storage import Recording, Topic
+import numpy as np
+
+from trundle.bags.choice import TopicChoice
+from trundle.bags.storage import Recording
 from trundle.errors import BadMessage, InputError, MissingTransform
 from trundle.files.progress import Progress, quiet
-from trundle.messages.decoder import MORE_LIDAR, Decoder
-from trundle.messages.image import colour_topics, info_topic_of
+from trundle.messages.decoder import Decoder
+from trundle.messages.image import info_topic_of
+from trundle.messages.roles import DEPTH_INFO, NEAR_FIELD, kind_of, roles_of
 from trundle.sensors.measurements import Measurement, Odometry, Scan
 from trundle.settings import SensorSettings
 
 _log = logging.getLogger(__name__)
 
 _TF_TYPES = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-_SENSOR_TYPES = {
-    "lidar": ("sensor_msgs/msg/PointCloud2", "livox_ros_driver/msg/CustomMsg", "livox_ros_driver2/msg/CustomMsg"),
-    "odometry": ("nav_msgs/msg/Odometry",),
-    "imu": ("sensor_msgs/msg/Imu",),
-    "gnss": ("sensor_msgs/msg/NavSatFix",),
-    "camera": ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"),
-}
+_SINGLE = ("lidar", "odometry", "imu", "gnss", "camera")
+_SAME_PLACE_M = 0.03
 _MOUNT_WAIT_NS = 5 * 10**9
 _ODOMETRY_WAIT_NS = 150_000_000
 
@@ -32,7 +33,9 @@ _ODOMETRY_WAIT_NS = 150_000_000
 class Bag:
     """A ROS 2 or ROS 1 recording. Topics are chosen, and bad input is refused, on construction."""
 
-    def __init__(self, path: Path, settings: SensorSettings, with_camera: bool = False) -> None:
+    def __init__(
+        self, path: Path, settings: SensorSettings, with_camera: bool = False, with_near_field: bool = True
+    ) -> None:
         self.path = path
         self._settings = settings
         self._recording = Recording(path)
@@ -42,12 +45,12 @@ class Bag:
             for each in recorded
             if each.kind in _TF_TYPES
         }
-        sensors = [sensor for sensor in _SENSOR_TYPES if with_camera or sensor != "camera"]
-        self.topics = {sensor: topic for sensor in sensors if (topic := self._choose_topic(sensor, recorded))}
-        for index, name in enumerate(settings.more_lidar_topics):
-            self.topics[f"{MORE_LIDAR}{index + 2}"] = self._named_topic(
-                "lidar", name, "sensors.more_lidar_topics", recorded
-            )
+        choice = TopicChoice(self._recording, settings)
+        sensors = [sensor for sensor in _SINGLE if with_camera or sensor != "camera"]
+        self.topics = {sensor: topic for sensor in sensors if (topic := choice.only(sensor))}
+        """By role."""
+        more = choice.named("lidar")
+        self.topics |= roles_of("lidar", choice.found("lidar", list(self.topics.values())) if more is None else more)
         if "camera" in self.topics:
             self.topics["camera_info"] = info_topic_of(self.topics["camera"])
         elif with_camera:
@@ -58,6 +61,8 @@ class Bag:
                 f"The bag {path} has no sensor_msgs/PointCloud2 topic; it holds {found}. "
                 "Record the LiDAR driver's point cloud; raw packets must first go through the driver."
             )
+        if with_near_field:
+            self._choose_near_field(choice)
         self.scan_count = sum(c.count for c in recorded if c.name == self.topics["lidar"])
 
     def measurements(self, progress: Progress = quiet, label: str = "Reading scans") -> Iterator[Measurement]:
@@ -88,9 +93,12 @@ class Bag:
 
     def messages(self) -> Iterator[tuple[str, int, Any]]:
         """As recorded, each with its time received and its role: a key of `topics`, `tf` or `tf_static`."""
-        roles = self._transform_roles | {topic: sensor for sensor, topic in self.topics.items()}
+        roles = {topic: [role] for topic, role in self._transform_roles.items()}
+        for role, topic in self.topics.items():  # Pictures and depth images may share a camera_info.
+            roles.setdefault(topic, []).append(role)
         for topic, received_ns, message in self._recording.messages(roles):
-            yield roles[topic], received_ns, message
+            for role in roles[topic]:
+                yield role, received_ns, message
 
     def decoder(self) -> Decoder:
         """Knowing the mounts: a recorder may get the first scan before them, so look ahead."""
@@ -114,7 +122,7 @@ class Bag:
         scans = 0
         for role, received_ns, message in self.messages():
             try:
-                measurement = decoder.decode(role, message, self.topics.get(role, ""))
+                measurement = decoder.decode(role, message, self.topics.get(role, ""), received_ns)
             except BadMessage as error:
                 skipped[self.topics.get(role, role), str(error)] += 1
                 continue
@@ -128,27 +136,34 @@ class Bag:
                 raise InputError(f"No scan on {topic} in {self.path} is usable: {why}. Check the LiDAR driver.")
             _log.warning("Skipped %d messages on %s: %s.", count, topic, why)
 
-    def _choose_topic(self, sensor: str, recorded: list[Topic]) -> str | None:
-        key, asked = f"sensors.{sensor}_topic", getattr(self._settings, f"{sensor}_topic")
-        if asked:
-            return None if asked == "none" else self._named_topic(sensor, asked, key, recorded)
-        more = {name.lstrip("/") for name in self._settings.more_lidar_topics}
-        candidates = [c.name for c in recorded if c.kind in _SENSOR_TYPES[sensor] and c.name.lstrip("/") not in more]
-        candidates = colour_topics(candidates) if sensor == "camera" else candidates
-        if len(candidates) > 1:
-            raise InputError(
-                f"The bag {self.path} has several {_SENSOR_TYPES[sensor][0]} topics: {', '.join(candidates)}. "
-                f"Choose one with {key} in a --config file"
-                + (", and merge others into it with sensors.more_lidar_topics." if sensor == "lidar" else ".")
-            )
-        return candidates[0] if candidates else None
+    def _choose_near_field(self, choice: TopicChoice) -> None:
+        for kind in NEAR_FIELD:
+            if (topics := choice.named(kind)) is None:
+                # A camera's depth images and its clouds show the same.
+                has_other_form = {
+                    "depth": self._settings.depth_image_topics not in ((), ("none",)),
+                    "depth_image": "depth 1" in self.topics or self._settings.depth_topics,
+                }.get(kind)
+                topics = [
+                    topic
+                    for topic in choice.found(kind, list(self.topics.values()))
+                    if choice.is_noted(topic) or not (has_other_form or (kind == "laser" and self._is_derived(topic)))
+                ]
+            self.topics |= roles_of(kind, topics)
+            if kind == "depth_image":
+                self.topics |= roles_of(DEPTH_INFO, map(info_topic_of, topics))
 
-    def _named_topic(self, sensor: str, asked: str, key: str, recorded: list[Topic]) -> str:
-        candidates = [c.name for c in recorded if c.kind in _SENSOR_TYPES[sensor]]
-        for topic in candidates:
-            if topic.lstrip("/") == asked.lstrip("/"):
-                return topic
-        raise InputError(
-            f"{key} is '{asked}', but {self.path} has no {_SENSOR_TYPES[sensor][0]} there. "
-            f"Its topics of that type: {', '.join(candidates) or 'none'}."
-        )
+    def _is_derived(self, laser_topic: str) -> bool:
+        """A scan that was flattened from a cloud is at a LiDAR or the base frame, and has no heights to be trusted."""
+        decoder, lidars = self.decoder(), [topic for role, topic in self.topics.items() if kind_of(role) == "lidar"]
+        if (scan := self._recording.first(laser_topic)) is None:
+            return False
+        try:
+            at_base = decoder.mount_of(scan)[:3, 3]
+        except MissingTransform:
+            return False  # It will be named, and not used.
+        origins = [np.array([0.0, 0.0, min(at_base[2], 0.0)])]
+        for cloud in filter(None, map(self._recording.first, lidars)):
+            with suppress(MissingTransform):
+                origins.append(decoder.mount_of(cloud)[:3, 3])
+        return any(math.dist(at_base, origin) < _SAME_PLACE_M for origin in origins)

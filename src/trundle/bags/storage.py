@@ -32,6 +32,7 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         self.path, self._files = path, _storage_paths(path)
+        self._firsts: dict[str, Any] = {}
         counts: Counter[tuple[str, str]] = Counter()
         with self._named_errors():
             parts = [each for file in self._files for each in (_parts(file) if file.is_dir() else [file])]
@@ -65,6 +66,12 @@ class Recording:
             stop_ns = None if within_ns is None else reader.start_time + within_ns
             for connection, received_ns, raw in reader.messages(wanted, stop=stop_ns) if wanted else ():
                 yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
+
+    def first(self, name: str) -> Any:
+        """The topic's first message, or None."""
+        if name not in self._firsts and any(topic.name == name for topic in self.topics):
+            self._firsts[name] = next((message for _, _, message in self.messages([name])), None)
+        return self._firsts.get(name)
 
     def _streamed_messages(self, names: Collection[str], within_ns: int | None) -> Iterator[tuple[str, int, Any]]:
         first_ns = None

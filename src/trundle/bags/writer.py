@@ -1,5 +1,7 @@
 """Measurements as a ROS 2 bag, with the topics and frames of an ordinary robot."""
 
+import math
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,24 +11,37 @@ import numpy as np
 from trundle.arrays import Floats, Transform
 from trundle.bags.raw import TYPES, RawMessage, RawWriter
 from trundle.geometry.poses import between, from_xyz_rpy, log, quaternion_of
-from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
+from trundle.messages.roles import SHARED_TOPICS
+from trundle.sensors.measurements import Bump, Cloud, Echo, GnssFix, Imu, Measurement, Odometry, Picture, Scan
 
 _FLOAT32 = 7
+_OWN_FRAMES = ("map", "odom", "base_link", "lidar", "gnss", "camera")
+_MOST_BEAMS = 20_000
 
 
 class Encoder:
-    """Gives `/points`, `/odom`, `/imu`, `/fix`, `/camera/...`, `/tf` and `/tf_static` to a sink."""
+    """Gives `/points`, `/odom`, `/imu`, `/fix`, `/camera/...`, `/near_field/...`, `/tf` and `/tf_static` to a sink."""
 
     def __init__(self, sink: Callable[[RawMessage], object]) -> None:
         self._sink = sink
         self._mounts: dict[str, Transform] = {}
         self._last_odometry: Odometry | None = None
+        self._more_lidars: dict[bytes, str] = {}
+        self._frames: dict[tuple[str, str], str] = {}
 
     def write(self, measurement: Measurement, received_ns: int) -> None:
         match measurement:
             case Scan():
-                self._mount("lidar", measurement.T_base_lidar, received_ns)
-                self.write_message("/points", _cloud(measurement), received_ns)
+                main, *others = measurement.parts or [measurement]
+                self._mount("lidar", main.T_base_lidar, received_ns)
+                for part in others:  # Just before the main one, so that a reader merges the same scans.
+                    self._write_part(part, max(received_ns - 1, 0))
+                self.write_message("/points", _cloud(main), received_ns)
+            case Cloud() | Echo():
+                self._write_near_field(measurement, received_ns)
+            case Bump():
+                pressed = message("std_msgs/Bool", measurement.pressed)
+                self.write_message(f"/{SHARED_TOPICS['bumper']}", pressed, received_ns)
             case Odometry():
                 self.write_message("/odom", _odometry(measurement, self._last_odometry), received_ns)
                 edge = _edge(measurement.stamp_ns, "odom", "base_link", measurement.T_odom_base)
@@ -45,6 +60,35 @@ class Encoder:
     def write_message(self, topic: str, content: Any, received_ns: int) -> None:
         kind = content.__msgtype__
         self._sink(RawMessage(topic, kind, received_ns, TYPES.serialize_cdr(content, kind)))
+
+    def _write_part(self, part: Scan, received_ns: int) -> None:
+        name = self._more_lidars.setdefault(part.T_base_lidar.tobytes(), f"lidar_{len(self._more_lidars) + 2}")
+        frame = self._place("lidar", name, part.T_base_lidar, received_ns)
+        topic, header = f"/{SHARED_TOPICS['lidar']}/{frame}", _header(part.stamp_ns, frame)
+        self.write_message(topic, cloud_message(header, part.points_lidar, part.times_s), received_ns)
+
+    def _write_near_field(self, reading: Cloud | Echo, received_ns: int) -> None:
+        kind = "range" if isinstance(reading, Echo) else "laser" if reading.planar else "depth"
+        header = _header(reading.stamp_ns, self._place(kind, reading.sensor, reading.T_base_sensor, received_ns))
+        if isinstance(reading, Echo):
+            limits = reading.field_of_view_rad, 0.0, reading.max_range_m
+            content = message("sensor_msgs/Range", header, 0, *limits, reading.range_m)
+        elif reading.planar:
+            content = _laser_scan(header, reading.points_sensor)
+        else:
+            content = cloud_message(header, reading.points_sensor, None)
+        self.write_message(f"/{SHARED_TOPICS[kind]}", content, received_ns)
+
+    def _place(self, kind: str, sensor: str, T_base_sensor: Transform, received_ns: int) -> str:
+        """Mounts a sensor and gives its frame, which is its name, as far as ROS allows and no other frame has it."""
+        if (kind, sensor) not in self._frames:
+            frame = re.sub(r"[^A-Za-z0-9]+", "_", sensor).strip("_")
+            frame = frame if frame[:1].isalpha() else f"{kind}_{frame}".rstrip("_")
+            while frame in (*_OWN_FRAMES, *self._frames.values()):
+                frame += f"_{kind}"
+            self._frames[kind, sensor] = frame
+        self._mount(frame := self._frames[kind, sensor], T_base_sensor, received_ns)
+        return frame
 
     def _mount(self, frame: str, T_base_sensor: Transform, stamp_ns: int) -> None:
         if frame not in self._mounts:
@@ -97,6 +141,26 @@ def cloud_message(header: Any, points: Floats, times_s: Floats | None) -> Any:
     fields = [message("sensor_msgs/PointField", name, 4 * index, _FLOAT32, 1) for index, name in enumerate(names)]
     data, step = np.ascontiguousarray(rows, "<f4").reshape(-1).view(np.uint8), 4 * len(names)
     return message("sensor_msgs/PointCloud2", header, 1, len(rows), fields, False, step, len(data), data, True)
+
+
+def _laser_scan(header: Any, points: Floats) -> Any:
+    """A cloud keeps no beams, so they are found again: the least angle between returns is taken as the step."""
+    angles_rad = np.arctan2(points[:, 1], points[:, 0], dtype=float)
+    if len(angles_rad):  # Begin after the widest gap, since a step need not divide the turn.
+        ordered_rad = np.sort(angles_rad)
+        first_rad = ordered_rad[np.diff(ordered_rad, prepend=ordered_rad[-1] - math.tau).argmax()]
+        angles_rad = (angles_rad - first_rad) % math.tau
+    else:
+        first_rad = 0.0
+    span_rad, gaps_rad = angles_rad.max(initial=0.0), np.diff(np.sort(angles_rad))
+    step_rad = max(gaps_rad.min(initial=1.0, where=gaps_rad > 1e-5), math.tau / _MOST_BEAMS)
+    if np.abs((angles_rad / step_rad + 0.5) % 1 - 0.5).max(initial=0.0) > 0.1:  # No two beams are neighbours.
+        step_rad = math.tau / _MOST_BEAMS
+    step_rad = span_rad / steps if (steps := round(span_rad / step_rad)) else step_rad
+    ranges_m = np.full(steps + 1, np.inf, np.float32)
+    np.minimum.at(ranges_m, np.rint(angles_rad / step_rad).astype(int), np.hypot(points[:, 0], points[:, 1]))
+    fan = first_rad, first_rad + span_rad, step_rad
+    return message("sensor_msgs/LaserScan", header, *fan, 0.0, 0.0, 0.0, 1000.0, ranges_m, np.empty(0, np.float32))
 
 
 def _odometry(odometry: Odometry, previous: Odometry | None) -> Any:

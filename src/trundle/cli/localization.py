@@ -32,7 +32,7 @@ def relocalize(
     from trundle.settings import load_settings
 
     settings, store = load_settings(config), MapStore(map_folder)
-    drive = Bag(bag, settings.sensors).measurements(progress, "Relocalizing")
+    drive = Bag(bag, settings.sensors, with_near_field=False).measurements(progress, "Relocalizing")
     relocalizer = Relocalizer(store, load_boundary(settings.localization.boundary_file))
     outcomes: Counter[str] = Counter(accepted=0)
     with replacing_file(output, [bag, map_folder]) as path, path.open("w") as file:
@@ -69,7 +69,10 @@ def localizability(
     bags, poses, settings = bags or [], poses or [], load_settings(config)
     if len(bags) != len(poses) or not (bags or simulated):
         raise InputError(f"There are {len(bags)} bags and {len(poses)} pose files. Give each bag its --poses FILE.tum.")
-    recorded = [(Bag(bag, settings.sensors), read_tum(file)) for bag, file in zip(bags, poses, strict=True)]
+    recorded = [
+        (Bag(bag, settings.sensors, with_near_field=False), read_tum(file))
+        for bag, file in zip(bags, poses, strict=True)
+    ]
     names = [*(bag.resolve().name for bag in bags), *(f"simulated district {k + 1}" for k in range(simulated))]
     with TemporaryDirectory() as scratch, replacing_file(output, [*bags, *poses]) as path:
         sources = [drives.from_bag(*pair, settings, Path(scratch, str(k)), progress) for k, pair in enumerate(recorded)]

@@ -31,7 +31,7 @@ def build(
     from trundle.settings import load_settings
 
     settings = load_settings(config)
-    drive = Bag(bag, settings.sensors).measurements(progress)
+    drive = Bag(bag, settings.sensors, with_near_field=False).measurements(progress)
     given, old = read_tum(poses) if poses else None, MapStore(onto) if onto else None
     build_map(drive, given, output, settings, progress, [bag], old)
     _describe(output)

@@ -24,7 +24,7 @@ from trundle.mapping.loops import close_loops
 from trundle.mapping.pose_graph import PoseGraph
 from trundle.maps.store import MapStore
 from trundle.sensors.deskew import Crop, deskew
-from trundle.sensors.measurements import Measurement, Picture, Scan
+from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Scan
 from trundle.settings import Settings
 
 _UP_EVERY_M, _FIX_EVERY_M = 15.0, 4.0
@@ -87,7 +87,7 @@ def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyfram
     for measurement in drive:
         reckoning.add(measurement)
         if not isinstance(measurement, Scan):
-            if localizer and not isinstance(measurement, Picture):
+            if localizer and isinstance(measurement, Odometry | Imu | GnssFix):
                 localizer.add(measurement)
             continue
         scan = measurement

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from trundle.geometry.frames import TransformTree
 from trundle.geometry.poses import T_BODY_OPTICAL, from_quaternion, from_xyz_rpy
 from trundle.messages.image import decode_image, is_rectified
 from trundle.messages.lens import Lens, upright
+from trundle.messages.near_field import decode_depth_image, decode_laser_scan, decode_range
 from trundle.messages.point_cloud import decode_cloud
-from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
+from trundle.messages.roles import DEPTH_INFO, MORE_LIDAR, NEAR_FIELD, kind_of
+from trundle.sensors.measurements import Bump, Cloud, Echo, GnssFix, Imu, Measurement, Odometry, Picture, Scan
 from trundle.sensors.merging import merged
 from trundle.settings import SensorSettings
 
 _log = logging.getLogger(__name__)
-MORE_LIDAR = "lidar "
-"""With a number, the role of each further LiDAR."""
 _FARTHEST_M = 1e8
 _INFO_PATIENCE = 5
 _LOOKS_UP = 0.5
@@ -46,7 +47,9 @@ class Decoder:
         self._tree = TransformTree()
         self._odometry_child = ""
         self._said: set[str] = set()
-        self._more_scans: dict[str, Scan] = {}
+        self._more_scans: dict[tuple[str, str], Scan] = {}
+        self._depth_lenses: dict[str, Lens] = defaultdict(Lens)
+        self._first_roles: dict[str, str] = {}
         self._lens, self._pictures_without_info = Lens(), 0
         self.odom_frame = "odom"
 
@@ -69,12 +72,19 @@ class Decoder:
             root = (frame, T_frame_base)
         return root
 
-    def decode(self, role: str, message: Any, topic: str = "") -> Measurement | None:
-        """`role` is a sensor's name, `camera_info`, `tf` or `tf_static`."""
+    def decode(self, role: str, message: Any, topic: str = "", received_ns: int = 0) -> Measurement | None:
+        """`role` is a sensor's, `camera_info`, `tf` or `tf_static`. A bumper's message has no stamp of its own."""
+        if kind_of(role) == "bumper":
+            return Bump(received_ns, bool(message.data))
+        if kind_of(role) in NEAR_FIELD:
+            return self._near_field(role, message, topic)
+        if kind_of(role) == DEPTH_INFO:
+            self._depth_lenses[role.partition(" ")[2]].calibrate(message)
+            return None
         if role == "camera":
             return self.picture(message, is_rectified(topic))
         if role.startswith(MORE_LIDAR):
-            self._more_scans[role] = self._own_scan(message, None)
+            self._more_scans[role, message.header.frame_id] = self.own_scan(message)
             return None
         by_role: dict[str, Any] = {"lidar": self.scan, "odometry": self.odometry, "imu": self.imu, "gnss": self.fix}
         return (by_role | {"camera_info": self.add_camera_info}).get(role, self.add_transforms)(message)
@@ -93,10 +103,11 @@ class Decoder:
         return odometry
 
     def scan(self, message: Any) -> Scan:
-        others, self._more_scans = list(self._more_scans.values()), {}
-        return merged(self._own_scan(message, self._settings.lidar_mount), others)
+        others, self._more_scans = [scan for _, scan in sorted(self._more_scans.items())], {}
+        return merged(self.own_scan(message, self._settings.lidar_mount), others)
 
-    def _own_scan(self, message: Any, mount: tuple[float, ...] | None) -> Scan:
+    def own_scan(self, message: Any, mount: tuple[float, ...] | None = None) -> Scan:
+        """One LiDAR's, with nothing merged into it."""
         T_base_lidar = self._lidar_mount(_frame(message.header.frame_id), mount)
         points, times_s = decode_cloud(message, stamp_of(message))
         if times_s is None and len(points) > 100:
@@ -160,6 +171,34 @@ class Decoder:
             T_base_camera = T_base_camera @ T_BODY_OPTICAL
         rgb, intrinsics = self._lens.pinhole_view(decode_image(message), rectified)
         return upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera))
+
+    def mount_of(self, message: Any) -> Transform:
+        return self._tree.lookup(self.base_frame, _frame(message.header.frame_id))
+
+    def _near_field(self, role: str, message: Any, topic: str) -> Cloud | Echo | None:
+        """None while the mount or the calibration is unknown, and for a range that says nothing."""
+        (kind, _, number), frame, stamp_ns = role.partition(" "), _frame(message.header.frame_id), stamp_of(message)
+        try:
+            T_base_sensor = self.mount_of(message)
+        except MissingTransform as error:
+            self._say_once(f"{topic or role} is not used while {error}.")
+            return None
+        # The frame tells apart the sensors on one topic, and the role those in one frame.
+        sensor = frame if self._first_roles.setdefault(frame, role) == role else f"{frame} ({role})"
+        if kind == "range":
+            if (range_m := decode_range(message)) is None:
+                return None
+            return Echo(stamp_ns, sensor, range_m, message.max_range, message.field_of_view, T_base_sensor)
+        if kind == "laser":
+            return Cloud(stamp_ns, sensor, decode_laser_scan(message), T_base_sensor, planar=True)
+        if kind == "depth":
+            return Cloud(stamp_ns, sensor, decode_cloud(message, stamp_ns, thinned=True)[0], T_base_sensor)
+        if not (lens := self._depth_lenses[number]).is_calibrated:
+            return None
+        points = decode_depth_image(message, lens, is_rectified(topic))
+        if T_base_sensor[2, 2] > _LOOKS_UP and "optical" not in frame:  # The frame is the camera's body's.
+            points = points @ T_BODY_OPTICAL[:3, :3].T.astype(np.float32)
+        return Cloud(stamp_ns, sensor, points, T_base_sensor)
 
     def _lidar_mount(self, frame: str, mount: tuple[float, ...] | None) -> Transform:
         if mount:

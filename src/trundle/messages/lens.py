@@ -44,13 +44,8 @@ class Lens:
 
     def pinhole_view(self, rgb: Pixels, rectified: bool) -> tuple[Pixels, Floats]:
         """The picture without distortion, and its intrinsics. It may have been scaled since the calibration."""
-        raw, projection, distortion, model, (left, top, width, height) = self._calibration
-        size = rgb.shape[1::-1]
-        x, y = size[0] / width, size[1] / height
-        if abs(x / y - 1) > 0.05:
-            raise BadMessage(f"a picture is {size[0]} x {size[1]}, but the calibration is for {width} x {height}")
-        scaling = np.array([[x, 0, x * (0.5 - left) - 0.5], [0, y, y * (0.5 - top) - 0.5], [0, 0, 1]])
-        intrinsics = scaling @ np.reshape(projection if rectified else raw, (3, 3))
+        (distortion, model), size = self._calibration[2:4], rgb.shape[1::-1]
+        intrinsics = self._intrinsics(size, rectified)
         if rectified or not (any(distortion) or model in _FISHEYE):
             return rgb, intrinsics
         if size not in self._maps:
@@ -61,6 +56,24 @@ class Lens:
             }
         straight = cv2.remap(rgb, *self._maps[size], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return np.asarray(straight, np.uint8), intrinsics
+
+    def rays(self, pixels: Floats, size: tuple[int, ...], rectified: bool) -> Floats:
+        """(N, 3) with z = 1, through (N, 2) pixels of a picture of that width and height."""
+        (distortion, model), intrinsics = self._calibration[2:4], self._intrinsics(size, rectified)
+        if rectified or not (any(distortion) or model in _FISHEYE) or not len(pixels):
+            slopes = (pixels - intrinsics[:2, 2]) / intrinsics.diagonal()[:2]
+        else:
+            lens, terms = (cv2.fisheye, 4) if model in _FISHEYE else (cv2, 14)
+            slopes = lens.undistortPoints(pixels[:, None], intrinsics, np.pad(distortion, (0, 14))[:terms])[:, 0]
+        return np.column_stack([slopes, np.ones(len(slopes))])
+
+    def _intrinsics(self, size: tuple[int, ...], rectified: bool) -> Floats:
+        raw, projection, _, _, (left, top, width, height) = self._calibration
+        x, y = size[0] / width, size[1] / height
+        if abs(x / y - 1) > 0.05:
+            raise BadMessage(f"a picture is {size[0]} x {size[1]}, but the calibration is for {width} x {height}")
+        scaling = np.array([[x, 0, x * (0.5 - left) - 0.5], [0, y, y * (0.5 - top) - 0.5], [0, 0, 1]])
+        return scaling @ np.reshape(projection if rectified else raw, (3, 3))
 
 
 def upright(picture: Picture) -> Picture:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from trundle.arrays import Floats
 from trundle.errors import BadMessage
 from trundle.sensors.measurements import MAX_POINTS
+from trundle.sensors.thinning import even_sample
 
 _SCALAR_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8"}
 TIME_FIELDS = ("time", "t", "timestamp", "offset_time", "time_stamp")
@@ -15,8 +16,8 @@ _LONGEST_SWEEP_S = 0.55
 _SHORTEST_SWEEP_S = _LONGEST_SWEEP_S / 1000
 
 
-def decode_cloud(message: Any, stamp_ns: int) -> tuple[Floats, Floats | None]:
-    """The valid points, and their times after the stamp if the cloud has usable ones."""
+def decode_cloud(message: Any, stamp_ns: int, thinned: bool = False) -> tuple[Floats, Floats | None]:
+    """The valid points, and their times after the stamp if the cloud has usable ones. `thinned` is for depth."""
     if hasattr(message, "timebase"):
         return _decode_livox(message, stamp_ns)
     if message.width * message.height > MAX_POINTS:
@@ -26,15 +27,16 @@ def decode_cloud(message: Any, stamp_ns: int) -> tuple[Floats, Floats | None]:
     fields = {field.name: field for field in message.fields}
     if not all(axis in fields for axis in "xyz"):
         raise BadMessage(f"a cloud has the fields {', '.join(fields) or 'none'}, but needs x, y and z")
-    points = np.empty((message.height, message.width, 3), np.float32)
+    sample = even_sample(message.height, message.width) if thinned else None
+    points = np.empty((*(sample[0].shape if sample else (message.height, message.width)), 3), np.float32)
     with np.errstate(all="ignore"):
         for index, axis in enumerate("xyz"):
-            points[..., index] = _column(message, fields[axis])
+            points[..., index] = _column(message, fields[axis])[sample or ...]
         flat = points.reshape(-1, 3)
         squared_ranges = np.einsum("ij,ij->i", flat, flat)
         valid = np.isfinite(squared_ranges) & (squared_ranges > 1e-6)  # Drivers write zeros for no return.
         keep = slice(None) if valid.all() else valid
-        name = next((name for name in TIME_FIELDS if name in fields), None)
+        name = next((name for name in TIME_FIELDS if name in fields and not thinned), None)
         times_s = _seconds_after(_column(message, fields[name]).reshape(-1)[keep], stamp_ns) if name else None
     return flat[keep], times_s
 

@@ -11,22 +11,25 @@ from tf2_msgs.msg import TFMessage
 
 from trundle.errors import BadMessage, InputError
 from trundle.messages.decoder import Decoder
+from trundle.messages.roles import DEPTH_INFO, KEYS, NEAR_FIELD, kind_of, named_topics
 from trundle.sensors import measurements
 from trundle.sensors.screening import Screen
-from trundle_ros.host import ERROR, OK, Health, Host
+from trundle_ros.host import ERROR, OK, WARN, Health, Host
+from trundle_ros.roll_call import RollCall
 from trundle_ros.topics import LATCHED, best_effort, sensor_topics
 
 _SILENCE_S = 5.0
-_DEPTHS = {"odometry": 50, "imu": 100, "gnss": 5, "lidar": 2, "camera": 1, "camera_info": 1}
+_DEPTHS = {"odometry": 50, "imu": 100, "gnss": 5, "lidar": 2, "camera": 1, "camera_info": 1, "depth_image": 1}
+_SHARED_DEPTH = 16
+"""For a topic that several sensors may share, each of which sends at the same moment."""
 
 
 class StackNode:
     def __init__(self, host: Host) -> None:
         self.node, self.settings = host, host.settings
         self.decoder = Decoder(self.settings.sensors)
-        self._heard: dict[str, bool] = {}
+        self._needed, self._near_field = RollCall(), RollCall()
         self._screen = Screen()
-        self._silent: list[str] = []
         self._has_odometry_topic = False
 
     def map_folder(self) -> Path:
@@ -44,8 +47,7 @@ class StackNode:
         """A bad message is named and skipped."""
 
         def receive(message: Any) -> None:
-            if topic in self._heard:
-                self._heard[topic] = True
+            self._needed.hear(topic)
             try:
                 if self.node.is_active or qos is LATCHED:
                     callback(message)
@@ -70,28 +72,35 @@ class StackNode:
         self.node.create_service(Trigger, name, serve)
 
     def listen(self, **handlers: Callable[[Any], object]) -> None:
-        """Subscribe to sensors by name (`lidar`, `odometry`, `imu`, `gnss`, `camera`). Handlers get measurements."""
+        """Handlers get measurements, by sensor: `lidar`, `odometry`, `imu`, `gnss`, `camera` or `near_field`."""
         decoder, topics = self.decoder, sensor_topics(self.node, self.settings.sensors)
         if "camera" in handlers:
             handlers["camera_info"] = handlers["camera"]
+        if "near_field" in handlers:
+            handlers |= dict.fromkeys((*NEAR_FIELD, DEPTH_INFO), handlers["near_field"])
         self.subscribe(TFMessage, "/tf_static", decoder.add_transforms, LATCHED)
         self.subscribe(TFMessage, "/tf", lambda message: self._on_tf(message, handlers["odometry"]), best_effort(50))
-        for sensor, (kind, topic) in topics.items():
-            kind_of_sensor = sensor.partition(" ")[0]
-            if kind_of_sensor in handlers:
-                self.subscribe(
-                    kind,
-                    topic,
-                    partial(self._on_sensor, sensor, topic, handlers[kind_of_sensor]),
-                    best_effort(_DEPTHS[kind_of_sensor]),
-                )
-                if kind_of_sensor in ("lidar", "odometry", "camera"):
-                    self._heard[topic] = False
+        # Of messages that wait together, a scan is taken last, so that its cycle has all that came with it.
+        for role, (message_type, topic) in sorted(topics.items(), key=lambda each: each[0] == "lidar"):
+            if (kind := kind_of(role)) not in handlers:
+                continue
+            is_shared = role != kind and kind in KEYS and named_topics(self.settings.sensors, kind) is None
+            qos = best_effort(_SHARED_DEPTH if is_shared else _DEPTHS.get(kind, _SHARED_DEPTH))
+            self.subscribe(message_type, topic, partial(self._on_sensor, role, topic, handlers[kind]), qos)
+            if not is_shared and kind in ("lidar", "odometry", "camera"):
+                self._needed.expect(topic)
+            elif not is_shared and kind in NEAR_FIELD:
+                self._near_field.expect(topic)
         self._odometry_topic = topics["odometry"][1] if "odometry" in topics else None
         self.every(_SILENCE_S, self._report_silence, steady=True)
 
     def health(self) -> Health:
-        return (ERROR, f"nothing on {' or '.join(self._silent)}", {}) if self._silent else self.own_health()
+        if self._needed.silent:
+            return ERROR, f"nothing on {' or '.join(self._needed.silent)}", {}
+        level, summary, details = self.own_health()
+        if silent := ", ".join(self._near_field.silent):  # The robot drives on, within what the others show.
+            return max(level, WARN), f"{summary}; nothing usable from {silent}", details | {"silent_sensors": silent}
+        return level, summary, details
 
     def own_health(self) -> Health:
         return OK, "running", {}
@@ -108,10 +117,16 @@ class StackNode:
 
     def _on_sensor(self, sensor: str, topic: str, handler: Callable[[Any], object], message: Any) -> None:
         self._has_odometry_topic |= sensor == "odometry"
-        if (measurement := self.decoder.decode(sensor, message, topic)) is not None:
-            if fault := self._screen.fault_of(measurement):
-                raise BadMessage(f"{fault}, so it is not used. Check the driver.")
-            handler(measurement)
+        if (measurement := self.decoder.decode(sensor, message, topic, self.now_ns)) is None:
+            return
+        if fault := self._screen.fault_of(measurement):
+            raise BadMessage(f"{fault}, so it is not used. Check the driver.")
+        if isinstance(measurement, measurements.Scan):
+            measurement = self._screen.without_frozen_parts(measurement)
+        elif isinstance(measurement, measurements.NearField):
+            self._near_field.hear(topic)
+            self._near_field.hear(getattr(measurement, "sensor", topic), from_now_on=True)
+        handler(measurement)
 
     def _on_tf(self, message: Any, handler: Callable[[Any], object]) -> None:
         odometry = self.decoder.add_transforms(message)
@@ -121,16 +136,20 @@ class StackNode:
             and self._odometry_topic
             and not self._has_odometry_topic
         ):
-            self._heard[self._odometry_topic] = True
+            self._needed.hear(self._odometry_topic)
             self._screen.fault_of(odometry)
             handler(odometry)
 
     def _report_silence(self) -> None:
-        self._silent = [name for name, heard in self._heard.items() if not heard]
-        if self._silent:
+        if silent := self._needed.call():
             self.node.get_logger().warning(
-                f"Nothing has arrived on {' or '.join(self._silent)} for {_SILENCE_S:.0f} s. Check the driver, "
+                f"Nothing has arrived on {' or '.join(silent)} for {_SILENCE_S:.0f} s. Check the driver, "
                 "and the launch arguments points:=, odom:= and image:=.",
                 throttle_duration_sec=6 * _SILENCE_S,
             )
-        self._heard = dict.fromkeys(self._heard, False)
+        if silent := self._near_field.call():
+            self.node.get_logger().warning(
+                f"Nothing usable has come from {', '.join(silent)} for {_SILENCE_S:.0f} s. Check the driver, "
+                "the mount in tf, and for a depth image its camera_info.",
+                throttle_duration_sec=6 * _SILENCE_S,
+            )

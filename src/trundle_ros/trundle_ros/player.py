@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +18,11 @@ from tf2_msgs.msg import TFMessage
 from trundle.bags.raw import TYPES
 from trundle.bags.reader import Bag
 from trundle.bags.writer import cloud_message
-from trundle.errors import InputError
+from trundle.errors import BadMessage, InputError
 from trundle.messages.decoder import stamp_of
 from trundle.messages.point_cloud import decode_cloud
+from trundle.messages.roles import DEPTH_INFO, kind_of, roles_of
+from trundle.sensors.measurements import Cloud
 from trundle.settings import load_settings
 from trundle_msgs.msg import Localization
 from trundle_ros import convert
@@ -27,6 +30,7 @@ from trundle_ros.host import spin
 from trundle_ros.topics import LATCHED, MAP_FRAME, sensor_topics, type_name
 
 _NEEDED = ("localization", "perception", "planning", "guard")
+_DEPTH_IMAGES = ("depth_image", DEPTH_INFO)
 _CLOCK_NS = 20_000_000
 _ANSWER_S, _LOST_PAUSE_S = 5.0, 0.1
 _MOST_UNREAD, _READ_S = 20, 2.0
@@ -46,7 +50,11 @@ class Player(Node):  # type: ignore[misc]
             topics["camera"][0] is CompressedImage
         ):
             raise InputError(f"The bag's pictures are on {self._bag.topics['camera']}. Launch with image:= that name.")
-        self._out = {sensor: self.create_publisher(*topics[sensor], 100) for sensor in self._bag.topics}
+        outlets = {role: topics[_outlet(role, topics)] for role in self._bag.topics}
+        publishers = {outlet: self.create_publisher(*outlet, 100) for outlet in set(outlets.values())}
+        self._out = {role: publishers[outlet] for role, outlet in outlets.items()}
+        self._as_clouds = [role for role in outlets if role not in topics and kind_of(role) in _DEPTH_IMAGES]
+        self._decoder = self._bag.decoder()
         self._out |= {
             "tf": self.create_publisher(TFMessage, "/tf", 100),
             "tf_static": self.create_publisher(TFMessage, "/tf_static", LATCHED),
@@ -120,7 +128,14 @@ class Player(Node):  # type: ignore[misc]
 
     def _publish(self, role: str, message: Any) -> None:
         kind = type_name(self._out[role].msg_type)
-        if hasattr(message, "timebase") and kind.endswith("PointCloud2"):  # So a Livox bag plays without its driver.
+        if role in self._as_clouds:
+            cloud = None
+            with suppress(BadMessage):
+                cloud = self._decoder.decode(role, message, self._bag.topics[role])
+            if not isinstance(cloud, Cloud):
+                return
+            message = cloud_message(message.header, cloud.points_sensor, None)
+        elif hasattr(message, "timebase") and kind.endswith("PointCloud2"):  # So a Livox bag plays without its driver.
             message = cloud_message(message.header, *decode_cloud(message, stamp_of(message)))
         elif kind.endswith("CustomMsg") and not hasattr(message, "timebase"):
             raise InputError("sensors.livox_messages is true, but the bag holds PointCloud2. Set it to false.")
@@ -131,6 +146,13 @@ class Player(Node):  # type: ignore[misc]
             return last_ns
         self._clock_out.publish(Clock(clock=convert.header(now_ns, "").stamp))
         return now_ns
+
+
+def _outlet(role: str, topics: Container[str]) -> str:
+    """A sensor that the settings do not name goes to its kind's shared topic, and a depth image there as a cloud."""
+    if role in topics:
+        return role
+    return "depth 1" if kind_of(role) in _DEPTH_IMAGES else next(iter(roles_of(kind_of(role), [""])))
 
 
 def main() -> None:

@@ -1,16 +1,18 @@
 """Records the sensors: all of a survey, or in the black box only the last moments before an incident."""
 
+import json
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from rclpy.serialization import serialize_message
 from std_msgs.msg import String
 from tf2_msgs.msg import TFMessage
 
 from trundle.bags.black_box import BlackBox
-from trundle.bags.raw import RawMessage, RawWriter
+from trundle.bags.raw import ROLES_TOPIC, RawMessage, RawWriter
 from trundle.errors import InputError
 from trundle_msgs.msg import Localization
 from trundle_ros.host import OK, WARN, Health, Host, run
@@ -23,11 +25,15 @@ _AFTERMATH_NS = 10**9
 class _Recording(StackNode):
     def record(self, keep: Callable[[RawMessage], object], with_camera: bool) -> None:
         def receive(topic: str, kind: str, content: bytes) -> None:
+            while notes:  # With the first message, by when a simulated clock has started.
+                keep(RawMessage(ROLES_TOPIC, type_name(String), self.now_ns, serialize_message(notes.pop())))
             keep(RawMessage(topic, kind, self.now_ns, content))
 
         sensors = sensor_topics(self.node, self.settings.sensors)
-        wanted = [each for sensor, each in sensors.items() if with_camera or not sensor.startswith("camera")]
-        for kind, topic in [*wanted, (TFMessage, "/tf"), (TFMessage, "/tf_static")]:
+        self._lidar_topic = sensors["lidar"][1] if "lidar" in sensors else None
+        wanted = {role: each for role, each in sensors.items() if with_camera or not role.startswith("camera")}
+        notes = [String(data=json.dumps({role: topic for role, (_, topic) in wanted.items()}))]
+        for kind, topic in dict.fromkeys([*wanted.values(), (TFMessage, "/tf"), (TFMessage, "/tf_static")]):
             qos = LATCHED if topic == "/tf_static" else best_effort(100)
             self.subscribe(kind, topic, partial(receive, topic, type_name(kind)), qos, raw=True)
 
@@ -50,7 +56,7 @@ class SurveyRecorder(_Recording):
 
     def _write(self, message: RawMessage) -> None:
         self._writer.write(message)
-        self._scans += message.kind.endswith(("PointCloud2", "CustomMsg"))
+        self._scans += message.topic == self._lidar_topic
 
 
 class BlackBoxNode(_Recording):

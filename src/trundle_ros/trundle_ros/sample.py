@@ -8,7 +8,8 @@ from pathlib import Path
 
 import rclpy
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, LaserScan, NavSatFix, PointCloud2, Range
+from std_msgs.msg import Bool
 from tf2_msgs.msg import TFMessage
 
 from trundle.bags.raw import RawMessage, RawWriter
@@ -18,7 +19,7 @@ from trundle_ros.topics import LATCHED, best_effort, type_name
 _KINDS = {
     type_name(kind): kind
     for kind in (PointCloud2, Odometry, Imu, NavSatFix, Image, CompressedImage, CameraInfo, TFMessage)
-}
+} | {type_name(kind): kind for kind in (LaserScan, Range, Bool)}
 _DISCOVERY_S = 2.0
 
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from nav_msgs.msg import Odometry
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, NavSatFix, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, LaserScan, NavSatFix, PointCloud2, Range
+from std_msgs.msg import Bool
 
 from trundle.errors import InputError
-from trundle.messages.decoder import MORE_LIDAR
 from trundle.messages.image import info_topic_of
+from trundle.messages.roles import DEPTH_INFO, SHARED_TOPICS, kind_of, named_topics, roles_of
 from trundle.settings import SensorSettings
 
 LATCHED = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -24,6 +25,14 @@ _DEFAULTS = {
     "lidar": (PointCloud2, "points"),
     "camera": (Image, "image"),
 }
+_FURTHER = {
+    "lidar": PointCloud2,
+    "depth": PointCloud2,
+    "depth_image": Image,
+    "laser": LaserScan,
+    "range": Range,
+    "bumper": Bool,
+}
 
 
 def sensor_topics(node: Any, settings: SensorSettings) -> dict[str, tuple[Any, str]]:
@@ -33,13 +42,18 @@ def sensor_topics(node: Any, settings: SensorSettings) -> dict[str, tuple[Any, s
         for sensor, (kind, default) in _DEFAULTS.items()
         if (name := getattr(settings, f"{sensor}_topic") or default) != "none"
     }
-    for index, name in enumerate(settings.more_lidar_topics):
-        topics[f"{MORE_LIDAR}{index + 2}"] = PointCloud2, node.resolve_topic_name(name)
+    for sensor, kind in _FURTHER.items():
+        if (named := named_topics(settings, sensor)) is None:
+            named = (SHARED_TOPICS[sensor],) if sensor in SHARED_TOPICS else ()
+        names = [node.resolve_topic_name(name) for name in named]
+        topics |= {role: (kind, name) for role, name in roles_of(sensor, names).items()}
+        if kind is Image:
+            topics |= {role: (CameraInfo, info_topic_of(name)) for role, name in roles_of(DEPTH_INFO, names).items()}
     if settings.livox_messages:
         if not find_spec("livox_ros_driver2"):
             raise InputError("sensors.livox_messages needs livox_ros_driver2. Source that driver's workspace.")
         livox = import_module("livox_ros_driver2.msg").CustomMsg
-        topics |= {sensor: (livox, name) for sensor, (kind, name) in topics.items() if kind is PointCloud2}
+        topics |= {sensor: (livox, name) for sensor, (_, name) in topics.items() if kind_of(sensor) == "lidar"}
     if "camera" in topics:
         name = topics["camera"][1]
         topics["camera"] = CompressedImage if name.endswith("/compressed") else Image, name
