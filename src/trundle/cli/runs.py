@@ -60,6 +60,8 @@ def sim(
     _describe(summary, output)
     if summary["delivered"] < summary["deliveries"]:
         raise JobFailed(f"The delivery failed: {summary['failure']}")
+    if summary["falls"]:
+        raise JobFailed("The robot fell; see the report.")
     if summary["collisions"] or summary["left_walkable"] or summary["hard_brakings"]:
         raise JobFailed(
             "The robot touched something, left the walkable area or made a driver brake hard; see the report."

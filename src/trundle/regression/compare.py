@@ -15,7 +15,7 @@ from trundle.files.tum import read_tum
 
 _SAME_STAMP_S = 1e-4
 _STATES_CHANGED_SHARE = 0.01
-_MORE_IS_WORSE = ("collisions", "at_fault_collisions", "left_walkable", "hard_brakings", "wrong_poses")
+_MORE_IS_WORSE = ("collisions", "at_fault_collisions", "falls", "left_walkable", "hard_brakings", "wrong_poses")
 
 
 @dataclass(frozen=True)

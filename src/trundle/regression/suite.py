@@ -148,7 +148,8 @@ def _make_run(case: Case, output: Path) -> None:
 def _failures(case: Case, run: Path) -> list[str]:
     """Unless the case says otherwise, a scenario must be delivered with no incident, and no pose may be wrong."""
     summary = read_summary(run)
-    at_most = {key: 0.0 for key in ("collisions", "left_walkable", "hard_brakings", "wrong_poses") if key in summary}
+    never = ("collisions", "falls", "left_walkable", "hard_brakings", "wrong_poses")
+    at_most = {key: 0.0 for key in never if key in summary}
     at_least = {"delivered" if case.scenario else "states.tracking": 1.0}
     failures = []
     for limits, sign, word in ((at_most | case.at_most, 1, "over"), (at_least | case.at_least, -1, "under")):

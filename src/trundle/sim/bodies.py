@@ -7,18 +7,23 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.geometry.plane import Pose2
+from trundle.geometry.plane import Pose2, to_world
 from trundle.jit import inner_kernel, kernel
-from trundle.sim.scene import disc, rectangle
+from trundle.sim.scene import disc, polygon, rectangle
 
 PERSON_RADIUS_M = 0.25
+LYING_M = 0.28
+PEOPLE = ("person", "child")
+ALIVE = (*PEOPLE, "dog", "bicycle")
 _ROUND, _BOX = 0.0, 1.0
+_UNIT_CIRCLE = np.array([(math.cos(k * math.tau / 24), math.sin(k * math.tau / 24)) for k in range(24)])
+_SPRIGS = 14
 
 
 @dataclass(frozen=True, eq=False)
 class Body:
     kind: str
-    """`person`, `bicycle` or `car`."""
+    """`person`, `child`, `dog`, `bicycle`, `car`, `door`, `box` or `plant`."""
     pose: Pose2
     velocity_mps: Floats
     ground_m: float
@@ -26,39 +31,63 @@ class Body:
     width_m: float
     height_m: float
     stride_m: float = 0.0
-    """How far a person's left foot is ahead of the hips."""
+    """How far a person's left foot is ahead of the hips, or a plant's top is blown over."""
     action: str = ""
+    bottom_m: float = 0.0
+    """Of its underside, above the ground. Its height is measured from there."""
 
     def outline(self, after_s: float = 0.0) -> shapely.Polygon:
         x, y = self.pose[:2] + self.velocity_mps * after_s
-        if self.kind == "person" and self.action != "fallen":
-            return disc(np.array([x, y]), PERSON_RADIUS_M)
+        if self.action == "fallen" or self.kind == "plant":
+            return ellipse((x, y, self.pose[2]), self.length_m, self.width_m)
+        if self.kind in PEOPLE:
+            return disc(np.array([x, y]), self.width_m / 2)
         return rectangle((x, y, self.pose[2]), self.length_m, self.width_m)
 
     def parts(self) -> list[list[float]]:
         """Upright prisms: shape, x, y, yaw, half length, half width, bottom, top, velocity."""
-        length_m, width_m, height_m = self.length_m / 2, self.width_m / 2, self.height_m
-        shapes: list[tuple[float, ...]]
-        if self.kind == "car":
-            shapes = [
-                (_BOX, 0, 0, length_m, width_m, 0.15, 0.62),
-                (_BOX, -0.2, 0, length_m / 2, width_m - 0.1, 0.62, 1),
-            ]
-        elif self.action == "fallen":
-            shapes = [(_ROUND, 0, 0, length_m, width_m, 0.0, 1.0)]
-        else:
-            shapes = [(_ROUND, 0, 0, 0.13, 0.23, 0.48, 0.86), (_ROUND, 0, 0, 0.1, 0.09, 0.86, 1.0)]
-            shapes += [(_ROUND, side * self.stride_m, side * 0.1, 0.075, 0.075, 0.0, 0.48) for side in (1, -1)]
-            shapes += [(_BOX, 0, 0, length_m, 0.04, 0.0, 0.5)] if self.kind == "bicycle" else []
         (own_x, own_y, yaw), velocity = map(float, self.pose), self.velocity_mps.tolist()
-        cos, sin = math.cos(yaw), math.sin(yaw)
+        cos, sin, base_m = math.cos(yaw), math.sin(yaw), self.ground_m + self.bottom_m
         return [
             [
                 shape, own_x + x * cos - y * sin, own_y + x * sin + y * cos, yaw, half_x, half_y,
-                self.ground_m + bottom * height_m, self.ground_m + top * height_m, *velocity,
+                base_m + bottom * self.height_m, base_m + top * self.height_m, *velocity,
             ]
-            for shape, x, y, half_x, half_y, bottom, top in shapes
+            for shape, x, y, half_x, half_y, bottom, top in self._shapes()
         ]  # fmt: skip
+
+    def _shapes(self) -> list[tuple[float, ...]]:
+        """In its own frame: shape, x, y, half length, half width, and bottom and top as shares of its height."""
+        half_x, half_y, stride_m = self.length_m / 2, self.width_m / 2, self.stride_m
+        if self.kind == "car":
+            return [(_BOX, 0, 0, half_x, half_y, 0.15, 0.62), (_BOX, -0.2, 0, half_x / 2, 0.89 * half_y, 0.62, 1)]
+        if self.action == "fallen":
+            return [(_ROUND, 0, 0, half_x, half_y, 0.0, 1.0)]
+        if self.kind in ("box", "door"):
+            return [(_BOX, 0, 0, half_x, half_y, 0.0, 1.0)]
+        if self.kind == "plant":
+            return [(_ROUND, 0, 0, 0.02, 0.02, 0.0, 0.5), *(self._sprig(k) for k in range(_SPRIGS))]
+        shapes: list[tuple[float, ...]]
+        if self.kind == "dog":
+            shapes = [(_BOX, -0.2 * half_x, 0, 0.8 * half_x, half_y, 0.4, 0.85)]
+            shapes += [(_ROUND, 0.7 * half_x, 0, 0.3 * half_x, 0.7 * half_y, 0.6, 1.0)]
+            legs = [(end * 0.55 * half_x - 0.2 * half_x, end, side) for end in (1, -1) for side in (1, -1)]
+            return shapes + [(_ROUND, x + a * b * stride_m, b * 0.6 * half_y, 0.02, 0.02, 0.0, 0.4) for x, a, b in legs]
+        size = half_y / PERSON_RADIUS_M
+        shapes = [(_ROUND, 0, 0, 0.13 * size, 0.23 * size, 0.48, 0.86), (_ROUND, 0, 0, 0.1, 0.09, 0.86, 1.0)]
+        shapes += [(_ROUND, k * stride_m, k * 0.1 * size, 0.075 * size, 0.075 * size, 0.0, 0.48) for k in (1, -1)]
+        return shapes + ([(_BOX, 0, 0, half_x, 0.04, 0.0, 0.5)] if self.kind == "bicycle" else [])
+
+    def _sprig(self, k: int) -> tuple[float, ...]:
+        """They wind up round the stem by the golden angle, and the higher ones are blown farther."""
+        up, turn = (k + 1) / _SPRIGS, 2.4 * k
+        x = 0.35 * self.length_m * math.cos(turn) + self.stride_m * up
+        y = 0.35 * self.width_m * math.sin(turn) + 0.4 * self.stride_m * up * math.cos(1.7 * k)
+        return _ROUND, x, y, 0.14 * self.length_m, 0.14 * self.width_m, 0.8 * up, 0.8 * up + 0.2
+
+
+def ellipse(pose: Pose2, length_m: float, width_m: float) -> shapely.Polygon:
+    return polygon(to_world(pose, _UNIT_CIRCLE * [length_m / 2, width_m / 2]))
 
 
 def hit_bodies(

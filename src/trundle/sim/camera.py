@@ -30,6 +30,12 @@ _CLASS_OF = {
     "car": appearance.CAR,
     "person": appearance.PEDESTRIAN,
     "bicycle": appearance.PEDESTRIAN,
+    "child": appearance.PEDESTRIAN,
+    "dog": appearance.OBSTACLE,
+    "box": appearance.OBSTACLE,
+    "door": appearance.BUILDING,
+    "plant": appearance.TREE,
+    "paving": appearance.PAVEMENT,
     "obstacle": appearance.OBSTACLE,
     "lawn": appearance.GRASS,
     "roadway": appearance.ROAD,
@@ -57,10 +63,8 @@ class Camera:
         patches: list[tuple[str, shapely.Polygon]],
         rng: np.random.Generator,
     ) -> None:
-        """The name of the ground and of foliage is empty: their height tells them apart."""
-        self._spec, self._scene, self._patches, self._rng = spec, scene, patches, rng
-        self._class_of_mesh = np.array([*(_CLASS_OF[name] for name in mesh_names), appearance.SKY], np.uint8)
-        self._is_unnamed = np.array([*(not name for name in mesh_names), False])
+        self._spec, self._patches, self._rng = spec, patches, rng
+        self.show(scene, mesh_names)
         self.look = appearance.random_look(rng)
         self._first_figure = int(1000 * self.look.salt)
         self.T_base_camera = from_xyz_rpy(*spec.mount[:3], *map(math.radians, spec.mount[3:])) @ T_BODY_OPTICAL
@@ -69,6 +73,12 @@ class Camera:
         rows, columns = np.indices((spec.height, spec.width)).reshape(2, -1)
         rays = np.column_stack([columns, rows, np.ones(len(rows))]) @ np.linalg.inv(self._intrinsics).T
         self._rays = (rays / np.linalg.norm(rays, axis=1, keepdims=True)).astype(np.float32)
+
+    def show(self, scene: Scene, mesh_names: list[str]) -> None:
+        """The name of the ground and of foliage is empty: their height tells them apart."""
+        self._scene = scene
+        self._class_of_mesh = np.array([*(_CLASS_OF[name] for name in mesh_names), appearance.SKY], np.uint8)
+        self._is_unnamed = np.array([*(not name for name in mesh_names), False])
 
     def is_due(self, elapsed_ns: int) -> bool:
         return elapsed_ns % (self._spec.every * 10**8) == 0

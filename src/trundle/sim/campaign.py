@@ -27,6 +27,11 @@ _COUNTS = (
     "delivered",
     "collisions",
     "at_fault_collisions",
+    "falls",
+    "near_misses",
+    "interventions",
+    "confirmations",
+    "road_s",
     "left_walkable",
     "hard_brakings",
     "unfollowable_commands",
@@ -95,6 +100,7 @@ def _total(runs: list[dict[str, Any]]) -> dict[str, Any]:
             name: float(np.average([run["planner_share"][name] for run in runs], weights=scans))
             for name in runs[0]["planner_share"]
         },
+        "close_speed_mps": max(run.get("close_speed_mps", 0.0) for run in runs),
         "peak_memory_mb": max(run["peak_memory_mb"] for run in runs),
         "timing_ms": {
             stage: {"median": float(np.median([t["median"] for t in each]))}

@@ -27,15 +27,13 @@ from trundle.sensors.measurements import Odometry, Scan
 from trundle.settings import Settings
 from trundle.sim.faults import Saboteur, SpoilableStore
 from trundle.sim.generate import generate_district
-from trundle.sim.lidar import SWEEP_S
 from trundle.sim.referee import Referee
+from trundle.sim.remote_operator import CONFIRMED, RemoteOperator
 from trundle.sim.scenario import Scenario
 from trundle.sim.survey import district_map, with_street_map
 from trundle.sim.world import World
 from trundle.stack import Latencies, Stack
 from trundle.warmup import warm_all
-
-_LOADING_S = 3.0
 
 
 def simulate(
@@ -76,6 +74,9 @@ def finish_run(
         recorder.log.events.append(
             Event(incident.time_s, "referee", f"{incident.kind}: {incident.what}{blame}", incident.xy, True)
         )
+    for each in (*world.referee.near_misses, *world.referee.interventions):
+        text = f"{each.kind.replace('_', ' ')}: {each.what}"
+        recorder.log.events.append(Event(each.time_s, "referee", text, each.xy, each.kind == "near_miss"))
     scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(world.scenario.goal))
     scenery.patches = [(kind, shapely.get_coordinates(outline)) for kind, outline in world.patches]
     return recorder.finish(title, store, world.truth, outcome, scenery)
@@ -89,15 +90,14 @@ def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencie
 
 
 def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | None = None) -> Iterator[Cycle]:
-    """Until the stack says that it is done, or time is up."""
+    """Until the stack says that it is done, the robot is in a hole, or time is up."""
     stack.go_to(*scenario.via, scenario.goal)
-    paused_s, saboteur = 0.0, Saboteur(scenario.faults)
-    while world.time_s < scenario.time_limit_s and (phase := stack.status.phase) not in (Phase.DELIVERED, Phase.FAILED):
-        paused_s = paused_s + SWEEP_S if phase is Phase.PAUSED else 0.0
+    operator, saboteur, reason = RemoteOperator(world, stack), Saboteur(scenario.faults), ""
+    while world.time_s < scenario.time_limit_s and not world.referee.in_hole:
+        if stack.status.phase in (Phase.DELIVERED, Phase.FAILED):
+            return
         if scenario.operator:
-            stack.permit_crossing()
-            if paused_s > _LOADING_S:
-                stack.resume()
+            operator.attend(reason)
         stack.camera_worker.stalled = saboteur.is_on("inference_stall", world.time_s)
         if isinstance(stack.store, SpoilableStore):
             stack.store.spoilt_at = np.array(scenario.goal) if saboteur.is_on("corrupt_tile", world.time_s) else None
@@ -110,6 +110,7 @@ def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | No
                     writer.write(measurement, now_ns)
                 if (cycle := stack.feed(measurement, now_ns)) is not None:
                     world.command(cycle.speed, cycle.yaw_rate)
+                    reason = cycle.reason
                     yield cycle
             if isinstance(made, Odometry) and (instead := stack.tick_at(now_ns)) is not None:
                 world.command(instead.speed, instead.yaw_rate)
@@ -124,6 +125,7 @@ def judged(referee: Referee, status: Status, pose: Pose2, speed_mps: float, scen
     claimed = status.phase is Phase.DELIVERED
     delivered = claimed and referee.has_arrived(pose, speed_mps, np.array(scenario.goal))
     failure = "stopped at the wrong place" if claimed else status.failure or status.trouble or "out of time"
+    failure = "fell into a hole" if referee.in_hole else failure
     contacts = [incident for incident in referee.incidents if incident.kind == "contact"]
     return {
         "deliveries": 1,
@@ -131,6 +133,12 @@ def judged(referee: Referee, status: Status, pose: Pose2, speed_mps: float, scen
         "failure": "" if delivered else failure,
         "collisions": len(contacts),
         "at_fault_collisions": sum(contact.at_fault for contact in contacts),
+        "falls": sum(incident.kind == "fall" for incident in referee.incidents),
+        "near_misses": len(referee.near_misses),
+        "interventions": len(referee.interventions),
+        "confirmations": sum(each.what == CONFIRMED for each in referee.interventions),
+        "road_s": round(referee.road_s, 2),
+        "close_speed_mps": round(referee.close_speed_mps, 2),
         "left_walkable": sum(incident.kind == "off_walkable" for incident in referee.incidents),
         "hard_brakings": sum(incident.kind == "hard_braking" for incident in referee.incidents),
         "unfollowable_commands": referee.unfollowable_commands,

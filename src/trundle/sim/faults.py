@@ -16,10 +16,11 @@ from trundle.files.documents import Document
 from trundle.geometry.poses import between, exp, log
 from trundle.maps.store import MapStore, tile_name
 from trundle.messages.decoder import Decoder
-from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Picture, Scan
+from trundle.sensors.measurements import Bump, Cloud, Echo, GnssFix, Imu, Measurement, Odometry, Picture, Scan
 from trundle.settings import SensorSettings
 
 _SENSORS = {"lidar": Scan, "odometry": Odometry, "imu": Imu, "gnss": GnssFix, "camera": Picture}
+_SENSORS |= {"depth": Cloud, "range": Echo, "bumper": Bump}
 _ROLES = {"/points": "lidar", "/odom": "odometry", "/imu": "imu", "/fix": "gnss", "/tf_static": "tf_static"}
 _AMOUNTS = {"delayed": 0.5, "clock_jump": -30.0, "wheel_slip": 1.6}
 
@@ -36,7 +37,7 @@ class Fault(Document):
         "corrupt_tile",
         "inference_stall",
     ]
-    sensor: Literal["lidar", "odometry", "imu", "gnss", "camera"] | None = Field(
+    sensor: Literal["lidar", "odometry", "imu", "gnss", "camera", "depth", "range", "bumper"] | None = Field(
         None, description="For the first five kinds."
     )
     at_s: float = Field(ge=0)
@@ -50,6 +51,8 @@ class Fault(Document):
             raise ValueError(f"a fault of the kind '{self.kind}' takes {'a' if self.sensor is None else 'no'} sensor")
         if (self.kind, self.sensor) == ("nan", "camera"):
             raise ValueError("a picture cannot hold NaN")
+        if self.kind == "nan" and self.sensor in ("depth", "range", "bumper"):
+            raise ValueError("'nan' is for the LiDAR, odometry, the IMU and GNSS; use 'dropped'")
 
     def is_on(self, time_s: float) -> bool:
         return self.at_s <= time_s and (self.kind == "clock_jump" or time_s < self.at_s + self.for_s)
@@ -72,7 +75,7 @@ class SpoilableStore(MapStore):
 class Saboteur:
     def __init__(self, faults: tuple[Fault, ...]) -> None:
         self._faults = faults
-        self._last: dict[type, Measurement] = {}
+        self._last: dict[tuple[type, str], Measurement] = {}
         self._late: deque[tuple[float, Measurement]] = deque()
         self._wheels: tuple[Transform, Transform] = np.eye(4), np.eye(4)
 
@@ -88,21 +91,21 @@ class Saboteur:
         """What reaches the stack now."""
         if not self._faults:
             return [measurement]
-        measurement = replace(
-            self._slipped(measurement, time_s), stamp_ns=measurement.stamp_ns + self.clock_offset_ns(time_s)
-        )
+        measurement = _later(self._slipped(measurement, time_s), self.clock_offset_ns(time_s))
         arriving: list[Measurement] = []
         while self._late and self._late[0][0] <= time_s:
             arriving.append(self._late.popleft()[1])
         kind = type(measurement)
+        source = kind, getattr(measurement, "sensor", "")
         fault = next((f for f in self._faults if f.sensor and _SENSORS[f.sensor] is kind and f.is_on(time_s)), None)
         if fault is None:
-            self._last[kind] = measurement
+            self._last[source] = measurement
             return [*arriving, measurement]
         if fault.kind == "delayed":
             self._late.append((time_s + fault.size, measurement))
         if fault.kind == "frozen":  # With fresh stamps, which is the harder case.
-            arriving.append(replace(self._last.setdefault(kind, measurement), stamp_ns=measurement.stamp_ns))
+            last = self._last.setdefault(source, measurement)
+            arriving.append(_later(last, measurement.stamp_ns - last.stamp_ns))
         return (
             arriving
             + [measurement] * (2 * (fault.kind == "duplicated"))
@@ -116,6 +119,13 @@ class Saboteur:
         true, told = self._wheels
         self._wheels = measurement.T_odom_base, told @ exp(factor * log(between(true, measurement.T_odom_base)))
         return replace(measurement, T_odom_base=self._wheels[1])
+
+
+def _later(measurement: Measurement, by_ns: int) -> Measurement:
+    if isinstance(measurement, Scan):
+        parts = tuple(replace(part, stamp_ns=part.stamp_ns + by_ns) for part in measurement.parts)
+        measurement = replace(measurement, parts=parts)
+    return replace(measurement, stamp_ns=measurement.stamp_ns + by_ns)
 
 
 def _as_nan(measurement: Measurement) -> list[Measurement]:

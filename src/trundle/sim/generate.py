@@ -9,7 +9,8 @@ from trundle.sim.district import District, DistrictSpec
 from trundle.sim.grid_district import grid_district
 from trundle.sim.lidar import LidarSpec
 from trundle.sim.osm_district import district_from_osm
-from trundle.sim.scenario import Obstacle, Scenario
+from trundle.sim.props import Obstacle
+from trundle.sim.scenario import Scenario
 
 DELIVERIES_PER_DISTRICT = 16
 _BAD_WEATHER_SHARE = 0.3

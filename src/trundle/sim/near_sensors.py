@@ -69,7 +69,7 @@ class _Rays:
     ) -> None:
         self._scene, self._rays_sensor = scene, [rays.astype(np.float32) for rays in rays_sensor]
         self._mounts = [_transform(spec.mount) for spec in specs]
-        self._T_world_base = np.empty(0)
+        self._T_world_base: Floats = np.empty(0)
         if not specs:
             return
         self._counts = [len(rays) for rays in rays_sensor]

@@ -1,13 +1,11 @@
 """Scenarios: what happens in one simulated delivery."""
 
-import math
 from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
 
-import shapely
-from pydantic import Field, PositiveFloat, field_validator
+from pydantic import Field, field_validator
 
 from trundle.errors import InputError
 from trundle.files.documents import Document, load_document
@@ -16,36 +14,10 @@ from trundle.sim.district import DistrictSpec
 from trundle.sim.faults import Fault
 from trundle.sim.lidar import LidarSpec
 from trundle.sim.near_field import NearFieldSpec
-from trundle.sim.scene import rectangle
+from trundle.sim.props import Grip, Hole, Obstacle, Passage, Patch, Paving, Puddle
+from trundle.sim.scripts import Driveway, Thing
 
 _DATA = Path(str(files("trundle"))) / "data"
-
-
-class Obstacle(Document):
-    """A box that was not there when the district was mapped."""
-
-    at: tuple[float, float]
-    size_m: tuple[float, float, float] = Field((0.8, 0.8, 0.9), description="Length, width and height.")
-    yaw_deg: float = 0.0
-
-    @field_validator("size_m")
-    @classmethod
-    def _is_positive(cls, size_m: tuple[float, float, float]) -> tuple[float, float, float]:
-        if min(size_m) <= 0:
-            raise ValueError("each size should be above zero")
-        return size_m
-
-
-class Patch(Document):
-    """Ground that is level with the sidewalk and not for the robot. Only a camera can tell."""
-
-    kind: Literal["lawn", "roadway"] = "lawn"
-    at: tuple[float, float]
-    size_m: tuple[PositiveFloat, PositiveFloat] = Field(description="Length and width.")
-    yaw_deg: float = 0.0
-
-    def outline(self) -> shapely.Polygon:
-        return rectangle((*self.at, math.radians(self.yaw_deg)), *self.size_m)
 
 
 class ScriptedWalker(Document):
@@ -79,8 +51,17 @@ class Scenario(Document):
     faults: tuple[Fault, ...] = ()
     kidnaps: tuple[Kidnap, ...] = ()
     people: int = Field(12, ge=0, le=500, description="Walkers scattered over the sidewalks.")
+    child_share: float = Field(0.0, ge=0, le=1, description="Of those walkers.")
+    dog_share: float = Field(0.0, ge=0, le=1)
+    heedless_share: float = Field(0.0, ge=0, le=1, description="Those who step round the robot only if it stands.")
     walkers: tuple[ScriptedWalker, ...] = ()
+    things: tuple[Thing, ...] = ()
+    driveways: tuple[Driveway, ...] = ()
     obstacles: tuple[Obstacle, ...] = ()
+    passages: tuple[Passage, ...] = ()
+    holes: tuple[Hole, ...] = ()
+    puddles: tuple[Puddle, ...] = ()
+    paving: tuple[Paving, ...] = ()
     patches: tuple[Patch, ...] = ()
     vans: tuple[tuple[float, float, float], ...] = Field((), description="Parked vans: x, y and yaw in degrees.")
     traffic: float = Field(
@@ -90,8 +71,9 @@ class Scenario(Document):
         (0.0, 0.0), description="The robot gets a street map that is off by this much."
     )
     operator: bool = Field(
-        True, description="Someone permits each crossing, and resumes the robot after 3 s at a stop."
+        True, description="Someone permits each crossing, resumes the robot at a stop, and helps when it asks."
     )
+    loading_s: float = Field(3.0, ge=0, description="How long the operator leaves the robot at a stop.")
     parked_share: float = Field(0.5, ge=0, le=1, description="The share of parking places taken.")
     removed_share: float = Field(0.0, ge=0, le=1, description="The share of porches and poles gone since the survey.")
     lidar: LidarSpec = LidarSpec()
@@ -100,6 +82,7 @@ class Scenario(Document):
     )
     camera: CameraSpec | None = Field(None, description="`{}` for the usual one; `null` for none.")
     actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")
+    grip: Grip = Grip()
     time_limit_s: float = Field(400.0, gt=0, le=7200)
     seed: int = Field(0, ge=0, description="Decides people, parked cars and sensor noise.")
 

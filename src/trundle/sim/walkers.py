@@ -9,13 +9,14 @@ import shapely
 from trundle.arrays import Floats
 from trundle.geometry.plane import Polyline, point_at
 from trundle.jit import kernel
-from trundle.sim.bodies import PERSON_RADIUS_M, Body
+from trundle.sim.bodies import LYING_M, PERSON_RADIUS_M, Body
+from trundle.sim.scripts import USUAL_SIZES_M
 
 _BAND_M = 1.15
 """How far to either side of its line a walker may step."""
 NOTICE_M, _SIDESTEP_MPS, _GAP_M = 2.5, 0.6, 0.1
 _PATIENCE_S = 5.0
-_LYING_M = 0.28
+_DOG_RADIUS_M = 0.32
 
 
 @dataclass(eq=False)
@@ -33,6 +34,9 @@ class Walker:
     kind: str = "person"
     action: str | None = None
     heading_rad: float = 0.0
+    heedless: bool = False
+    """Steps round the robot only once it has stood nearby."""
+    has_noticed_robot: bool = False
     _held_s: float = 0.0
 
     @property
@@ -49,7 +53,8 @@ class Walker:
                 np.clip(self._free_offset(before, along, near) - offset_m, -1.0, 1.0) * _SIDESTEP_MPS * 2 * duration_s
             )
         moves = ((station_m, offset_m), (self.station_m, offset_m), (self.station_m, self.offset_m))
-        chosen = next(move for move in moves if not (near and _bumps(before, self._place(*move)[0], near)))
+        radius_m = _DOG_RADIUS_M if self.kind == "dog" else PERSON_RADIUS_M
+        chosen = next(move for move in moves if not (near and _bumps(before, self._place(*move)[0], near, radius_m)))
         self._held_s = 0.0 if chosen[0] != self.station_m else self._held_s + duration_s
         if self._held_s > _PATIENCE_S:
             self.speed_mps, self._held_s = -self.speed_mps, 0.0
@@ -57,15 +62,15 @@ class Walker:
         velocity = (self.xy - before) / duration_s
         if math.hypot(*velocity) > 0.2:
             self.heading_rad = math.atan2(velocity[1], velocity[0])
-        stride_m = 0.17 * math.sin(4.3 * self.station_m)
-        pose, length_m = (before[0], before[1], self.heading_rad), 1.8 if self.kind == "bicycle" else 0.5
+        length_m, width_m, _ = USUAL_SIZES_M[self.kind]
+        pose, stride_m = (before[0], before[1], self.heading_rad), 0.34 * width_m * math.sin(4.3 * self.station_m)
         moving = math.hypot(*velocity) > 0.2
         action = (
             self.action if self.action and (moving or self.action != "running") else "walking" if moving else "standing"
         )
         if action == "fallen":
-            return Body(self.kind, pose, velocity, ground_m, self.height_m, 0.5, _LYING_M, action=action)
-        return Body(self.kind, pose, velocity, ground_m, length_m, 0.5, self.height_m, stride_m, action)
+            return Body(self.kind, pose, velocity, ground_m, self.height_m, 0.5, LYING_M, action=action)
+        return Body(self.kind, pose, velocity, ground_m, length_m, width_m, self.height_m, stride_m, action)
 
     def _place(self, station_m: float, offset_m: float) -> tuple[Floats, Floats]:
         return _beside(self.line.points, self.line.stations_m, float(station_m), float(offset_m))
@@ -97,9 +102,9 @@ def _beside(points: Floats, stations_m: Floats, station_m: float, offset_m: floa
     return np.array([around[1, 0] - offset_m * dy, around[1, 1] + offset_m * dx]), np.array([dx, dy])
 
 
-def _bumps(before: Floats, after: Floats, things: list[shapely.Polygon]) -> bool:
+def _bumps(before: Floats, after: Floats, things: list[shapely.Polygon], radius_m: float) -> bool:
     return any(
-        thing.distance(shapely.Point(after)) < min(PERSON_RADIUS_M + _GAP_M, thing.distance(shapely.Point(before)))
+        thing.distance(shapely.Point(after)) < min(radius_m + _GAP_M, thing.distance(shapely.Point(before)))
         for thing in things
     )
 
@@ -116,3 +121,15 @@ def scatter_walkers(
         if len(walkers) < count and all(thing.distance(shapely.Point(walker.xy)) > 1.5 for thing in keep_clear):
             walkers.append(walker)
     return walkers
+
+
+def diversify(
+    walkers: list[Walker], child_share: float, dog_share: float, heedless_share: float, rng: np.random.Generator
+) -> None:
+    """Makes some of them children or dogs, and some heedless."""
+    for walker in walkers:
+        lot, growth, walker.heedless = rng.random(), rng.random(), rng.random() < heedless_share
+        if lot < child_share:
+            walker.kind, walker.height_m = "child", 0.75 + 0.45 * growth
+        elif lot < child_share + dog_share:
+            walker.kind, walker.height_m = "dog", 0.25 + 0.35 * growth

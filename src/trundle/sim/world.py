@@ -11,6 +11,7 @@ from trundle.geometry.plane import Polyline, Pose2
 from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import Bump, Measurement
 from trundle.settings import RobotSettings
+from trundle.sim.actors import REACTION_S, Actor, Cue
 from trundle.sim.base import Base
 from trundle.sim.bodies import Body
 from trundle.sim.camera import Camera
@@ -20,51 +21,60 @@ from trundle.sim.near_field import rig_for
 from trundle.sim.near_sensors import NearSensors
 from trundle.sim.referee import Incident, Referee
 from trundle.sim.scenario import Scenario
-from trundle.sim.scene import Scene, Solid, rectangle
+from trundle.sim.scene import Scene, Solid
 from trundle.sim.sensors import InertialUnit, Receiver, Wheels
+from trundle.sim.terrain import WetScene, dug, paved
 from trundle.sim.traffic import Lane
-from trundle.sim.walkers import NOTICE_M, Walker, scatter_walkers
+from trundle.sim.walkers import NOTICE_M, Walker, diversify, scatter_walkers
 
 START_NS = 1_700_000_000 * 10**9
 STEP_S, STEP_NS = 0.02, 20_000_000
 _SET_DOWN_CLEAR_M = 1.0
+_LED_AWAY_M = 1e4
 _REMOVABLE = ("porch", "pole")
 _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
 
 class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
-        streams = np.random.default_rng([scenario.seed, 2]).spawn(10)
-        cars, people, lidar, wheels, imu, gnss, traffic, light, changes, near = streams
-        boxes = [
-            Solid(
-                "obstacle",
-                rectangle((*box.at, math.radians(box.yaw_deg)), *box.size_m[:2]),
-                0.0,
-                KERB_M + box.size_m[2],
-            )
-            for box in scenario.obstacles
-        ]
+        streams = np.random.default_rng([scenario.seed, 2]).spawn(12)
+        cars, people, self._noise, wheels, imu, gnss, traffic, light, changes, self._near_noise, self._water, ages = (
+            streams
+        )
+        self.scenario, self._robot, self.rig = scenario, robot, rig_for(scenario.near_field, robot)
+        walls = [wall for passage in scenario.passages for wall in passage.walls()]
+        walls += [wall for driveway in scenario.driveways for wall in driveway.walls()]
+        self.obstacles = [(obstacle, obstacle.solid()) for obstacle in (*scenario.obstacles, *walls)]
         solids = [s for s in district.solids if s.name not in _REMOVABLE or changes.random() >= scenario.removed_share]
-        solids += boxes + park_cars(district, scenario.parked_share, cars)
+        solids += [solid for _, solid in self.obstacles] + park_cars(district, scenario.parked_share, cars)
         solids += [part for x, y, yaw in scenario.vans for part in parked_vehicle((x, y, math.radians(yaw)), van=True)]
-        self.scenario, self.solids = scenario, solids
-        self._ground = Scene(district.surfaces)
-        scene = Scene(district.surfaces + [solid.triangles() for solid in solids])
+        self.solids = solids
+        self._glass = shapely.union_all([solid.outline for solid in solids if solid.name == "glass"])
+        self._pavings = [paved(paving) for paving in scenario.paving]
+        self._surfaces = dug(district.surfaces, scenario.holes)
+        self._ground = Scene(district.surfaces + self._pavings)  # Without holes: a run ends at the brink.
         self.patches = [(str(patch.kind), patch.outline()) for patch in scenario.patches]
         walkable = shapely.difference(district.walkable, shapely.union_all([outline for _, outline in self.patches]))
-        self.referee = Referee(robot, walkable, solids)
-        names = ["" for _ in district.surfaces] + [solid.name for solid in solids]
+        holes = [hole.outline() for hole in scenario.holes if hole.depth_m > robot.max_step_m]
+        self.referee = Referee(robot, walkable, solids, self._ground, holes)
+        scene, names = self._mount_sensors()
         self.camera = scenario.camera and Camera(scenario.camera, scene, names, self.patches, light)
-        self.base = Base(robot, (*scenario.start[:2], math.radians(scenario.start[2])), scenario.actuation_delay_s)
+        start = (*scenario.start[:2], math.radians(scenario.start[2]))
+        self.base = Base(robot, start, scenario.actuation_delay_s, scenario.grip)
         self.referee.watch(0.0, self.base.pose, 0.0, 0.0, [], 0.0)
         if self.referee.incidents:
             raise InputError(
                 f"The start {list(scenario.start[:2])} is not on clear sidewalk. Move it; see docs/simulator.md."
             )
-        self.boxes = [box.outline for box in boxes]
+        self.boxes = [solid.outline for _, solid in self.obstacles] + holes
+        """What people walk round."""
+        things = *scenario.things, *(driveway.car() for driveway in scenario.driveways)
+        self.actors = [Actor(thing, self._ground) for thing in things]
         taken = [*self.boxes, self.referee.footprint(self.base.pose)]
         self.walkers = scatter_walkers(district.promenades, scenario.people, taken, people)
+        diversify(self.walkers, scenario.child_share, scenario.dog_share, scenario.heedless_share, ages)
+        self.people: list[Body] = []
+        """The walkers' bodies in the present sweep."""
         self._waiting = []
         for script in scenario.walkers:
             self.walkers.append(Walker(Polyline(np.array(script.path)), 0.0, 0.0, attentive=False, kind=script.kind))
@@ -72,9 +82,6 @@ class World:
             self._waiting.append((self.walkers[-1], script))
         self._scripted = list(self._waiting)
         self._lanes = [Lane(line, scenario.traffic, traffic) for line in district.lanes if scenario.traffic]
-        self._lidar = Lidar(scenario.lidar, scene, lidar)
-        self.rig = rig_for(scenario.near_field, robot)
-        self._near = NearSensors(self.rig, robot, scene, Scene(solid.triangles() for solid in solids), near)
         self._pressed = False
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
@@ -86,6 +93,18 @@ class World:
     @property
     def time_s(self) -> float:
         return (self.now_ns - START_NS) * 1e-9
+
+    def carry_off(self, solid: Solid) -> None:
+        self.solids = [each for each in self.solids if each is not solid]
+        self.obstacles = [pair for pair in self.obstacles if pair[1] is not solid]
+        self.referee.set_solids(self.solids)
+        scene, names = self._mount_sensors()
+        if self.camera:
+            self.camera.show(scene, names)
+
+    def lead_away(self, walker: Walker) -> None:
+        """Out of every sensor's reach. They stay in the list, since people are known by their places in it."""
+        walker.line, walker.speed_mps = Polyline(np.array([walker.xy + _LED_AWAY_M])), 0.0
 
     def command(self, speed_mps: float, yaw_rate_radps: float) -> None:
         self.referee.hear(speed_mps, yaw_rate_radps)
@@ -110,7 +129,7 @@ class World:
         if self.camera and self.camera.is_due(stamp_ns - START_NS):
             yield self.camera.shoot(stamp_ns, self.T_world_base, bodies)[0]
         for step in range(1, _STEPS_PER_SWEEP + 1):
-            distance_m, turn_rad = self.base.step(self.now_ns, STEP_S)
+            distance_m, turn_rad = self._step_base()
             self.now_ns += STEP_NS
             if distance_m or turn_rad:
                 self.T_world_base = self._ground.settle(self.base.pose, self.T_world_base[2, 3])
@@ -118,8 +137,8 @@ class World:
             yield self._imu.measure(self.now_ns, poses[-1], self.T_world_base, STEP_S)
             yield self._wheels.measure(self.now_ns, distance_m, turn_rad)
             poses.append(self.T_world_base)
-            if self.rig.bumper and (self.referee.touching != self._pressed or step == _STEPS_PER_SWEEP):
-                self._pressed = self.referee.touching
+            if self.rig.bumper and (self.referee.bumper_pressed != self._pressed or step == _STEPS_PER_SWEEP):
+                self._pressed = self.referee.bumper_pressed
                 yield Bump(self.now_ns, self._pressed)
         yield from self._near.read(self.now_ns, self.T_world_base, bodies)
         yield self._near.with_lidars(self._lidar.sweep(stamp_ns, poses, bodies), poses, bodies)
@@ -138,11 +157,47 @@ class World:
         noticed: list[list[shapely.Polygon]] = [[] for _ in places]
         for index, thing in shapely.STRtree(things).query(shapely.points(places), "dwithin", NOTICE_M).T:
             noticed[index].append(things[thing])
+        for walker, near in zip(self.walkers, noticed, strict=True):
+            if walker.heedless:
+                in_sight = any(thing is things[-1] for thing in near)
+                walker.has_noticed_robot = in_sight and (walker.has_noticed_robot or self.referee.stood_s > 0)
+                near[:] = [thing for thing in near if walker.has_noticed_robot or thing is not things[-1]]
         heights_m = self._ground.ground_m(places, KERB_M).tolist()
         return [walker.step(SWEEP_S, near, z) for walker, near, z in zip(self.walkers, noticed, heights_m, strict=True)]
 
+    def _mount_sensors(self) -> tuple[Scene, list[str]]:
+        """Shows them the fixed world as it now is. Returns it as a camera sees it, with the name of each mesh."""
+        meshes = [(solid.name, solid.triangles()) for solid in self.solids]
+        seen = [("", mesh) for mesh in self._surfaces] + [("paving", mesh) for mesh in self._pavings]
+        seen += [(name, mesh) for name, mesh in meshes if name != "glass"]
+        light = WetScene((mesh for _, mesh in seen), self.scenario.puddles, self._water)
+        sound = Scene(mesh for _, mesh in meshes)
+        self._lidar = Lidar(self.scenario.lidar, light, self._noise)
+        self._near = NearSensors(self.rig, self._robot, light, sound, self._near_noise)
+        return light, [name for name, _ in seen]
+
+    def _step_base(self) -> tuple[float, float]:
+        """Glass stops it, or a bumper would be through the pane before it was heard. All else gives way."""
+        before = self.base.pose
+        moved = self.base.step(self.now_ns, STEP_S)
+        if self.referee.touching and self._glass.intersects(self.referee.footprint(before)):
+            was_m, is_m = shapely.distance(self._glass, shapely.points([before[:2], self.base.pose[:2]]))
+            if is_m < was_m:
+                self.base.set_down(before)
+                return 0.0, 0.0
+        return moved
+
+    def _move_things(self, footprint: shapely.Polygon) -> list[Body]:
+        base, referee = self.base, self.referee
+        speed_mps = abs(base.speed_mps)
+        stopping_m = speed_mps * (REACTION_S + self.scenario.actuation_delay_s) + speed_mps**2 / (2 * base.braking_mps2)
+        cue = Cue(self.time_s, base.pose, footprint, speed_mps, stopping_m, referee.distance_m, referee.stood_s)
+        self.actors += [box for actor in self.actors for box in actor.step(cue)]
+        return [actor.body for actor in self.actors if actor.body]
+
     def _move_others(self) -> list[Body]:
-        bodies, footprint = self.move_people(self.base.pose, self.time_s), self.referee.footprint(self.base.pose)
+        self.people, footprint = self.move_people(self.base.pose, self.time_s), self.referee.footprint(self.base.pose)
+        bodies = self.people + self._move_things(footprint)
         x, y, yaw = self.base.pose
         off_kerb = self.T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
         centre, velocity_mps = (
