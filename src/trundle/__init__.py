@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from trundle.errors import NoPath
     from trundle.navigator import Navigator
-    from trundle.perception.tracking import Track
+    from trundle.perception.track import Track
     from trundle.planning.astar import shortest_path
     from trundle.robot.chassis import Robot
     from trundle.robot.command import Command, SpeedLimit

@@ -9,7 +9,7 @@ from trundle.localization.estimate import Estimate
 from trundle.mission.status import Status
 from trundle.perception.camera_loop import Segmented
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Track
+from trundle.perception.track import Track
 from trundle.planning.modes import Switch
 from trundle.robot.command import Command, SpeedLimit
 

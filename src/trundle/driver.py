@@ -21,7 +21,7 @@ from trundle.perception.acting import Acting
 from trundle.perception.costmap import costmap_around
 from trundle.perception.ground import Ground
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Track
+from trundle.perception.track import Track
 from trundle.perception.world import WorldModel
 from trundle.planning.behavior import Behavior
 from trundle.planning.modes import Mode, Switch
@@ -35,7 +35,7 @@ from trundle.settings import PluginSettings, RobotSettings
 
 _GUARD_SILENT_NS = 600_000_000  # It answers every command, and `Navigator` may be stepped as seldom as twice a second.
 _SIGHTLESS_S = 8.0  # As long as the robot waits at a blocked way before it asks for help.
-_CAUTIONS = (reasons.WAVING, reasons.FALLEN, reasons.RUNNING, reasons.STRIP, reasons.NO_CAMERA)
+_CAUTIONS = (reasons.WAVING, reasons.FALLEN, reasons.RUNNING, reasons.STRIP, reasons.NO_CAMERA, reasons.ASKING_TO_PASS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Driver:
         self, robot: Robot, mission: MissionStage, plugins: PluginSettings, side: float = -1.0, only: Mode | None = None
     ) -> None:
         self._robot, self._log = robot, CommandLog(robot)
-        self._world, self._mission = WorldModel(robot), mission
+        self._world, self._mission = WorldModel(), mission
         self._behavior, self._controller = Behavior(robot, plugins, side, only), Controller(robot, plugins.critics)
         self._estimate: Estimate | None = None
         self._safety, self._progress, self._had_sight_s = SafetyState(0), Progress(), math.inf
@@ -121,6 +121,8 @@ class Driver:
         """A robot that cannot see the ground is not stalled, but it does need help."""
         sightless = safety.holds and safety.intervention == reasons.SHORT_SIGHT
         self._had_sight_s = min(self._had_sight_s, t) if sightless else t
+        if safety.intervention == reasons.BUMPED:
+            return reasons.BUMPED
         return self._progress.trouble or (reasons.NO_PROGRESS if t - self._had_sight_s > _SIGHTLESS_S else "")
 
 
@@ -137,5 +139,5 @@ def warm_planning(steers: bool = False) -> None:
     costmap_around(wall[0], 1.0, 0.1, wall, robot.limits()).clearance_m(wall[0])  # For users' planners.
     for step in range(8):
         people = [Track(k, "person", 4.0 - 0.1 * step, y, -1.0, 0.0) for k, y in enumerate((-1.0, 1.0)) if step > 3]
-        seen = Surroundings(step * 10**8, wall, (9.0, 9.0), tuple(people), wall)
+        seen = Surroundings(step * 10**8, wall, (9.0, 9.0), tuple(people), wall, occlusions=wall[:1])
         driver.step(seen, Motion(step / 10, (0.0, 0.0, math.pi * steers), (0.0, 0.0)))

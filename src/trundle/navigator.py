@@ -12,12 +12,17 @@ from trundle.arrays import Floats
 from trundle.driver import Decision, Driver, warm_planning
 from trundle.errors import InputError
 from trundle.files.documents import validate
+from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2
 from trundle.mission.direct import DirectMission
 from trundle.mission.status import Status
+from trundle.perception.horizon import Horizon
+from trundle.perception.obstacle_layer import ObstacleLayer
 from trundle.perception.outside_tracks import OutsideTracks
 from trundle.perception.reported_people import ReportedPeople
 from trundle.perception.surroundings import Surroundings
+from trundle.perception.track import MOVING_MPS, PERSON_RADIUS_M
+from trundle.perception.warmup import warm_horizon
 from trundle.planning.modes import Mode, Switch
 from trundle.robot import reasons
 from trundle.robot.chassis import Robot
@@ -25,6 +30,7 @@ from trundle.robot.command import Command
 from trundle.robot.kinematics import Motion
 from trundle.safety.collision_monitor import View
 from trundle.safety.guard import Guard
+from trundle.safety.risks import Risks
 from trundle.safety.warmup import warm_guard
 from trundle.settings import PluginSettings
 
@@ -44,11 +50,13 @@ class Navigator:
             raise InputError(f"`only` is {only!r}; give 'dwa', 'astar' or 'informed'.")
         own = validate(dict(plugins or {}), PluginSettings, "plugins")
         self._people, self._outside = ReportedPeople(), OutsideTracks(own.track_sources, robot)
+        self._horizon, self._layer = Horizon(robot.field_of_view), ObstacleLayer(robot.shape)
         self._mission = DirectMission(goal_tolerance)
         self._driver, self._guard = Driver(robot, self._mission, own, only=Mode(only) if only else None), Guard(robot)
         self._decision = Decision(Command(), Status())
         warm_planning(robot.min_turn_radius > 0)
         warm_guard()
+        warm_horizon()
 
     def go_to(self, goal: Sequence[float] | Floats) -> None:
         """Head for (x, y). Giving the same goal again changes nothing."""
@@ -97,8 +105,7 @@ class Navigator:
         motion = Motion(now_ns * 1e-9, (x, y, yaw), (speed, yaw_rate))
         seen = self._perceive(now_ns, motion.pose, obstacles, people) if motion.is_valid else Surroundings(now_ns, None)
         self._decision = self._driver.step(seen, motion)
-        self._guard.see(View(now_ns, seen.obstacles))
-        self._guard.see_tracks(seen)
+        self._guard.see(View(now_ns, seen.obstacles, risks=Risks.of(seen)))
         self._driver.hear(safety := self._guard.check(self._decision.command, now_ns, now_ns, motion))
         return safety.command
 
@@ -110,6 +117,14 @@ class Navigator:
             hits = None if len(hits) and np.isnan(hits).all() else hits[np.isfinite(hits).all(axis=1)]
         t, reported = now_ns * 1e-9, rows(() if people is None else people, 3, "people")
         tracks = self._people.update(t, reported[np.isfinite(reported[:, 1:]).all(axis=1)], pose[:2])
-        # Hits have no height. Where there are people at all, any of them may hide one.
+        tracks = (*tracks, *self._outside.at(t, pose))
+        if hits is not None:
+            self._horizon.note_seen(pose, np.vstack([hits, reported[np.isfinite(reported[:, 1:]).all(axis=1), 1:]]))
+            walkers = np.array([(each.x, each.y) for each in tracks if each.speed_mps > MOVING_MPS]).reshape(-1, 2)
+            still = hits[~are_near(hits, walkers, 2 * PERSON_RADIUS_M)]
+            marks = np.column_stack([still, np.zeros(len(still)), np.ones(len(still))])
+            self._layer.update(pose, marks, self._horizon.verdicts_on(self._layer.marks, pose, hits), 0.0)
+        # Hits have no height. Where there are people at all, any of them may be on one.
         tall = np.empty((0, 2)) if hits is None or people is None else hits
-        return Surroundings(now_ns, hits, (math.inf, math.inf), (*tracks, *self._outside.at(t, pose)), tall, pose)
+        sight_m = math.inf, math.inf if self._horizon.sees_behind else math.nan
+        return Surroundings(now_ns, hits, sight_m, tracks, tall, pose, lasting=self._layer.marks[:, :2].copy())

@@ -24,17 +24,18 @@ from trundle.localization.localizer import Localizer
 from trundle.maps.store import MapStore
 from trundle.mission.delivery import MOST_STOPS, PERMISSION_NS, DeliveryMission
 from trundle.mission.direct import DirectMission
-from trundle.mission.status import Status
+from trundle.mission.status import Phase, Status
 from trundle.mission.submission import SIDES
 from trundle.perception.camera_loop import CameraLoop
-from trundle.perception.surroundings import Perception, Surroundings
+from trundle.perception.perception import Perception
+from trundle.perception.surroundings import Surroundings
 from trundle.robot import reasons
 from trundle.robot.chassis import Robot
 from trundle.robot.command import Command
 from trundle.safety.guard import Guard
 from trundle.safety.raw_returns import view_of
 from trundle.sensors.from_arrays import imu_of, scan_of, stamp_ns_of
-from trundle.sensors.measurements import Measurement, NearField, Odometry, Picture, Scan
+from trundle.sensors.measurements import Bump, Imu, Measurement, NearField, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.sensors.screening import Screen
 from trundle.settings import Settings, load_settings
@@ -140,8 +141,9 @@ class Stack:
             self.mission.permit_crossing(self._last.surroundings.stamp_ns + stamp_ns_of(for_s))
 
     def confirm_clear(self) -> None:
-        """Vouches for the blind zone as it is now."""
+        """Vouches for the blind zone as it is now, and lets a robot that has bumped into something go on."""
         self._perception.confirm_clear()
+        self._guard.confirm_clear()
 
     def set_emergency_stop(self, engaged: bool) -> None:
         self._guard.emergency_stop = bool(engaged)
@@ -186,7 +188,13 @@ class Stack:
         elif isinstance(measurement, Picture):
             if self._camera:
                 self._camera.add(measurement)
-        elif not isinstance(measurement, NearField):
+        elif isinstance(measurement, Bump):
+            self._guard.bump(measurement)
+        elif isinstance(measurement, NearField):
+            self._perception.add(measurement)
+        else:
+            if isinstance(measurement, Imu):
+                self._perception.add(measurement)
             if isinstance(measurement, Odometry):
                 self._odometer.add(measurement)
                 self._stands_in_for_odometry = False
@@ -216,7 +224,7 @@ class Stack:
                 decision = driver.step(seen, odometer.motion(seen.stamp_ns), silent)
             with _timed(timing_ms, "guard"):
                 guard.see(view_of(scan, seen, odometer, self._robot))
-                guard.see_tracks(seen)
+                guard.on_road = decision.status.phase is Phase.CROSSING
                 driver.hear(safety := guard.check(decision.command, seen.stamp_ns, now_ns, odometer.motion(now_ns)))
         for stage, worker in self._workers.items():
             if worker.has_work:

@@ -18,7 +18,7 @@ from trundle.localization.tracker import Tracker
 from trundle.maps.places import SECTORS
 from trundle.maps.submap import join_tiles
 from trundle.maps.tile import TILE_CELLS
-from trundle.perception.warmup import warm_actions, warm_ground, warm_perception
+from trundle.perception.warmup import warm_actions, warm_ground, warm_horizon, warm_perception
 from trundle.safety.warmup import warm_guard, warm_raw_returns
 from trundle.sensors.deskew import Crop
 from trundle.sensors.samples import sample_scan
@@ -52,6 +52,7 @@ def warm_all(settings: Settings | None = None) -> None:
     warm_localization()
     warm_relocalization()
     warm_perception()
+    warm_horizon()
     warm_planning(False)
     warm_planning(settings is None or settings.robot.min_turn_radius_m > 0)
     warm_guard()

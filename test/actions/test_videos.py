@@ -20,7 +20,7 @@ from trundle.perception.actions.pipeline import open_finder
 from trundle.perception.actions.pose_models import FROM_BLAZEPOSE, CocoPose, Found
 from trundle.perception.actions.watcher import ActionWatcher
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Track
+from trundle.perception.track import Track
 from trundle.sensors.measurements import Picture
 from trundle.settings import ActionSettings, Settings
 from trundle.sim.figures import animate

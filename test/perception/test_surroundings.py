@@ -8,7 +8,7 @@ import shapely
 from support.worlds import GROUND, Place, box, path
 from trundle.geometry.plane import frame_between, to_world
 from trundle.geometry.poses import planar
-from trundle.perception.surroundings import Perception
+from trundle.perception.perception import Perception
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings

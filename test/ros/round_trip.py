@@ -11,7 +11,7 @@ from trundle.localization.estimate import Estimate, Metrics, State
 from trundle.perception.acting import Acting
 from trundle.perception.ground import Ground
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Track
+from trundle.perception.track import Track
 from trundle.robot.command import Command
 from trundle.safety.state import SafetyState
 from trundle_ros import convert, reports

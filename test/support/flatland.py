@@ -23,7 +23,7 @@ def wall(*corners):
 
 
 def world_of(pose=(0.0, 0.0, 0.0), tall=NOTHING, tracks=(), people=(), ground=None, now_ns=0):
-    model = WorldModel(ROBOT)
+    model = WorldModel()
     model.see_actions(now_ns, people)
     model.see_ground(ground)
     return model.update(

@@ -63,13 +63,13 @@ class Controller:
         self._last_mps = self._accel_mps2 = self._steered = 0.0
 
     def command(self, world: World, plan: Plan, outlook: Outlook) -> Command:
-        limit, able = plan.limits[0], self._robot.limits()
+        limit, able = plan.limits[0], outlook.robot.limits()
         start, move = self._start(outlook, able), None
         if plan.path is None or plan.costmap is None:
             (speed, yaw_rate), reason = braking(outlook, able), limit.reason
         else:
-            scene = Scene(world, self._robot.limits(limit.speed_mps), start, outlook.lead_s, self._steered)
-            hazards = self._hazards(world, plan, outlook, able)
+            scene = Scene(world, outlook.robot.limits(limit.speed_mps), start, outlook.lead_s, self._steered)
+            hazards = self._hazards(plan, outlook, able)
             if isinstance(choice := self._best(scene, plan.path, plan.costmap, hazards), str):
                 (speed, yaw_rate), reason = least_harm(outlook, able, hazards), choice
             else:
@@ -89,12 +89,10 @@ class Controller:
             (*outlook.state[:3], speed, yaw_rate), towards(0.0, accel_mps2, able.comfort_accel_mps2), outlook.period_s
         )
 
-    def _hazards(self, world: World, plan: Plan, outlook: Outlook, able: Limits) -> Hazards:
-        hits = world.seen.obstacles
-        points = np.vstack([world.obstacles, plan.edges, *([] if hits is None else [hits])])
+    def _hazards(self, plan: Plan, outlook: Outlook, able: Limits) -> Hazards:
         later = replace(outlook, hold_s=outlook.hold_s + _RESERVE_S, standing_s=outlook.standing_s + _RESERVE_S)
         fastest = abs(outlook.commanded[0]) + able.accel_mps2 * outlook.period_s, able.yaw_rate_radps
-        return hazards_for(later, able, points, world.forecast.states, fastest)
+        return hazards_for(later, able, plan.risks, fastest)
 
     def _best(self, scene: Scene, path: Path, costmap: Costmap, hazards: Hazards) -> _Choice | str:
         """Or the reason why nothing will do."""

@@ -14,8 +14,6 @@ from trundle.robot.command import SpeedLimit
 
 _DEGRADED_MPS, _CREEP_MPS = 1.0, 0.3  # It stops within half a metre; within a hand's width.
 _LEAST_ROOM_M = 0.3  # On a way that is hardly wider than the robot, the LiDAR keeps it off the edges, not the map.
-_WALKING_MPS = 1.4  # As fast as whoever comes round the corner.
-_CHORD_M, _BEND_RAD = 2.0, math.radians(40)  # A jog of the line is no corner.
 _BRAKING_SHARE = 0.7  # Of ordinary braking. The rest makes up for the lag of its onset.
 _HAND_OVER_MPS = 1.5  # Below this a stop is within the local path, and the controller makes it.
 
@@ -53,11 +51,3 @@ def slow_zone(robot: Robot, zones: list[Zone], ahead_map: Polyline) -> SpeedLimi
             distance_m = stations_m[first] + gaps_m[first] - 1.5 * radius_m
             limit_mps = min(limit_mps, approach_mps(robot, distance_m, zone.speed_mps))
     return SpeedLimit(limit_mps, reasons.SLOW_ZONE)
-
-
-def route_corner(robot: Robot, route: Polyline, station_m: float, reach_m: float) -> SpeedLimit:
-    """The speed rules look where the robot points, and round a corner that is not where it goes."""
-    ahead_m = np.arange(-_CHORD_M, reach_m, _CHORD_M / 8)
-    before, middle, after = route.at(station_m + ahead_m + _CHORD_M * np.array([[-1.0], [0.0], [1.0]])) @ (1.0, 1j)
-    bends_m = ahead_m[np.abs(np.angle((after - middle) * np.conj(middle - before) + 1e-9)) > _BEND_RAD]
-    return SpeedLimit(approach_mps(robot, bends_m.min(initial=math.inf), _WALKING_MPS), reasons.ROUTE_CORNER)

@@ -1,59 +1,92 @@
-"""Remembers obstacles that have passed under the lowest beam or out of the field of view."""
+"""What may have got into the blind zone: a low track that went under the beams, or a thing that was put down."""
+
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trundle.arrays import Floats
-from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2, to_body, to_world
-from trundle.geometry.voxels import voxel_groups
-from trundle.perception.ground_segmentation import LOWEST_SLOPE, TALL_M, Terrain, sector_of
-from trundle.robot.footprint import covers, shape_of
-from trundle.settings import RobotSettings
+from trundle.perception.ground_segmentation import sector_of
+from trundle.perception.track import MOVING_MPS, Track
 
-_REACH_M = 4.5
-_CELL_M = 0.05
-_LOW_PATIENCE_S = 1.0
-_CONFIRM_S, _SAME_THING_M = 0.65, 0.3
-"""What only one scan has seen is a snowflake, and would never be cleared from the blind zone."""
-_LOW_VIEW_MARGIN_M = 0.7
-"""A kerb shows only against ground in front of it, so it is in view only well outside the blind zone."""
+_LOW_M = 0.6  # Anything higher shows above the lowest beam until it all but touches the robot.
+_GOES_ON_S, _STRAYS_MPS, _MOST_STRAY_M = 1.5, 0.3, 3.0
+_AT_THE_RIM_M = 0.4
+_LINGERS_S, _ARM_M = 0.6, 0.75
+_LASTS_IN_VIEW_S = 1.0
 
 
-class BlindZoneMemory:
-    def __init__(self, robot: RobotSettings) -> None:
-        self._robot = robot
-        self._rows: Floats = np.empty((0, 5))
-        """x and y in odom, the top's height, seconds unseen while in view, and seconds left for a second sighting."""
+@dataclass(frozen=True)
+class _Vanished:
+    track: Track
+    """As it was last seen."""
+    since_s: float
+    outside_s: float = 0.0
 
-    def forget_obstacles(self) -> None:
-        """Drops stay, since nobody carries a kerb away, but for the far edge of a low thing, which looks like one."""
-        places, raised = self._rows[:, :2], self._rows[:, 2] > 0.0
-        self._rows = self._rows[~are_near(places, places[raised], _SAME_THING_M)]
+    def discs(self, t: float) -> list[tuple[float, float, float]]:
+        """It may have stopped anywhere along its way."""
+        track, elapsed_s = self.track, t - self.since_s
+        radius_m = track.length_m / 2 + 0.1 + min(_STRAYS_MPS * elapsed_s, _MOST_STRAY_M)
+        times_s = np.linspace(0.0, min(elapsed_s, _GOES_ON_S), 5).tolist()
+        return [(track.x + track.vx * s, track.y + track.vy * s, radius_m) for s in times_s]
+
+
+class BlindZoneWatch:
+    def __init__(self) -> None:
+        self._vanished: list[_Vanished] = []
+        self._low: dict[int, Track] = {}
+        self._still: dict[int, tuple[float, float, float]] = {}
+        """For each person: how long they have stood, and where."""
+
+    def forget(self) -> None:
+        self._vanished = []
 
     def move(self, old_frame: Pose2) -> None:
-        """Odometry was reset. What lies in the blind zone could not be seen again, so it is carried over."""
-        self._rows[:, :2] = to_world(old_frame, self._rows[:, :2])
+        def moved(track: Track) -> Track:
+            x, y = to_world(old_frame, np.array([track.x, track.y])).tolist()
+            vx, vy = to_world((0.0, 0.0, old_frame[2]), np.array([track.vx, track.vy])).tolist()
+            return replace(track, x=x, y=y, vx=vx, vy=vy)
 
-    def update(self, pose: Pose2, terrain: Terrain, fresh_odom: Floats, elapsed_s: float) -> Floats:
-        """Take in (N, 3) obstacles with the heights of their tops. Returns the (M, 2) remembered ones."""
-        rows = self._rows
-        points_base = to_body(pose, rows[:, :2])
-        underneath = covers(shape_of(self._robot), points_base, 0.0)
-        offsets = points_base - terrain.lidar_base[:2]
-        ranges_m, low = np.hypot(*offsets.T), rows[:, 2] < TALL_M
-        slopes = terrain.sectors[sector_of(offsets), LOWEST_SLOPE]
-        lidar_m = terrain.lidar_base[2] + self._robot.base_height_m
-        in_view = lidar_m + slopes * np.maximum(ranges_m - low * _LOW_VIEW_MARGIN_M, 0.01) < rows[:, 2] - 0.05 * ~low
-        rows[:, 3] += in_view * elapsed_s
-        rows[:, 4] -= elapsed_s
-        unseen = np.where(low, rows[:, 3] < _LOW_PATIENCE_S, ~in_view)
-        fresh = fresh_odom.compress(np.hypot(*(fresh_odom[:, :2] - pose[:2]).T) < _REACH_M, axis=0)
-        merged = np.vstack([np.column_stack([fresh, np.tile([0.0, _CONFIRM_S], (len(fresh), 1))]), rows])
-        things = voxel_groups(np.ascontiguousarray(merged[:, :2]), _SAME_THING_M)[0]
-        now, before = (np.bincount(part, minlength=len(things)) > 0 for part in np.split(things, [len(fresh)]))
-        merged[(now & before)[things], 4] = np.inf
-        stays = (ranges_m < _REACH_M) & ~underneath & unseen & (merged[len(fresh) :, 4] > 0.0)
-        merged = merged.compress(np.append(np.ones(len(fresh), bool), stays), axis=0)
-        kept = voxel_groups(np.ascontiguousarray(merged[:, :2]), _CELL_M)[1]
-        self._rows = merged.take(kept, axis=0)
-        return merged[kept[kept >= len(fresh)], :2]
+        self._vanished, self._low = [replace(each, track=moved(each.track)) for each in self._vanished], {}
+
+    def doubts(self, t: float, elapsed_s: float, pose: Pose2, blind_m: Floats, tracks: tuple[Track, ...]) -> Floats:
+        """(M, 3) discs in which a low track may be, until one comes out or the robot has left them behind."""
+
+        def depth_m(x: float, y: float) -> float:
+            place = to_body(pose, np.array([[x, y]]))
+            return float(blind_m[sector_of(place)[0]] - np.hypot(*place[0]))
+
+        low = {each.id: each for each in tracks if 0.0 < each.height_m < _LOW_M and not each.hidden_s}
+        for track in (each for each in low.values() if each.id not in self._low):
+            if self._vanished and depth_m(track.x, track.y) > -_AT_THE_RIM_M - track.speed_mps * _GOES_ON_S / 3:
+                self._vanished.remove(
+                    min(self._vanished, key=lambda each: math.dist((each.track.x, each.track.y), (track.x, track.y)))
+                )
+        for track in (each for each in self._low.values() if each.id not in low):
+            if track.speed_mps > MOVING_MPS and depth_m(track.x, track.y) > 0.0:
+                self._vanished.append(_Vanished(track, t))
+        self._low, kept = low, []
+        for each in self._vanished:
+            inside = any(depth_m(x, y) > -radius_m for x, y, radius_m in each.discs(t))
+            if inside or each.outside_s < _LASTS_IN_VIEW_S:
+                kept.append(replace(each, outside_s=0.0 if inside else each.outside_s + elapsed_s))
+        self._vanished = kept
+        return np.array([disc for each in kept for disc in each.discs(t)]).reshape(-1, 3)
+
+    def reached(self, elapsed_s: float, confirmed: tuple[Track, ...], tentative: tuple[Track, ...]) -> Floats:
+        """(M, 3) discs that someone who lingered could reach. `elapsed_s` is how long the robot stood in this cycle.
+
+        What has never moved may be a bin, so its time counts only once it does.
+        """
+        still, discs = {}, []
+        for track in (each for each in (*confirmed, *tentative) if each.height_m >= _LOW_M and each.kind == "person"):
+            stood_s, x, y = self._still.get(track.id, (0.0, track.x, track.y))
+            if track.speed_mps < MOVING_MPS and not track.hidden_s:
+                stood_s, x, y = stood_s + elapsed_s, track.x, track.y
+            if stood_s > _LINGERS_S and track.existence >= 0.5:
+                discs.append((x, y, track.length_m / 2 + _ARM_M))
+            else:
+                still[track.id] = stood_s, x, y
+        self._still = still
+        return np.array(discs).reshape(-1, 3)

@@ -1,61 +1,70 @@
-"""Groups points whose grid cells touch."""
+"""Groups columns whose grid cells touch. Rays spread with range, so the cells grow with it."""
 
 import math
 
 import numpy as np
 
-from trundle.arrays import Floats, Ints
+from trundle.arrays import Bools, Floats, Ints
 from trundle.jit import inner_kernel, kernel
+from trundle.perception.rays import LOW_M, TALL_M, TOP_M, X, Y
 
-BODY_LENGTH_M = (0.25, 1.2)
-_MOST = 200
-_FINE_CELL_M = 0.07
-_BODY_DEPTH_M, _BODY_POINTS = 0.04, 8
+LENGTH_M, ACROSS_M, HEIGHT_M, COLUMNS, ARRIVED, RANGE_M = range(2, 8)
+"""A cluster's fields after x and y: its size; its width across the line of sight; how many columns it has, and how
+many of those stand where there was room a moment ago."""
+_BANDS = ((0.0, 12.0, 0.18), (11.0, 26.0, 0.35), (24.0, 200.0, 0.6))  # From, to, and the cell. They overlap.
+_LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
+_OVERHEAD_M = 1.9
+_LONGEST_M, _BODY_M = 14.0, 1.3
+_FEWEST_ARRIVED, _MOST_ARRIVED_SHARE = 4, 0.3
+_MOST = 250
 
 
-def clusters(
-    points: Floats, cell_m: float, reach_m: float, longest_m: float, fine_reach_m: float = 0.0
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """For each cluster that is short enough, nearest first: its centre, a point truly on it, its length, and its width
-    across the line of sight.
+def clusters(columns: Floats, arrived: Bools, x: float, y: float) -> tuple[Ints, Floats]:
+    """Each column's cluster, or -1, and the clusters, the nearest first.
 
-    Within `fine_reach_m`, the long ones are searched for people, who are one outline with a wall that they walk along.
+    Someone who walks along a wall, or steps from behind a van, is one outline with it, but has only just arrived.
     """
-    labels = _labels(points, cell_m, reach_m)
-    rows = _summaries(points, labels)
-    too_long = rows[:, 4] >= longest_m
-    rows = rows[~too_long & (rows[:, 5] >= 2)]
-    if fine_reach_m:
-        rows = np.vstack([rows, _bodies(points.compress(np.append(too_long, False)[labels], axis=0), fine_reach_m)])
-    rows = rows[np.argsort(np.hypot(rows[:, 0], rows[:, 1]))[:_MOST]]
-    return rows[:, :2], rows[:, 2:4], rows[:, 4], rows[:, 9]
-
-
-def _bodies(points: Floats, reach_m: float) -> Floats:
-    """On a fine grid a wall also falls to pieces, but they are flat."""
-    rows = _summaries(points, _labels(points, _FINE_CELL_M, reach_m))
-    (xx, xy, yy), length_m, count = rows[:, 6:9].T, rows[:, 4], rows[:, 5]
-    least_variance = ((xx + yy) / 2 - np.hypot((xx - yy) / 2, xy)) / count
-    sized = (length_m > BODY_LENGTH_M[0]) & (length_m < BODY_LENGTH_M[1]) & (count >= _BODY_POINTS)
-    return rows[sized & (least_variance > _BODY_DEPTH_M**2)]
+    ranges_m = np.hypot(columns[:, X] - x, columns[:, Y] - y)
+    low = (columns[:, TOP_M] > _LOWEST_M) & (ranges_m < _LOW_WITHIN_M)
+    labels = _labels(columns, (low | (columns[:, TOP_M] > TALL_M)) & (columns[:, LOW_M] < _OVERHEAD_M), x, y)
+    rows = _summaries(columns, labels, arrived, x, y)
+    scenery = (rows[:, LENGTH_M] > _BODY_M) & (rows[:, ARRIVED] < _MOST_ARRIVED_SHARE * rows[:, COLUMNS])
+    if (split := arrived & np.append(scenery | (rows[:, LENGTH_M] > _LONGEST_M), False)[labels]).any():
+        parts = _labels(columns, split, x, y)
+        split &= np.bincount(parts[split])[parts] >= _FEWEST_ARRIVED
+        labels = np.where(split, parts + len(rows), labels)
+        rows = _summaries(columns, labels, arrived, x, y)
+    kept = np.flatnonzero((rows[:, LENGTH_M] < _LONGEST_M) & (rows[:, COLUMNS] >= 2))
+    # Far off, what has just arrived comes before nearer clutter.
+    kept = kept[np.argsort(rows[kept, RANGE_M] / (1 + 3 * (rows[kept, ARRIVED] > 0)))[:_MOST]]
+    ranks = np.full(len(rows) + 1, -1)
+    ranks[kept] = np.arange(len(kept))
+    return ranks[labels], rows[kept]
 
 
 @kernel
-def _labels(points: Floats, cell_m: float, reach_m: float) -> Ints:
-    """From 0 up; -1 out of reach."""
-    side = math.ceil(2 * reach_m / cell_m) + 3
-    owners, parents = np.zeros((side, side), np.int32), np.full(len(points), -1)
-    for n in range(len(points)):
-        if max(abs(points[n, 0]), abs(points[n, 1])) < reach_m:
-            i, j = int((points[n, 0] + reach_m) / cell_m) + 1, int((points[n, 1] + reach_m) / cell_m) + 1
-            parents[n] = owners[i, j] - 1 if owners[i, j] else n
-            for k in range(0 if owners[i, j] else 9):
-                if owners[i + k // 3 - 1, j + k % 3 - 1]:
-                    own, other = _root(parents, n), _root(parents, owners[i + k // 3 - 1, j + k % 3 - 1] - 1)
-                    parents[max(own, other)] = min(own, other)
-            owners[i, j] = n + 1
-    labels, count = np.full(len(points), -1), 0
-    for n in range(len(points)):  # A parent always comes before its child.
+def _labels(columns: Floats, used: Bools, robot_x: float, robot_y: float) -> Ints:
+    """From 0 up; -1 for those not used."""
+    parents, ranges_m, farthest_m = np.full(len(columns), -1), np.zeros(len(columns)), 0.0
+    for n in range(len(columns)):
+        ranges_m[n] = math.sqrt((columns[n, X] - robot_x) ** 2 + (columns[n, Y] - robot_y) ** 2)
+        if used[n]:
+            parents[n], farthest_m = n, max(farthest_m, ranges_m[n])
+    for from_m, to_m, cell_m in _BANDS:
+        reach_m = min(to_m, farthest_m + cell_m) * (farthest_m >= from_m)
+        side = math.ceil(2 * reach_m / cell_m) + 3
+        owners = np.zeros((side, side), np.int32)
+        for n in range(len(columns)):
+            if used[n] and from_m <= ranges_m[n] < reach_m:
+                i = int((columns[n, X] - robot_x + reach_m) / cell_m) + 1
+                j = int((columns[n, Y] - robot_y + reach_m) / cell_m) + 1
+                for k in range(4 if owners[i, j] else 0, 5 if owners[i, j] else 9):
+                    if owners[i + k // 3 - 1, j + k % 3 - 1]:
+                        own, other = _root(parents, n), _root(parents, owners[i + k // 3 - 1, j + k % 3 - 1] - 1)
+                        parents[max(own, other)] = min(own, other)
+                owners[i, j] = n + 1
+    labels, count = np.full(len(columns), -1), 0
+    for n in range(len(columns)):  # A parent always comes before its child.
         if parents[n] >= 0:
             labels[n] = count if parents[n] == n else labels[parents[n]]
             count += parents[n] == n
@@ -71,27 +80,22 @@ def _root(parents: Ints, n: int) -> int:
 
 
 @kernel
-def _summaries(points: Floats, labels: Ints) -> Floats:
-    """By label: the centre, the point nearest to it, the length, the number of points, sums of xx, xy and yy, and the
-    width across the line of sight."""
-    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 10))
-    for n in range(len(points)):
-        if labels[n] >= 0:
-            rows[labels[n], 0] += points[n, 0]
-            rows[labels[n], 1] += points[n, 1]
-            rows[labels[n], 5] += 1
-    for k in range(len(rows)):
-        rows[k, 0], rows[k, 1] = rows[k, 0] / rows[k, 5], rows[k, 1] / rows[k, 5]
-    nearest_m = np.full(len(rows), np.inf)
-    for n in range(len(points)):
+def _summaries(columns: Floats, labels: Ints, arrived: Bools, robot_x: float, robot_y: float) -> Floats:
+    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 8))
+    for n in range(len(columns)):
         k = labels[n]
         if k >= 0:
-            x, y = points[n, 0] - rows[k, 0], points[n, 1] - rows[k, 1]
-            offset_m = math.sqrt(x * x + y * y)
-            rows[k, 6], rows[k, 7], rows[k, 8] = rows[k, 6] + x * x, rows[k, 7] + x * y, rows[k, 8] + y * y
-            rows[k, 4] = max(rows[k, 4], 2 * offset_m)
-            across_m = abs(x * rows[k, 1] - y * rows[k, 0]) / math.sqrt(rows[k, 0] ** 2 + rows[k, 1] ** 2 + 1e-9)
-            rows[k, 9] = max(rows[k, 9], 2 * across_m)
-            if offset_m < nearest_m[k]:
-                nearest_m[k], rows[k, 2], rows[k, 3] = offset_m, points[n, 0], points[n, 1]
+            rows[k, X], rows[k, Y] = rows[k, X] + columns[n, X], rows[k, Y] + columns[n, Y]
+            rows[k, COLUMNS], rows[k, ARRIVED] = rows[k, COLUMNS] + 1, rows[k, ARRIVED] + arrived[n]
+            rows[k, HEIGHT_M] = max(rows[k, HEIGHT_M], columns[n, TOP_M])
+    for k in range(len(rows)):
+        rows[k, X], rows[k, Y] = rows[k, X] / max(rows[k, COLUMNS], 1), rows[k, Y] / max(rows[k, COLUMNS], 1)
+        rows[k, RANGE_M] = math.sqrt((rows[k, X] - robot_x) ** 2 + (rows[k, Y] - robot_y) ** 2) + 1e-9
+    for n in range(len(columns)):
+        k = labels[n]
+        if k >= 0:
+            x, y = columns[n, X] - rows[k, X], columns[n, Y] - rows[k, Y]
+            across_m = abs(x * (rows[k, Y] - robot_y) - y * (rows[k, X] - robot_x)) / rows[k, RANGE_M]
+            rows[k, LENGTH_M] = max(rows[k, LENGTH_M], 2 * math.sqrt(x * x + y * y))
+            rows[k, ACROSS_M] = max(rows[k, ACROSS_M], 2 * across_m)
     return rows

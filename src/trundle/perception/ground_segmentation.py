@@ -1,4 +1,4 @@
-"""Ground segmentation: tells ground from obstacles and drops in one scan, by walking outwards along each bearing."""
+"""Ground segmentation: tells ground from obstacles and drops in one reading, by walking outwards along each bearing."""
 
 import math
 from dataclasses import dataclass
@@ -7,39 +7,42 @@ from typing import NamedTuple
 import numpy as np
 
 from trundle.arrays import Floats, Ints
-from trundle.geometry.plane import bearing_rad
+from trundle.geometry.plane import Pose2, bearing_rad, to_world
 from trundle.jit import inner_kernel, kernel
 from trundle.perception.outliers import without_outliers
+from trundle.perception.rays import BAND_M, BELOW, BIN_M, RAISED, TALL_M, Rays
 from trundle.settings import RobotSettings
 
 SECTORS = 360
-TALL_M = 0.3
-"""Anything lower is seen only now and then, between the LiDAR's rings."""
+HEADROOM_M = 0.1
+HOLE_M = 0.2
+"""A return vouches for the ground this far towards its sensor, so a wider hole stays unknown."""
+GRAZING = 0.095
+"""The slope of the flattest ray that vouches for anything. A flatter one passes over a hole without falling a step."""
 _ELEVATION_BINS = 512
-_HEADROOM_M = 0.1
 _HIGHEST_M = 3.0
-_EDGE_WITHIN_M, _EDGE_BEYOND_M = 3.5, 0.25
+_LOW_THING_M = 0.1  # So much can lie under a ray that vouches.
+_EDGE_WITHIN_M, _EDGE_PER_HEIGHT, _EDGE_BEYOND_M = 3.5, 4.0, 0.15  # Farther off, wet or dark paving returns nothing.
 _EDGE_SECTORS = 11
 _CHASM_M = 1.5
 _NEXT_RING_M = 0.06
 _STEP_SIGMAS = 6.0
-
-# The columns of `Terrain.sectors`.
-LOWEST_SLOPE, GROUND_M, FREE_M, FARTHEST_M, DROP_M = range(5)
+_MIRRORED_M = 0.3  # Deeper than any kerb, and this far under ground that is seen.
+_RAYS_A_SECTOR = 20  # Fewer cannot be walked, so a sparse sensor gets wider sectors.
+_GROUND_M, _DROP_M = range(2)
 
 
 @dataclass(frozen=True, eq=False)
 class Terrain:
-    """In the base frame. Sector k starts k degrees counter-clockwise from straight behind."""
+    """In the odom frame."""
 
     raised: Floats
     """(N, 3): x, y and height above the ground there, for all that is more than a step up."""
     drops: Floats
     """(N, 2): where the ground falls away or ends."""
-    sectors: Floats
-    """Per sector: the slope of the lowest ray (inf with no returns), how far level ground or an obstacle accounts for
-    the view, the range of the nearest tall thing, that of the farthest return, and that of the first drop."""
-    lidar_base: Floats
+    rays: Rays
+    vouched: Floats
+    """(N, 3): x and y of the returns on level ground, and how far towards the sensor each shows it to be free."""
 
 
 class _Rules(NamedTuple):
@@ -47,33 +50,44 @@ class _Rules(NamedTuple):
     slope: float
     roof_m: float
     noise_m: float
+    edge_within_m: float
 
 
 def sector_of(xy: Floats) -> Ints:
-    """For offsets from the LiDAR, in the base's axes."""
+    """For offsets in the base's axes."""
     return np.floor((np.arctan2(xy[:, 1], xy[:, 0]) + math.pi) * (SECTORS / math.tau)).astype(int) % SECTORS
 
 
-def segment_ground(points_base: Floats, lidar_base: Floats, robot: RobotSettings) -> Terrain:
-    offsets, ranges_m, sectors, elevations = _polar(points_base, np.array(lidar_base))
+def segment_ground(points: Floats, sensor: Floats, pose: Pose2, robot: RobotSettings, is_main: bool = True) -> Terrain:
+    """The points and the sensor's place are in the levelled base frame, which has that pose in odom.
+
+    Only the main LiDAR looks to the horizon, so only there does ground that ends mean a drop.
+    """
+    offsets, ranges_m, sectors, elevations = _polar(points, np.array(sensor, float))
+    count = SECTORS
+    if not is_main:
+        per_degree = len(sectors) / max(int(np.count_nonzero(np.bincount(sectors // 10))), 1) / 10
+        width = next((each for each in (1, 2, 3, 4) if each * per_degree >= _RAYS_A_SECTOR), 5)
+        sectors, count = sectors // np.int16(width), SECTORS // width
     order = _counting_order(sectors, _counting_order(elevations, np.arange(len(sectors))))
-    ground_z_m = -robot.base_height_m - float(lidar_base[2])
-    order = without_outliers(offsets, ranges_m, sectors, order, SECTORS)
-    roof_m = robot.height_m + _HEADROOM_M
-    rules = _Rules(robot.max_step_m, robot.max_slope, roof_m, _range_noise_m(offsets, ranges_m, elevations, order))
-    raised, summary = _walk(offsets, ranges_m, sectors, order, ground_z_m, rules)
-    raised[:, :2] += lidar_base[:2]
-    return Terrain(raised, _drops(summary) + lidar_base[:2], summary, lidar_base)
+    order = without_outliers(offsets, ranges_m, sectors, order, count)
+    height_m, noise_m = robot.base_height_m + float(sensor[2]), _range_noise_m(offsets, ranges_m, elevations, order)
+    edge_within_m = min(_EDGE_WITHIN_M, _EDGE_PER_HEIGHT * height_m) * is_main
+    rules = _Rules(robot.max_step_m, robot.max_slope, robot.height_m + HEADROOM_M, noise_m, edge_within_m)
+    x, y = to_world(pose, sensor[:2]).tolist()
+    rays = _rays((x, y, float(pose[2])), offsets, ranges_m, sectors, order, count, -height_m)
+    raised, vouched, summary = _walk(offsets, order, rays, rules)
+    return Terrain(raised, _drops(summary, rays, edge_within_m), rays, vouched)
 
 
 @kernel
-def _polar(points: Floats, lidar: Floats) -> tuple[Floats, Floats, Ints, Ints]:
-    """Each point's offset from the LiDAR, its range on the level, its sector, and a key that rises with elevation."""
+def _polar(points: Floats, sensor: Floats) -> tuple[Floats, Floats, Ints, Ints]:
+    """Each point's offset from the sensor, its range on the level, its sector, and a key that rises with elevation."""
     offsets, ranges_m = np.empty_like(points), np.empty(len(points))
     sectors, elevations = np.empty(len(points), np.int16), np.empty(len(points), np.int16)
-    lidar_x, lidar_y, lidar_z = lidar[0], lidar[1], lidar[2]
+    sensor_x, sensor_y, sensor_z = sensor[0], sensor[1], sensor[2]
     for n in range(len(points)):
-        x, y, z = points[n, 0] - lidar_x, points[n, 1] - lidar_y, points[n, 2] - lidar_z
+        x, y, z = points[n, 0] - sensor_x, points[n, 1] - sensor_y, points[n, 2] - sensor_z
         range_m = math.sqrt(x * x + y * y)
         offsets[n, 0], offsets[n, 1], offsets[n, 2], ranges_m[n] = x, y, z, range_m
         sectors[n] = np.int32((bearing_rad(x, y) + math.pi) * ((SECTORS - 1e-6) / math.tau))
@@ -82,39 +96,58 @@ def _polar(points: Floats, lidar: Floats) -> tuple[Floats, Floats, Ints, Ints]:
 
 
 @kernel
-def _drops(sectors: Floats) -> Floats:
+def _rays(
+    pose: Pose2, offsets: Floats, ranges_m: Floats, sectors: Ints, order: Ints, count: int, ground_z_m: float
+) -> Rays:
+    """Yet to be walked."""
+    starts, sorted_m, rises_m, farthest_m = (
+        np.zeros(count + 1, np.int64),
+        np.empty(len(order)),
+        np.empty(len(order)),
+        0.0,
+    )
+    for place in range(len(order)):
+        n = order[place]
+        starts[sectors[n] + 1] += 1
+        sorted_m[place], rises_m[place], farthest_m = (
+            max(ranges_m[n], 1e-3),
+            offsets[n, 2],
+            max(farthest_m, ranges_m[n]),
+        )
+    occupied, ends = np.zeros((count, int(farthest_m / BIN_M) + 1), np.uint8), np.zeros(len(order), np.int8)
+    return Rays(pose, np.cumsum(starts), sorted_m, rises_m, ends, ground_z_m, occupied, np.zeros(count))
+
+
+@kernel
+def _drops(summary: Floats, rays: Rays, edge_within_m: float) -> Floats:
     """A real drop is wide. One sector alone shows a stray return, or the parallax at a shadow's edge."""
-    drops, count = np.empty((2 * SECTORS, 2)), 0
-    for k in range(SECTORS):
-        if sectors[k, DROP_M] < np.inf and min(sectors[k - 1, DROP_M], sectors[(k + 1) % SECTORS, DROP_M]) < np.inf:
-            drops[count, 0], drops[count, 1] = _outwards(k, sectors[k, DROP_M])
-            count += 1
-    for k in range(SECTORS):
-        if _ground_ends(sectors, k):
-            drops[count, 0], drops[count, 1] = _outwards(k, sectors[k, GROUND_M] + _EDGE_BEYOND_M)
-            count += 1
+    drops, count, sectors = np.empty((len(summary), 2)), 0, len(summary)
+    for k in range(sectors):
+        range_m = summary[k, _DROP_M]
+        if range_m == np.inf or min(summary[k - 1, _DROP_M], summary[(k + 1) % sectors, _DROP_M]) == np.inf:
+            if not _ground_ends(summary, rays, k, edge_within_m):
+                continue
+            range_m = summary[k, _GROUND_M] + _EDGE_BEYOND_M
+        bearing = (k + 0.5) * math.tau / sectors - math.pi + rays.pose[2]
+        drops[count, 0] = rays.pose[0] + range_m * math.cos(bearing)
+        drops[count, 1] = rays.pose[1] + range_m * math.sin(bearing)
+        count += 1
     return drops[:count]
 
 
 @inner_kernel
-def _outwards(sector: int, range_m: float) -> tuple[float, float]:
-    bearing = (sector + 0.5) * math.tau / SECTORS - math.pi
-    return range_m * math.cos(bearing), range_m * math.sin(bearing)
-
-
-@inner_kernel
-def _ground_ends(sectors: Floats, k: int) -> bool:
-    """Over a wide fan, with no return beyond: stairs down, or a quay."""
-    if not 0.0 < sectors[k, GROUND_M] < _EDGE_WITHIN_M:
+def _ground_ends(summary: Floats, rays: Rays, k: int, within_m: float) -> bool:
+    """Over a wide fan, with no return beyond: stairs down, a quay, or water."""
+    if not 0.0 < summary[k, _GROUND_M] < within_m:
         return False
-    width = 1
+    width, count = 1, len(summary)
     for side in (-1, 1):
         for step in range(1, _EDGE_SECTORS):
-            if sectors[(k + side * step) % SECTORS, GROUND_M] >= _EDGE_WITHIN_M:
+            if summary[(k + side * step) % count, _GROUND_M] >= within_m:
                 break
             width += 1
         for step in range(_EDGE_SECTORS // 2 + 1):
-            if sectors[(k + side * step) % SECTORS, FARTHEST_M] == 0.0:
+            if rays.nearest_tall_m[(k + side * step) % count] == 0.0:
                 return False
     return width >= _EDGE_SECTORS
 
@@ -139,70 +172,86 @@ def _range_noise_m(offsets: Floats, ranges_m: Floats, elevations: Ints, order: I
     for place in range(1, len(order)):
         n, before = order[place], order[place - 1]
         if elevations[n] == elevations[before] and offsets[n, 2] < -0.3 * ranges_m[n]:
-            along_m = abs(offsets[n, 2] - offsets[before, 2]) / _steepness(offsets, ranges_m, n)
+            along_m = abs(offsets[n, 2] - offsets[before, 2]) / _steepness(offsets[n, 2], ranges_m[n])
             counts_by_mm[min(int(1000 * along_m), 199)] += 1
     total = counts_by_mm.sum()
     return float((np.cumsum(counts_by_mm) < total / 2).sum() / 954) if total > 100 else 0.0
 
 
 @inner_kernel
-def _steepness(offsets: Floats, ranges_m: Floats, n: int) -> float:
+def _steepness(z_m: float, range_m: float) -> float:
     """How much of an error in range shows in height."""
-    return float(abs(offsets[n, 2]) / math.sqrt(offsets[n, 2] ** 2 + ranges_m[n] ** 2 + 1e-9))
+    return abs(z_m) / math.sqrt(z_m**2 + range_m**2 + 1e-9)
 
 
 @kernel
-def _walk(
-    offsets: Floats, ranges_m: Floats, sectors: Ints, order: Ints, ground_z_m: float, rules: _Rules
-) -> tuple[Floats, Floats]:
-    raised, summary = np.empty((len(order), 3)), np.zeros((SECTORS, 5))
-    for sector in range(SECTORS):
-        summary[sector, LOWEST_SLOPE] = summary[sector, FREE_M] = summary[sector, DROP_M] = np.inf
-    first, count = 0, 0
-    for end in range(1, len(order) + 1):
-        if end == len(order) or sectors[order[end]] != sectors[order[first]]:
-            row = summary[sectors[order[first]]]
-            count += _walk_sector(offsets, ranges_m, order[first:end], ground_z_m, rules, raised[count:], row)
-            first = end
-    return raised[:count], summary
+def _walk(offsets: Floats, order: Ints, rays: Rays, rules: _Rules) -> tuple[Floats, Floats, Floats]:
+    """The raised returns, those that vouch, and by sector how far the ground is whole and where it first drops."""
+    raised, vouched, summary = np.empty((len(order), 3)), np.empty((len(order), 3)), np.zeros((len(rays.starts) - 1, 2))
+    sizes_m, cos, sin, raised_count, count = np.zeros(len(order)), math.cos(rays.pose[2]), math.sin(rays.pose[2]), 0, 0
+    for sector in range(len(summary)):
+        _walk_sector(rays, sector, rules, sizes_m, summary[sector])
+    for place in range(len(order)):
+        if sizes_m[place] > 0.0:
+            x, y = offsets[order[place], 0], offsets[order[place], 1]
+            row = raised[raised_count] if rays.ends[place] == RAISED else vouched[count]
+            row[0], row[1], row[2] = rays.pose[0] + x * cos - y * sin, rays.pose[1] + x * sin + y * cos, sizes_m[place]
+            raised_count, count = raised_count + (rays.ends[place] == RAISED), count + (rays.ends[place] != RAISED)
+    return raised[:raised_count], vouched[:count], summary
 
 
 @inner_kernel
-def _walk_sector(
-    offsets: Floats, ranges_m: Floats, rays: Ints, ground_z_m: float, rules: _Rules, raised: Floats, summary: Floats
-) -> int:
-    """Rays come lowest first. The ground may rise or fall by the slope; a return that is further off is not on it."""
-    ground_m, count, intact, slope, roof_m = 0.0, 0, True, rules.slope, rules.roof_m
+def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summary: Floats) -> None:
+    """The ground may rise or fall by the slope; a return that is further off is not on it.
+
+    `sizes_m` gets the height of each raised return, and the length that each other one vouches for.
+    """
+    first, end = rays.starts[sector], rays.starts[sector + 1]
+    ground_m, ground_z_m, intact, slope, roof_m = 0.0, rays.ground_z_m, True, rules.slope, rules.roof_m
     ring_before_z_m = ground_z_m  # The latest "ground" may have been a shoe, so a drop must be below this too.
-    for n in rays:
-        range_m, rise_m = max(ranges_m[n], 1e-3), offsets[n, 2] - ground_z_m
-        summary[LOWEST_SLOPE] = min(summary[LOWEST_SLOPE], offsets[n, 2] / range_m)
-        summary[FARTHEST_M] = max(summary[FARTHEST_M], range_m)
-        run_m = range_m - ground_m
+    summary[_DROP_M], rays.nearest_tall_m[sector] = np.inf, np.inf if end > first else 0.0
+    for n in range(first, end):
+        range_m, z_m = rays.ranges_m[n], rays.rises_m[n]
+        rise_m, run_m = z_m - ground_z_m, range_m - ground_m
         # In bad weather, steep rays cannot tell a low step. It was seen by flatter ones, and is remembered.
-        step_m = min(
-            max(_STEP_SIGMAS * rules.noise_m * _steepness(offsets, ranges_m, n), rules.step_m), 2 * rules.step_m
-        )
-        if rise_m > max(step_m, min(slope * abs(run_m), TALL_M + 0.002 * range_m)):
-            if rise_m < _HIGHEST_M:
-                raised[count, 0], raised[count, 1], raised[count, 2] = offsets[n, 0], offsets[n, 1], rise_m
-                count += 1
+        step_m = min(max(_STEP_SIGMAS * rules.noise_m * _steepness(z_m, range_m), rules.step_m), 2 * rules.step_m)
+        if -rise_m > step_m and _is_mirrored(rays, n, end, ground_z_m, step_m):
+            rays.ends[n] = BELOW
+        elif rise_m > max(step_m, min(slope * abs(run_m), TALL_M + 0.002 * range_m)):
+            rays.ends[n], sizes_m[n] = RAISED, rise_m * (rise_m < _HIGHEST_M)
+            rays.occupied[sector, int(range_m / BIN_M)] |= (1 << int(rise_m / BAND_M)) if rise_m < 8 * BAND_M else 0
             if TALL_M < rise_m < roof_m + 0.02 * range_m:
-                summary[FREE_M] = min(summary[FREE_M], range_m)
+                rays.nearest_tall_m[sector] = min(rays.nearest_tall_m[sector], range_m)
             if intact and rise_m < roof_m and (run_m < _CHASM_M or (ground_m == 0.0 and range_m < _EDGE_WITHIN_M)):
-                intact, summary[GROUND_M] = False, np.inf
+                intact, summary[_GROUND_M] = False, np.inf
         elif -rise_m > max(step_m, slope * abs(run_m)):
-            if offsets[n, 2] > ring_before_z_m - step_m:
-                ground_z_m, ground_m = offsets[n, 2], range_m
-            elif intact and offsets[n, 2] < 0.0:  # Where the ray passed the ground's level, there was no ground.
-                intact, summary[GROUND_M], summary[DROP_M] = False, np.inf, range_m * ground_z_m / offsets[n, 2]
-        elif run_m > 0.0:
-            if run_m > _CHASM_M and 0.0 < ground_m < _EDGE_WITHIN_M:
+            if z_m > ring_before_z_m - step_m:
+                ground_z_m, ground_m = z_m, range_m
+                continue
+            rays.ends[n] = BELOW
+            if intact and z_m < 0.0:  # Where the ray passed the ground's level, there was no ground.
+                passed_m = range_m * ground_z_m / z_m
+                intact, summary[_GROUND_M], summary[_DROP_M] = False, np.inf, min(passed_m, (passed_m + ground_m) / 2)
+                summary[_DROP_M] = max(summary[_DROP_M], passed_m - HOLE_M)
+        else:
+            if z_m < -GRAZING * range_m and abs(rise_m) < max(rules.step_m, 0.5 * slope * run_m * (ground_m == 0.0)):
+                sizes_m[n] = HOLE_M if run_m < HOLE_M else min(HOLE_M, -_LOW_THING_M * range_m / z_m)
+            if run_m <= 0.0:
+                continue
+            if run_m > _CHASM_M and 0.0 < ground_m < rules.edge_within_m:
                 intact = False  # Returns from beyond a hole say nothing of the hole.
             if run_m > _NEXT_RING_M:
                 ring_before_z_m = ground_z_m
             ground_z_m += min(max(rise_m, -slope * run_m), slope * run_m)
             ground_m = range_m
             if intact:
-                summary[GROUND_M] = range_m
-    return count
+                summary[_GROUND_M] = range_m
+
+
+@inner_kernel
+def _is_mirrored(rays: Rays, n: int, end: int, ground_z_m: float, step_m: float) -> bool:
+    """A return from under ground that a higher ray meets is a reflection: a real hole's far wall would stop it."""
+    for later in range(n + 1, end if ground_z_m - rays.rises_m[n] > _MIRRORED_M else 0):
+        if rays.ranges_m[later] < rays.ranges_m[n] - _MIRRORED_M and abs(rays.rises_m[later] - ground_z_m) < step_m:
+            return True
+    return False

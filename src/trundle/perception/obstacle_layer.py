@@ -1,74 +1,90 @@
-"""The costmap's obstacle layer. It keeps what is now occluded, so that a search does not enter a dead end twice."""
-
-import math
+"""The costmap's occupied and drop cells. Each stays until a sensor has seen its place empty."""
 
 import numpy as np
 
-from trundle.arrays import Bools, Floats
-from trundle.geometry.plane import Pose2, bearing_rad
-from trundle.geometry.voxels import thin
+from trundle.arrays import Bools, Floats, Ints
+from trundle.geometry.nearness import are_near
+from trundle.geometry.plane import Pose2, to_world
+from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
+from trundle.perception.rays import HIT, THROUGH, TOP_M, UNDER, X, Y
+from trundle.robot.footprint import Footprint, gap_m
 
-_SECTORS = 360
+_MISSES, _PROOF_S = 4, 5
 _REACH_M = 30.0  # Beyond the widest search.
-_SPACING_M, _FAR_SPACING_M = 0.03, 0.08  # Under a cell of the near and of the wide costmap.
-_SAME_SURFACE_M, _FACING_M = 0.12, 0.3  # Range noise and drift; the depth over 3 degrees of a surface that faces us.
-_SURE_RANGE_M = 2.0  # Any sensor sees this far, and its rays are dense here.
+_NEAR_M, _SPACING_M, _FAR_SPACING_M = 3.0, 0.035, 0.08  # Under a cell of the near and of the wide costmap.
+_MOST_MISSES, _UNDER_SHARE = 2.5, 0.1
+"""A thin pole is missed by a scan or two. A chain is missed by most, whose rays pass under it."""
+_CONFIRM_S, _SAME_THING_M = 0.65, 0.3
+"""What only one scan has seen is a snowflake, and would never be cleared from the blind zone."""
 
 
 class ObstacleLayer:
-    def __init__(self, field_of_view_rad: float) -> None:
-        self.points: Floats = np.empty((0, 2))
-        self.half_view_rad = field_of_view_rad / 2
-        self._range_m = _SURE_RANGE_M
+    """Its marks keep their exact places, since a cell is wider than the robot's margin. A drop's top is 0."""
 
-    @property
-    def sees_behind(self) -> bool:
-        return self.half_view_rad > 3.1
+    def __init__(self, body: Footprint) -> None:
+        self._body = body
+        self.marks: Floats = np.empty((0, 6))
+        """x, y, the span's low and top, how often it has been missed, and seconds left for a second sighting."""
 
-    def note_seen(self, pose: Pose2, seen: Floats) -> None:
-        """Anything that is reported shows how wide and how far the sensor sees."""
-        if len(seen):
-            offsets = seen - pose[:2]
-            bearings = np.abs((np.arctan2(offsets[:, 1], offsets[:, 0]) - pose[2] + math.pi) % math.tau - math.pi)
-            # Hits a little past the edge may only be stale by a moment of turning.
-            if bearings.max() > self.half_view_rad + 0.35:
-                self.half_view_rad = math.pi if bearings.max() > 2.7 else float(bearings.max()) - 0.2
-            self._range_m = max(self._range_m, float(np.hypot(*offsets.T).max()))
+    def update(self, pose: Pose2, fresh: Floats, verdicts: Ints, elapsed_s: float) -> Floats:
+        """Takes in (N, 4) marks, and the sensors' verdicts on the old ones. Returns those that are only remembered."""
+        self.marks, remembered = _updated(
+            self.marks, verdicts, np.ascontiguousarray(fresh), pose, self._body, elapsed_s
+        )
+        return self.marks.compress(remembered, axis=0)
 
-    def update(self, pose: Pose2, hits: Floats, lasting: Bools) -> None:
-        """Hits that are not `lasting` are on people: they hide what is behind them, but are not kept."""
-        hidden = _hidden(self.points, hits, pose, self.half_view_rad, self._range_m)
-        close = np.hypot(*(self.points - pose[:2]).T) < _SURE_RANGE_M
-        near, far = self.points.compress(hidden & close, axis=0), self.points.compress(hidden & ~close, axis=0)
-        self.points = thin(np.vstack([hits.compress(lasting, axis=0), near, thin(far, _FAR_SPACING_M)]), _SPACING_M)
+    def forget(self, gone: Bools) -> None:
+        self.marks = self.marks.compress(~gone, axis=0)
+
+    def forget_raised(self, within: Bools) -> None:
+        """Drops stay, since nobody carries a kerb away, but for the far edge of a low thing, which looks like one."""
+        places = self.marks[:, : Y + 1]
+        self.forget(within & are_near(places, places[within & (self.marks[:, TOP_M] > 0.0)], _SAME_THING_M))
+
+    def move(self, old_frame: Pose2) -> None:
+        """Odometry was reset. What lies in the blind zone could not be seen again, so it is carried over."""
+        self.marks[:, : Y + 1] = to_world(old_frame, self.marks[:, : Y + 1])
 
 
 @kernel
-def _hidden(points: Floats, hits: Floats, pose: Pose2, half_view_rad: float, range_m: float) -> Bools:
-    per_rad = _SECTORS / math.tau
-    nearest_m = np.full(_SECTORS, np.inf)
-    for n in range(len(hits)):
-        dx, dy = hits[n, 0] - pose[0], hits[n, 1] - pose[1]
-        sector = math.floor(bearing_rad(dx, dy) * per_rad) % _SECTORS
-        nearest_m[sector] = min(nearest_m[sector], math.sqrt(dx * dx + dy * dy))
-    hidden = np.empty(len(points), np.bool_)
-    for n in range(len(points)):
-        dx, dy = points[n, 0] - pose[0], points[n, 1] - pose[1]
-        distance_m, bearing = math.sqrt(dx * dx + dy * dy), bearing_rad(dx, dy)
-        sector = math.floor(bearing * per_rad)
-        left_m, own_m, right_m = (
-            nearest_m[(sector + 1) % _SECTORS],
-            nearest_m[sector % _SECTORS],
-            nearest_m[(sector - 1) % _SECTORS],
-        )
-        seen_m = min(left_m, own_m, right_m)
-        # Fresh hits replace old ones on a surface that faces us. One seen edge-on gives too few to stand for it.
-        seen_m += (
-            _SAME_SURFACE_M
-            if max(left_m, own_m, right_m) < seen_m + _FACING_M or distance_m < _SURE_RANGE_M
-            else -_SAME_SURFACE_M
-        )
-        outside = abs((bearing - pose[2] + math.pi) % math.tau - math.pi) > half_view_rad - 0.03 and half_view_rad < 3.1
-        hidden[n] = distance_m < _REACH_M and (outside or distance_m > min(seen_m, range_m))
-    return hidden
+def _updated(
+    old: Floats, verdicts: Ints, fresh: Floats, pose: Pose2, body: Footprint, elapsed_s: float
+) -> tuple[Floats, Bools]:
+    rows, cos, sin = np.zeros((len(fresh) + len(old), 6)), np.cos(pose[2]), np.sin(pose[2])
+    keys = np.empty((len(rows), 3))
+    for n in range(len(rows)):
+        for field in range(4 if n < len(fresh) else 6):
+            rows[n, field] = fresh[n, field] if n < len(fresh) else old[n - len(fresh), field]
+        keys[n, 0], keys[n, 1], keys[n, 2] = rows[n, X], rows[n, Y], 0.0
+    things, firsts = voxel_groups(keys, _SAME_THING_M)
+    seen_before = np.zeros(len(firsts), np.bool_)
+    for n in range(len(fresh), len(rows)):
+        seen_before[things[n]] = True
+    count = 0
+    for n in range(len(rows)):
+        dx, dy, again = rows[n, X] - pose[0], rows[n, Y] - pose[1], firsts[things[n]] < len(fresh)
+        if n < len(fresh):
+            rows[n, _PROOF_S] = np.inf if seen_before[things[n]] else _CONFIRM_S
+        else:
+            verdict = verdicts[n - len(fresh)]
+            rows[n, _MISSES] += (verdict == THROUGH) + _UNDER_SHARE * (verdict == UNDER)
+            rows[n, _PROOF_S] = np.inf if again else rows[n, _PROOF_S] - elapsed_s
+            # What is hit again has a fresh mark, or is someone who has come to stand in its place.
+            if verdict == HIT or (again and verdict == THROUGH) or rows[n, _MISSES] > _MOST_MISSES:
+                continue
+            if rows[n, _PROOF_S] <= 0.0 or dx * dx + dy * dy > _REACH_M**2 or gap_m(body, dx, dy, cos, sin, 0.0) < 0.0:
+                continue
+        far = dx * dx + dy * dy > _NEAR_M**2
+        spacing_m = _FAR_SPACING_M if far else _SPACING_M
+        keys[count, 0], keys[count, 1] = rows[n, X] / spacing_m, rows[n, Y] / spacing_m
+        keys[count, 2] = far + 2 * (rows[n, TOP_M] == 0.0)
+        for field in range(6):
+            rows[count, field] = rows[n, field]
+        count += 1
+    kept = voxel_groups(keys[:count], 1.0)[1]
+    result = np.empty((len(kept), 6))
+    for k in range(len(kept)):
+        for field in range(6):
+            result[k, field] = rows[kept[k], field]
+    return result, kept >= len(fresh)

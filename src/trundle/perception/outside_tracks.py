@@ -7,7 +7,7 @@ from typing import Protocol
 
 from trundle.errors import InputError
 from trundle.geometry.plane import Pose2
-from trundle.perception.tracking import OUTSIDE_IDS, Track
+from trundle.perception.track import OUTSIDE_IDS, Track
 from trundle.plugins import load_plugin
 from trundle.robot.chassis import Robot
 

@@ -7,7 +7,6 @@ from typing import TypeAlias
 import numpy as np
 
 from trundle.arrays import Bools, Floats
-from trundle.jit import kernel
 from trundle.perception.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor
 
 STEP_S = 0.1
@@ -15,7 +14,6 @@ STEPS = 61
 _HISTORY_S = OBSERVED * SAMPLE_S
 _COAST_S = 0.5  # A track that flickers keeps its past, and is expected to walk on meanwhile.
 _STANDING_MPS, _STANDING_S = 0.25, 1.0  # Under a shuffle, for longer than a pause in a stride.
-_LIMB_M = 0.25  # From a track's outline to the end of a swinging leg.
 _MOST_PEOPLE = 80  # The nearest. Work grows with their number.
 _GROUP_M, _GROUP_SLIP_MPS = (0.9, 1.8), 0.3  # Closer, the robot does not fit between them; farther, they are strangers.
 _BOND_RADIUS_M = 0.25
@@ -53,10 +51,6 @@ class Forecast:
         radii_m = np.append(self.radii_m[~self.standing], np.full(len(self.bonds), _BOND_RADIUS_M))
         return np.dstack([paths, np.repeat(radii_m[:, None], STEPS, axis=1)])
 
-    def on_walkers(self, hits: Floats) -> Bools:
-        """Which hits are on people who are moving."""
-        return _on_any(np.ascontiguousarray(hits), self.states[~self.standing], self.radii_m[~self.standing])
-
 
 class Forecaster:
     def __init__(self, predictor: Predictor | None) -> None:
@@ -66,8 +60,6 @@ class Forecaster:
 
     def update(self, t: float, people: Floats, robot_xy: tuple[float, float]) -> Forecast:
         """`people` is (M, 6): id, place, velocity and radius."""
-        if people.shape[1] == 5:
-            people = np.column_stack([people, np.full(len(people), 0.25)])
         for identity, *state in people[np.argsort(np.hypot(*(people[:, 1:3] - robot_xy).T))[:_MOST_PEOPLE]].tolist():
             track = self._tracks.setdefault(identity, deque())
             while track and track[-1][0] >= t:
@@ -102,16 +94,6 @@ def _state_and_past(samples: Floats, t: float) -> tuple[Floats, Floats]:
     past = np.column_stack([np.interp(wanted_s, times_s, samples[:, axis]) for axis in (1, 2)])
     past += (wanted_s - np.minimum(np.maximum(wanted_s, times_s[0]), last[0]))[:, None] * velocity
     return np.concatenate([past[-1], velocity]), past
-
-
-@kernel
-def _on_any(hits: Floats, states: Floats, radii_m: Floats) -> Bools:
-    found = np.zeros(len(hits), np.bool_)
-    for k in range(len(states)):
-        x, y = states[k, 0], states[k, 1]
-        for n in range(len(hits)):
-            found[n] |= (hits[n, 0] - x) ** 2 + (hits[n, 1] - y) ** 2 < (radii_m[k] + _LIMB_M) ** 2
-    return found
 
 
 def _bonds(paths: Floats, velocities_mps: Floats) -> Floats:

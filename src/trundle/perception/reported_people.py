@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from trundle.arrays import Floats
-from trundle.perception.tracking import OUTSIDE_IDS, Track
+from trundle.perception.track import OUTSIDE_IDS, Track
 
 _MOST = 80  # The nearest. Work grows with their number, and the rest are far off in any crowd that can be driven in.
 _VELOCITY_WINDOW_S = 0.25  # Long enough to even out a detector's jitter, and short enough to show a turn.

@@ -1,200 +1,277 @@
-"""Finds what moves: clusters of tall returns, followed from scan to scan by a bank of Kalman filters."""
+"""One tracker for all that moves, dog to van: clusters, followed by a bank of Kalman filters.
+
+Every cluster has a filter. Its odds of being a mover rise when it stands where there was room a moment ago, or when
+there is room where it stood. Without that, plants and the shifting edges of occlusions would be taken for people.
+"""
 
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from trundle.arrays import Bools, Floats, Ints
-from trundle.geometry.plane import Pose2, to_body, to_world
-from trundle.perception.clusters import BODY_LENGTH_M, clusters
-from trundle.perception.ground_segmentation import sector_of
+from trundle.geometry.plane import Pose2
+from trundle.jit import kernel
+from trundle.perception.clusters import ACROSS_M, ARRIVED, COLUMNS, HEIGHT_M, LENGTH_M, RANGE_M, clusters
+from trundle.perception.rays import THROUGH, Rays, verdicts_on
+from trundle.perception.track import MOVING_MPS, OUTSIDE_IDS, Track
 
-PERSON_RADIUS_M = 0.25
-_LOOK_BACK_S = 0.6
-_UNSEEN_S = 0.6
-_CONFIRMED = 2
-OUTSIDE_IDS = 2**31
-"""Ids from here up are those of tracks from outside."""
-_NO_MATCH = 1e6
-_WALKING_MPS = 0.6
+_LOOK_BACK_S, _GAP_S = 0.5, 0.6
+_BORN, _SHOWN, _FADING, _SEEN_EMPTY, _SURE = -2.2, 1.3, 0.15, 2.0, 4.0  # Log odds, and their changes in a scan.
+_SUSPECT = -0.7  # Enough to stop for close by.
+_RESTS_AFTER_S = 5.0  # A passing car's track can jump to a parked one, which would then count as traffic for ever.
+_UNCONFIRMED_COAST_S, _COAST_S = 0.15, 1.5
+_LEAST_SHARE, _FEWEST = 0.25, 3  # Of its columns, to show that it moves.
+_BODY_M, _BODY_HEIGHT_M = (0.2, 1.2), (0.55, 2.2)
 _SILHOUETTE_M = 0.15
 """Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
+_WALKING_MPS, _SPLITS_WITHIN_M, _BODIES_WITHIN_M = 0.6, 0.8, 10.0
+_NO_MATCH = 1e6
 
-_TRACK = np.dtype(
+_FILTER = np.dtype(
     [
         ("id", int),
         ("state", float, (2, 2)),  # Position, then velocity.
         ("covariance", float, (2, 2)),  # The same for both axes.
+        ("box", float, 5),  # Its centre from the position; its length, width and yaw.
         ("length_m", float),
-        ("width_m", float),
+        ("across_m", float),
+        ("height_m", float),
         ("seen_s", float),
         ("sightings", int),
-        ("stood_at", float, 2),  # A point that was on it a moment ago,
-        ("stood_s", float),  # and when.
-        ("confirmations", int),
+        ("odds", float),
         ("moved_s", float),
     ]
 )
 
 
-@dataclass(frozen=True)
-class Track:
-    """In the odom frame."""
-
-    id: int
-    kind: str
-    """`person`, `bicycle` or `car`."""
-    x: float
-    y: float
-    vx: float
-    vy: float
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The size and speed of what a tracker looks for."""
-
-    cell_m: float
-    reach_m: float
-    longest_m: float
-    fine_reach_m: float
-    fastest_mps: float
-    noise_m: float
-    acceleration_mps2: float
-    splits_within_m: float
-    parked_after_s: float
-
-
-ON_FOOT = Scale(
-    cell_m=0.2, reach_m=16.0, longest_m=2.2, fastest_mps=7.0, noise_m=0.08, acceleration_mps2=2.0,
-    fine_reach_m=8.0, splits_within_m=0.8, parked_after_s=math.inf,
-)  # fmt: skip
-ON_WHEELS = Scale(
-    cell_m=0.5, reach_m=80.0, longest_m=14.0, fastest_mps=18.0, noise_m=0.5, acceleration_mps2=4.0,
-    fine_reach_m=0.0, splits_within_m=0.0, parked_after_s=5.0,
-)  # fmt: skip
+@dataclass(frozen=True, eq=False)
+class Tracked:
+    confirmed: tuple[Track, ...]
+    tentative: tuple[Track, ...]
+    """What has a person's size or pace, but has not been seen to move."""
+    on_movers: Bools
+    """For each column."""
 
 
 @dataclass(frozen=True, eq=False)
-class FreeSpace:
-    """How far rays went, by sector, from a LiDAR at a pose in the odom frame."""
-
-    lidar_pose: Pose2
-    free_m: Floats
-
-    def holds(self, points_odom: Floats, margin_m: float) -> Bools:
-        offsets = to_body(self.lidar_pose, points_odom)
-        return np.hypot(*offsets.T) < self.free_m[sector_of(offsets)] - margin_m
+class _Look:
+    t: float
+    views: list[Rays]
+    columns: Floats
+    ids: Ints
+    """Of the columns that are in clusters."""
 
 
 class Tracker:
-    """A track is confirmed as moving only once it stands where rays passed before, or rays pass where it stood.
-
-    Without that, the shifting edges of occlusions on walls would be taken for people.
-    """
-
-    def __init__(self, scale: Scale, first_id: int) -> None:
-        """Ids go up in twos, so that two trackers never share one."""
-        self._scale = scale
-        self._tracks = np.zeros(0, _TRACK)
-        self._views: deque[tuple[float, FreeSpace]] = deque()
-        self._next_id = first_id
-
-    def update(self, t: float, pose: Pose2, free: FreeSpace, tall_base: Floats) -> list[Track]:
-        elapsed_s = t - self._views[-1][0] if self._views else 0.0
-        if not 0.0 <= elapsed_s <= _UNSEEN_S:
-            self.forget()
-        self._views.append((t, free))
-        while self._views[0][0] < t - _LOOK_BACK_S - 1e-3:
-            self._views.popleft()
-        centres, samples, lengths_m, widths_m = clusters(
-            tall_base, self._scale.cell_m, self._scale.reach_m, self._scale.longest_m, self._scale.fine_reach_m
-        )
-        centres, samples = to_world(pose, centres), to_world(pose, samples)
-        self._predict(elapsed_s)
-        rows, columns = self._associate(centres)
-        self._correct(t, rows, centres[columns], samples[columns], lengths_m[columns], widths_m[columns])
-        unclaimed = np.bincount(columns, minlength=len(centres)) == 0
-        alive = t - self._tracks["seen_s"] < np.where(self._tracks["confirmations"] >= _CONFIRMED, _UNSEEN_S, 0.15)
-        born = self._born(t, centres[unclaimed], samples[unclaimed], lengths_m[unclaimed], widths_m[unclaimed])
-        self._tracks = np.concatenate([self._tracks.compress(alive), born], dtype=_TRACK)
-        return [_track_of(track) for track in self._tracks[self._tracks["confirmations"] >= _CONFIRMED]]
+    def __init__(self) -> None:
+        self._filters, self._looks, self._next_id = np.zeros(0, _FILTER), deque[_Look](), 1
 
     def forget(self) -> None:
-        self._tracks, self._views = self._tracks[:0], deque()
+        self._filters, self._looks = self._filters[:0], deque()
 
-    def tentative(self) -> list[Track]:
-        """What moves like a person and is not yet confirmed. Where others occlude it, that can take over a second."""
-        tracks = self._tracks.compress(self._tracks["confirmations"] < _CONFIRMED)
-        like_a_person = (tracks["length_m"] > BODY_LENGTH_M[0]) & (tracks["length_m"] < BODY_LENGTH_M[1])
-        like_a_person &= tracks["width_m"] > _SILHOUETTE_M
-        walking = (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > _WALKING_MPS)
-        return [_track_of(track) for track in tracks.compress(like_a_person & walking)]
+    def update(self, t: float, pose: Pose2, views: list[Rays], columns: Floats) -> Tracked:
+        elapsed_s = t - self._looks[-1].t if self._looks else 0.0
+        if not 0.0 <= elapsed_s <= _GAP_S:
+            self.forget()
+        while len(self._looks) > 1 and self._looks[0].t < t - _LOOK_BACK_S - 1e-3:
+            self._looks.popleft()
+        arrived = verdicts_on(self._looks[0].views if self._looks else [], columns, room=True) == THROUGH
+        labels, found = clusters(columns, arrived, pose[0], pose[1])
+        self._predict(elapsed_s)
+        rows, matches = self._associate(found)
+        self._correct(t, rows, found[matches], self._have_left(views)[rows])
+        self._miss(t, views)
+        unclaimed = np.bincount(matches, minlength=len(found)) == 0
+        owners = np.full(len(found) + 1, -1)
+        owners[matches], owners[:-1][unclaimed] = rows, len(self._filters) + np.arange(np.count_nonzero(unclaimed))
+        filters = np.concatenate([self._filters, self._born(t, found[unclaimed])], dtype=_FILTER)
+        owners = owners[labels]
+        _fit_boxes(columns, owners, filters["state"].copy(), boxes := filters["box"].copy())
+        filters["box"], clustered = boxes, owners >= 0
+        self._looks.append(_Look(t, views, columns.compress(clustered, axis=0), filters["id"][owners[clustered]]))
+        moving = (filters["odds"] >= _SUSPECT) & (np.hypot(*filters["state"][:, 1].T) > MOVING_MPS)
+        coast_s = np.where(filters["odds"] >= 0.0, _COAST_S, _UNCONFIRMED_COAST_S)
+        self._filters = filters.compress(t - filters["seen_s"] < coast_s)
+        return Tracked(*self._tracks(t, pose), np.append(moving, False)[owners])
 
     def _predict(self, elapsed_s: float) -> None:
-        tracks, step, push = (
-            self._tracks,
-            np.array([[1.0, elapsed_s], [0.0, 1.0]]),
-            np.array([elapsed_s**2 / 2, elapsed_s]),
-        )
-        tracks["state"] = step @ tracks["state"]
-        tracks["covariance"] = (
-            step @ tracks["covariance"] @ step.T + np.outer(push, push) * self._scale.acceleration_mps2**2
+        filters, step = self._filters, np.array([[1.0, elapsed_s], [0.0, 1.0]])
+        push, accels_mps2 = np.array([elapsed_s**2 / 2, elapsed_s]), np.where(filters["length_m"] > 2.2, 4.0, 2.0)
+        filters["state"] = step @ filters["state"]
+        filters["covariance"] = (
+            step @ filters["covariance"] @ step.T + np.outer(push, push) * accels_mps2[:, None, None] ** 2
         )
 
-    def _associate(self, centres: Floats) -> tuple[Ints, Ints]:
-        gates_m = 3.0 * np.sqrt(self._tracks["covariance"][:, :1, 0] + 2 * self._scale.noise_m**2)
-        offsets = self._tracks["state"][:, :1] - centres
-        distances_m = np.hypot(offsets[..., 0], offsets[..., 1])
-        costs = np.where(distances_m < gates_m, distances_m + 0.1 * gates_m, _NO_MATCH)
+    def _associate(self, found: Floats) -> tuple[Ints, Ints]:
+        filters = self._filters
+        costs = _costs(
+            filters["state"][:, 0].copy(),
+            filters["covariance"][:, 0, 0].copy(),
+            filters["length_m"].copy(),
+            found,
+            _noise_m(found),
+        )
         rows, columns = linear_sum_assignment(costs)
         matched = costs[rows, columns] < _NO_MATCH
         return rows[matched], columns[matched]
 
-    def _correct(
-        self, t: float, rows: Ints, centres: Floats, samples: Floats, lengths_m: Floats, widths_m: Floats
-    ) -> None:
-        tracks, scale = self._tracks.take(rows), self._scale
-        gains = tracks["covariance"][:, :, :1] / (tracks["covariance"][:, :1, :1] + scale.noise_m**2)
-        tracks["state"] += gains * (centres[:, None] - tracks["state"][:, :1])
-        tracks["covariance"] -= gains * tracks["covariance"][:, :1]
-        tracks["length_m"] += 0.3 * (lengths_m - tracks["length_m"])
-        tracks["width_m"] += 0.3 * (widths_m - tracks["width_m"])
-        tracks["seen_s"], tracks["sightings"] = t, tracks["sightings"] + 1
-        margin_m = 1.25 * scale.cell_m
-        shown = self._views[0][1].holds(samples, margin_m) | self._views[-1][1].holds(tracks["stood_at"], margin_m)
-        moving = shown & (tracks["sightings"] > 2) & (np.hypot(*tracks["state"][:, 1].T) > 2 * scale.cell_m)
-        tracks["moved_s"][moving] = t
-        # A passing car's track can jump to a parked one, which would then count as traffic for ever.
-        known = (tracks["confirmations"] >= _CONFIRMED) & (t - tracks["moved_s"] < scale.parked_after_s)
-        tracks["confirmations"] = np.where(moving | known, tracks["confirmations"] + 1, 0)
-        old = t - tracks["stood_s"] > 1.5 * _LOOK_BACK_S
-        tracks["stood_at"][old], tracks["stood_s"][old] = samples[old], t
-        self._tracks[rows] = tracks
+    def _have_left(self, views: list[Rays]) -> Bools:
+        """For each filter: whether there is now room where much of it stood."""
+        if not self._looks or not len(self._filters):
+            return np.zeros(len(self._filters), bool)
+        then, ids = self._looks[0], self._filters["id"]
+        order = np.argsort(ids)
+        rows = order[np.minimum(np.searchsorted(ids, then.ids, sorter=order), len(ids) - 1)]
+        alive = ids[rows] == then.ids
+        left = np.bincount(rows, alive & (verdicts_on(views, then.columns, room=True) == THROUGH), len(ids))
+        return _is_much(left.astype(float), np.bincount(rows, alive, len(ids)).astype(float))
 
-    def _born(
-        self, t: float, centres: Floats, samples: Floats, lengths_m: Floats, widths_m: Floats
-    ) -> NDArray[np.void]:
-        born = np.zeros(len(centres), _TRACK)
-        born["id"] = (self._next_id + 2 * np.arange(len(born))) % OUTSIDE_IDS
-        born["state"][:, 0], born["stood_at"], born["length_m"], born["width_m"] = centres, samples, lengths_m, widths_m
-        born["covariance"] = np.diag([self._scale.noise_m, self._scale.fastest_mps / 3]) ** 2
-        known = self._tracks["state"][self._tracks["confirmations"] >= _CONFIRMED, 0]
-        gaps_m = np.linalg.norm(centres[:, None] - known, axis=2).min(axis=1, initial=np.inf)
-        # What comes out from behind someone is most likely someone else, and there is no time to confirm it.
-        born["confirmations"] = _CONFIRMED * (
-            (gaps_m < self._scale.splits_within_m) & (lengths_m < self._scale.splits_within_m)
+    def _correct(self, t: float, rows: Ints, found: Floats, have_left: Bools) -> None:
+        filters = self._filters.take(rows)
+        gains = filters["covariance"][:, :, :1] / (
+            filters["covariance"][:, :1, :1] + _noise_m(found)[:, None, None] ** 2
         )
-        born["seen_s"], born["stood_s"], born["sightings"] = t, t, 1
-        self._next_id += 2 * len(born)
+        filters["state"] += gains * (found[:, None, :2] - filters["state"][:, :1])
+        filters["covariance"] -= gains * filters["covariance"][:, :1]
+        filters["length_m"] += 0.3 * (found[:, LENGTH_M] - filters["length_m"])
+        filters["across_m"] += 0.3 * (found[:, ACROSS_M] - filters["across_m"])
+        filters["height_m"] = np.maximum(
+            found[:, HEIGHT_M], filters["height_m"] - 0.01
+        )  # Close by, the top is not seen.
+        filters["seen_s"], filters["sightings"] = t, filters["sightings"] + 1
+        speeds_mps = np.hypot(*filters["state"][:, 1].T)
+        shown = (have_left | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & (speeds_mps > MOVING_MPS)
+        filters["moved_s"][shown] = t
+        rests = t - filters["moved_s"] > np.where(filters["odds"] >= _SURE / 2, _RESTS_AFTER_S, 0.0)
+        odds = np.where(
+            filters["odds"] >= _SURE / 2, np.where(rests, _BORN, filters["odds"]), filters["odds"] - _FADING * ~shown
+        )
+        # Where others occlude it, nothing shows for a second or more, and its silhouette and pace must do.
+        walks = _is_a_body(filters) & (filters["sightings"] > 2) & (speeds_mps > _WALKING_MPS)
+        filters["odds"] = np.clip(odds + _SHOWN * shown, np.where(walks, _SUSPECT, _BORN), _SURE)
+        self._filters[rows] = filters
+
+    def _miss(self, t: float, views: list[Rays]) -> None:
+        """A track that is not seen is carried on, unless its place is seen to be empty."""
+        filters = self._filters
+        if len(missed := np.flatnonzero((filters["seen_s"] < t) & (filters["odds"] >= 0.0))):
+            places = np.column_stack(
+                [filters["state"][missed, 0], np.zeros(len(missed)), 0.8 * filters["height_m"][missed]]
+            )
+            filters["odds"][missed] -= _SEEN_EMPTY * (verdicts_on(views, places, room=False) >= THROUGH)
+
+    def _born(self, t: float, found: Floats) -> NDArray[np.void]:
+        born = np.zeros(len(found), _FILTER)
+        born["id"], self._next_id = (self._next_id + np.arange(len(born))) % OUTSIDE_IDS, self._next_id + len(born)
+        born["state"][:, 0], born["length_m"], born["across_m"] = found[:, :2], found[:, LENGTH_M], found[:, ACROSS_M]
+        may_drive = (found[:, LENGTH_M] > _BODY_M[1]) | (found[:, RANGE_M] > 15.0)
+        born["covariance"][:, 0, 0], born["covariance"][:, 1, 1] = (
+            _noise_m(found) ** 2,
+            np.where(may_drive, 7.0, 2.5) ** 2,
+        )
+        born["height_m"], born["seen_s"], born["sightings"], born["moved_s"] = found[:, HEIGHT_M], t, 1, -math.inf
+        known = self._filters["state"][self._filters["odds"] >= 0.0, 0]
+        gaps_m = np.linalg.norm(found[:, None, :2] - known, axis=2).min(axis=1, initial=np.inf)
+        # What comes out from behind someone is most likely someone else, and there is no time to confirm it.
+        splits = (gaps_m < _SPLITS_WITHIN_M) & (found[:, LENGTH_M] < _SPLITS_WITHIN_M)
+        born["odds"] = np.where(splits, -_FADING, _BORN + _SHOWN * _is_much(found[:, ARRIVED], found[:, COLUMNS]) / 2)
         return born
 
+    def _tracks(self, t: float, pose: Pose2) -> tuple[tuple[Track, ...], tuple[Track, ...]]:
+        filters = self._filters
+        near = np.hypot(*(filters["state"][:, 0] - pose[:2]).T) < _BODIES_WITHIN_M
+        stands = (
+            _is_a_body(filters) & (filters["height_m"] > _BODY_HEIGHT_M[0]) & (filters["height_m"] < _BODY_HEIGHT_M[1])
+        )
+        tentative = (
+            (filters["odds"] < 0.0) & near & ((filters["odds"] >= _SUSPECT) | (stands & (filters["sightings"] > 2)))
+        )
+        confirmed = [_track_of(t, each) for each in filters.compress(filters["odds"] >= 0.0)]
+        vehicles = [each for each in confirmed if each.kind == "car"]
+        whole = tuple(each for each in confirmed if not any(_is_part(each, vehicle) for vehicle in vehicles))
+        return whole, tuple(_track_of(t, each) for each in filters.compress(tentative))
 
-def _track_of(track: np.void) -> Track:
-    speed_mps = math.hypot(*track["state"][1])
-    kind = "car" if track["length_m"] > 2.6 or speed_mps > 7.5 else "bicycle" if speed_mps > 2.8 else "person"
-    return Track(int(track["id"]), kind, *track["state"].reshape(-1).tolist())
+
+def _noise_m(found: Floats) -> Floats:
+    """A cluster's middle shifts as more or less of a long or distant thing is seen."""
+    return 0.08 + 0.012 * np.maximum(found[:, RANGE_M] - 10.0, 0.0) + 0.1 * np.maximum(found[:, LENGTH_M] - 1.0, 0.0)
+
+
+def _is_much(count: Floats, total: Floats) -> Bools:
+    return (count >= np.minimum(_FEWEST, np.maximum(total, 2))) & (count >= _LEAST_SHARE * total)
+
+
+def _is_a_body(filters: NDArray[np.void]) -> Bools:
+    return (
+        (filters["length_m"] > _BODY_M[0]) & (filters["length_m"] < _BODY_M[1]) & (filters["across_m"] > _SILHOUETTE_M)
+    )
+
+
+def _is_part(track: Track, vehicle: Track) -> bool:
+    """A vehicle's side falls to pieces at a glancing angle."""
+    slip_mps = math.hypot(track.vx - vehicle.vx, track.vy - vehicle.vy)
+    inside = any(math.hypot(track.x - x, track.y - y) < radius_m + 0.3 for x, y, radius_m in vehicle.discs())
+    return (track.length_m, track.id) < (vehicle.length_m, vehicle.id) and slip_mps < 0.3 * vehicle.speed_mps and inside
+
+
+def _track_of(t: float, own: np.void) -> Track:
+    identity, state, covariance, box, _, _, height_m, seen_s, _, odds, _ = cast(tuple[Any, ...], own.item())
+    (x, y), velocity, (dx, dy, length_m, width_m, yaw_rad) = state[0].tolist(), state[1].tolist(), box.tolist()
+    vx, vy = velocity if odds >= _SUSPECT else (0.0, 0.0)
+    speed_mps = math.hypot(vx, vy)
+    kind = "car" if length_m > 2.6 or speed_mps > 7.5 else "bicycle" if speed_mps > 2.8 else "person"
+    sigmas = math.sqrt(covariance[0, 0]), math.sqrt(covariance[1, 1])
+    outline = max(length_m, 0.05), width_m, yaw_rad, height_m
+    return Track(identity, kind, x + dx, y + dy, vx, vy, *outline, *sigmas, 1.0 / (1.0 + math.exp(-odds)), t - seen_s)
+
+
+@kernel
+def _costs(places: Floats, variances_m2: Floats, lengths_m: Floats, found: Floats, noises_m: Floats) -> Floats:
+    costs = np.full((len(places), len(found)), _NO_MATCH)
+    for k in range(len(places)):
+        for n in range(len(found)):
+            squared_m2 = (places[k, 0] - found[n, 0]) ** 2 + (places[k, 1] - found[n, 1]) ** 2
+            gate_m2, grown_m = 9.0 * (variances_m2[k] + 2 * noises_m[n] ** 2), found[n, LENGTH_M] - lengths_m[k]
+            # Someone who vanishes beside a wall has not become the wall.
+            if squared_m2 < gate_m2 and not (lengths_m[k] < 1.0 and grown_m > 1.5 + 0.05 * found[n, RANGE_M]):
+                costs[k, n] = math.sqrt(squared_m2) + 0.1 * math.sqrt(gate_m2) + 0.2 * abs(grown_m)
+    return costs
+
+
+@kernel
+def _fit_boxes(columns: Floats, owners: Ints, states: Floats, boxes: Floats) -> None:
+    """About each filter's columns, along their longest axis."""
+    moments, spans_m = np.zeros((len(states), 6)), np.full((len(states), 4), -np.inf)
+    for n in range(len(columns)):
+        k = owners[n]
+        if k >= 0:
+            x, y = columns[n, 0] - states[k, 0, 0], columns[n, 1] - states[k, 0, 1]
+            for field, value in enumerate((1.0, x, y, x * x, x * y, y * y)):
+                moments[k, field] += value
+    axes = np.zeros((len(states), 2))
+    for k in np.flatnonzero(moments[:, 0]):
+        count, x, y, xx, xy, yy = moments[k]
+        boxes[k, 4] = 0.5 * math.atan2(2 * (xy - x * y / count), xx - x * x / count - yy + y * y / count)
+        if states[k, 1, 0] ** 2 + states[k, 1, 1] ** 2 > 9.0:  # So fast a thing points where it goes.
+            boxes[k, 4] = math.atan2(states[k, 1, 1], states[k, 1, 0])
+        axes[k, 0], axes[k, 1] = math.cos(boxes[k, 4]), math.sin(boxes[k, 4])
+    for n in range(len(columns)):
+        k = owners[n]
+        if k >= 0:
+            x, y = columns[n, 0] - states[k, 0, 0], columns[n, 1] - states[k, 0, 1]
+            along, across = x * axes[k, 0] + y * axes[k, 1], y * axes[k, 0] - x * axes[k, 1]
+            for field, value in enumerate((along, -along, across, -across)):
+                spans_m[k, field] = max(spans_m[k, field], value)
+    for k in np.flatnonzero(moments[:, 0]):
+        along, across = (spans_m[k, 0] - spans_m[k, 1]) / 2, (spans_m[k, 2] - spans_m[k, 3]) / 2
+        boxes[k, 2], boxes[k, 3] = spans_m[k, 0] + spans_m[k, 1], spans_m[k, 2] + spans_m[k, 3]
+        if boxes[k, 3] > boxes[k, 2]:
+            boxes[k, 2], boxes[k, 3], boxes[k, 4] = boxes[k, 3], boxes[k, 2], boxes[k, 4] + math.pi / 2
+        long = boxes[k, 2] > 1.0  # A walker's filtered place is steadier than the box about their swinging legs.
+        boxes[k, 0] = long * (along * axes[k, 0] - across * axes[k, 1])
+        boxes[k, 1] = long * (along * axes[k, 1] + across * axes[k, 0])

@@ -5,14 +5,27 @@ import numpy as np
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.actions.ternary import signed_sums
 from trundle.perception.ground import GroundMapper
-from trundle.perception.surroundings import Perception
-from trundle.sensors.measurements import Picture
+from trundle.perception.horizon import Horizon
+from trundle.perception.obstacle_layer import ObstacleLayer
+from trundle.perception.perception import Perception
+from trundle.robot.footprint import shape_of
+from trundle.sensors.measurements import Cloud, Echo, Picture
 from trundle.sensors.samples import sample_scan, standing_odometer
-from trundle.settings import Settings
+from trundle.settings import RobotSettings, Settings
 
 
 def warm_perception() -> None:
-    Perception(Settings(), standing_odometer()).look(sample_scan())
+    perception, scan = Perception(Settings(), standing_odometer()), sample_scan()
+    for _ in range(2):
+        perception.add(Cloud(0, "laser", scan.points_lidar, scan.T_base_lidar, planar=True))
+        perception.add(Echo(0, "sonar", 0.5, 4.0, 0.4, scan.T_base_lidar))
+        perception.confirm_clear()
+        perception.look(scan)
+
+
+def warm_horizon() -> None:
+    layer, pose, hits = ObstacleLayer(shape_of(RobotSettings())), (0.0, 0.0, 0.0), np.ones((2, 4))
+    layer.update(pose, hits, Horizon(1.0).verdicts_on(layer.marks, pose, hits[:, :2]), 0.0)
 
 
 def warm_ground() -> None:

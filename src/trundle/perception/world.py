@@ -11,11 +11,9 @@ from trundle.geometry.plane import Pose2, drive
 from trundle.perception.acting import Acting
 from trundle.perception.action_memory import ActionMemory
 from trundle.perception.ground import Ground
-from trundle.perception.obstacle_layer import ObstacleLayer
 from trundle.perception.prediction import Forecast, Forecaster
 from trundle.perception.predictor import shipped_predictor
 from trundle.perception.surroundings import Surroundings
-from trundle.robot.chassis import Robot
 from trundle.robot.kinematics import Motion
 from trundle.sensors.odometer import ResetWatch
 
@@ -31,10 +29,7 @@ class World:
     """That scan's own obstacles and tracks."""
     pose: Pose2
     motion: Motion
-    obstacles: Floats
-    """The obstacle layer: (N, 2) points on whatever does not walk, seen or remembered."""
     forecast: Forecast
-    sees_behind: bool = True
     ground: Ground | None = None
     """The camera's layer."""
     actions: tuple[Acting, ...] = ()
@@ -45,10 +40,19 @@ class World:
     def t(self) -> float:
         return self.seen.stamp_ns * 1e-9
 
+    @property
+    def obstacles(self) -> Floats:
+        """(N, 2) points on whatever does not walk, seen or remembered."""
+        return next((each for each in (self.seen.lasting, self.seen.obstacles) if each is not None), np.empty((0, 2)))
+
+    @property
+    def sees_behind(self) -> bool:
+        return not math.isnan(self.seen.sight_m[1])
+
 
 class WorldModel:
-    def __init__(self, robot: Robot) -> None:
-        self._robot, self._resets, self._actions = robot, ResetWatch(), ActionMemory()
+    def __init__(self) -> None:
+        self._resets, self._actions = ResetWatch(), ActionMemory()
         self._ground: Ground | None
         self._start()
 
@@ -67,23 +71,18 @@ class WorldModel:
         pose = drive(motion.pose, *motion.velocity, t - motion.t)
         people = _with_room_for_runners(seen.people(), actions)
         forecast = self._forecaster.update(t, people, pose[:2])
-        if (hits := seen.obstacles) is not None:
-            self._layer.note_seen(seen.lidar_pose, np.vstack([hits, people[:, 1:3]]))
-            self._layer.update(seen.lidar_pose, hits, ~forecast.on_walkers(hits))
-        return World(
-            seen, pose, motion, self._layer.points, forecast, self._layer.sees_behind, self._ground, actions, old_frame
-        )
+        return World(seen, pose, motion, forecast, self._ground, actions, old_frame)
 
     def _start(self) -> None:
-        self._layer, self._forecaster = ObstacleLayer(self._robot.field_of_view), Forecaster(shipped_predictor())
+        self._forecaster = Forecaster(shipped_predictor())
         self._ground = None
 
 
 def _with_room_for_runners(people: Floats, actions: tuple[Acting, ...]) -> Floats:
     """A runner is made three abreast, which widens them for the predictor and every planner alike."""
     runners, rows = {each.track for each in actions if each.action == "running"}, people.tolist()
-    for identity, x, y, vx, vy in people.tolist():
+    for identity, x, y, vx, vy, radius_m in people.tolist():
         if identity in runners and (speed_mps := math.hypot(vx, vy)) > _RUNNING_MPS:
             dx, dy = -vy * _RUNNER_ROOM_M / speed_mps, vx * _RUNNER_ROOM_M / speed_mps
-            rows += [[identity + side / 4, x + side * dx, y + side * dy, vx, vy] for side in (1, -1)]
-    return np.array(rows).reshape(-1, 5)
+            rows += [[identity + side / 64, x + side * dx, y + side * dy, vx, vy, radius_m] for side in (1, -1)]
+    return np.array(rows).reshape(-1, 6)

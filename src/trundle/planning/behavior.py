@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Polyline, to_world
 from trundle.mission.corridor import Corridor, Hold, Progress
 from trundle.perception.costmap import costmap_around, least_gap_m
-from trundle.perception.tracking import PERSON_RADIUS_M
 from trundle.perception.world import World
 from trundle.planning.courtesy import place_to_yield
 from trundle.planning.grid_planner import SPACING_M
@@ -26,8 +26,9 @@ from trundle.robot import reasons
 from trundle.robot.chassis import Robot
 from trundle.robot.command import SpeedLimit
 from trundle.robot.delay import Outlook
-from trundle.robot.kinematics import STILL_MPS
-from trundle.safety.collision_monitor import sight_speed_mps
+from trundle.robot.kinematics import STILL_MPS, sighted_speed_mps
+from trundle.safety.collision_monitor import BLIND_REVERSE_MPS
+from trundle.safety.risks import Risks
 from trundle.safety.state import SafetyState
 from trundle.settings import PluginSettings
 
@@ -41,7 +42,9 @@ _SIGHT_SHARE = 0.9  # Of the speed that the guard allows, so that a flicker in t
 _ARRIVES, _STAYS = 0.7, 1.5  # Times the tolerance, so that noise does not start the robot again.
 _AT_GOAL_M = 2.0  # A path that ends so near to the goal ends for it.
 _LONGEST_CYCLE_S = 0.5  # In a longer gap there were no scans, and the guard held the robot.
-_RING = PERSON_RADIUS_M * np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
+_UNKNOWN_NEAR_M = 0.5  # Ground that is not seen from so near will not be, and has to be gone round.
+_CONFIRMATION_AFTER_S = 3.0  # Whatever went into the blind zone has had time to come out.
+_RING = np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
 
 
 class Behavior:
@@ -70,7 +73,7 @@ class Behavior:
         limits = self._speed_limits.of(world, task)
         if self._arrived or not limits[0].speed_mps:
             return self._stand(world, outlook, Hold(task.at_goal if self._arrived else limits[0].reason))
-        if not safety.holds and 0.0 < elapsed_s <= _LONGEST_CYCLE_S:
+        if not safety.holds and math.isinf(self._unvouched_s) and 0.0 < elapsed_s <= _LONGEST_CYCLE_S:
             self._free_s += elapsed_s * min(limits[0].speed_mps / (2 * STALL_MPS), 1.0)
         self._wheels_answer &= safety.intervention != reasons.NO_MOTION
         return self._drive(world, task, limits, outlook)
@@ -80,6 +83,8 @@ class Behavior:
         self._machine, self._watch = ModeMachine(), ProgressWatch()
         self._grid, self._sampler, self._shunting = GridSearch(self._path_planner), CrowdSearch(), Shunting()
         self._wait_at: Floats | None = None
+        self._unvouched_s = math.inf
+        """Since when only the blind zone has been in the way."""
 
     def _take(self, t: float, corridor: Corridor, xy: Floats) -> None:
         if self._corridor is None or corridor.leg != self._corridor.leg:
@@ -115,44 +120,60 @@ class Behavior:
         now, line = now or self._survey(world, self._corridor, outlook, math.inf), Polyline(self._path.points)
         rest = Polyline(line.cut(line.station_of(now.xy, 0.0, _REJOIN_M), line.length_m))
         self._path = replace(self._path, points=rest.resampled(SPACING_M))
-        return replace(plan, path=self._path, costmap=now.costmap, edges=_unseen_edges(self._corridor, now))
+        return replace(plan, path=self._path, costmap=now.costmap, risks=_risks(world, self._corridor, now))
 
     def _drive(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan:
         now = self._survey(world, corridor, outlook, limits[0].speed_mps)
         people = world.forecast.discs
         static, clear = self._way_past_what_lasts(now, corridor)
+        if self._is_held_by_blind_zone(world, corridor, now):
+            self._unvouched_s = min(self._unvouched_s, world.t)
+            asks = self._path is None or world.t - self._unvouched_s > _CONFIRMATION_AFTER_S
+            plan = self._stand(world, outlook, Hold(reasons.NEEDS_CONFIRMATION if asks else reasons.UNSEEN_GROUND), now)
+            return replace(plan, progress=Progress(corridor.leg, trouble=reasons.NEEDS_CONFIRMATION * asks))
+        self._unvouched_s = math.inf
         situation = self._assess(world, now, static, people, clear)
         if self._only is None and (switch := self._machine.update(self._free_s, situation)):
             self.switches.append(replace(switch, t=world.t))
             if switch.mode is Mode.BACK_OUT:
                 self._grid.shun(static[min(4, len(static) - 1)])
         if self._mode is Mode.STUCK or self._grid.at_dead_end:
-            stuck = self._machine.cause if self._mode is Mode.STUCK else reasons.NO_WAY_THROUGH
-            return self._stand(world, outlook, Hold(stuck), now)
+            waits = (
+                reasons.ASKING_TO_PASS
+                if self._machine.asks_to_pass(self._free_s, situation)
+                else reasons.NO_WAY_THROUGH
+            )
+            return self._stand(world, outlook, Hold(self._machine.cause if self._mode is Mode.STUCK else waits), now)
         path = self._path_of_mode(now, corridor, outlook, static, people)
         if path is None:
             return self._stand(world, outlook, Hold(reasons.GIVING_WAY), now)
         self._path = path
         if not path.backwards:
             self._trail.extend(now.xy)
-        own = [SpeedLimit(self._sight_mps(world, path, outlook), reasons.SHORT_SIGHT)]
+        risks = _risks(world, corridor, now)
+        own = [SpeedLimit(_sight_mps(world, path, outlook), reasons.SHORT_SIGHT)]
+        own += self._speed_limits.within_the_check(risks, path, outlook)
         own += [SpeedLimit(_BACK_OUT_MPS, reasons.BACKING_OUT)] * (path.stops_for == reasons.BACKING_OUT)
         own += [SpeedLimit(_SHUNT_MPS, reasons.TURNING_ROUND)] * (path.stops_for == reasons.TURNING_ROUND)
         limits = tuple(sorted([*limits, *own], key=lambda limit: limit.speed_mps))
-        return Plan(limits, self._planner, self._progress(True), path, now.costmap, _unseen_edges(corridor, now))
+        return Plan(limits, self._planner, self._progress(True), path, now.costmap, risks)
 
-    def _sight_mps(self, world: World, path: Path, outlook: Outlook) -> float:
-        """Never zero: the guard alone stops for want of sight, and says so."""
-        ahead_m, behind_m = world.seen.sight_m
-        sight_m = ahead_m, behind_m if world.sees_behind else math.nan
-        return max(
-            _SIGHT_SHARE * sight_speed_mps(sight_m, path.backwards, outlook, self._robot.limits()), _BACK_OUT_MPS
-        )
+    def _is_held_by_blind_zone(self, world: World, corridor: Corridor, now: LocalMap) -> bool:
+        """The robot is at a dead end that would be none if the blind zone were vouched for."""
+        if not (len(world.seen.unvouched) and (self._grid.at_dead_end or self._machine.stalls > 1)):
+            return False
+        half_size_m, cell_m = now.costmap.cell_m * _CELLS, now.costmap.cell_m
+        costmap = costmap_around(now.xy, half_size_m, cell_m, _lasting(world, corridor), now.limits)
+        path, reached = self._path_planner.plan(costmap, now.limits, now.xy, now.target, np.empty((0, 2)))
+        line = Polyline(np.vstack([now.xy, np.reshape(path, (-1, 2))]))
+        room_m = now.limits.footprint.radius_m + now.limits.margin_m
+        in_the_way = are_near(world.seen.unvouched, line.resampled(SPACING_M), room_m).any()
+        return bool(in_the_way and (reached or line.length_m > len(self._grid.path) * SPACING_M + _REJOIN_M / 2))
 
     def _survey(self, world: World, corridor: Corridor, outlook: Outlook, limit_mps: float) -> LocalMap:
-        xy, limits, forecast = np.array(outlook.state[:2]), self._robot.limits(limit_mps), world.forecast
-        standing = (forecast.states[forecast.standing, None, :2] + _RING).reshape(-1, 2)
-        lasting = np.vstack([world.obstacles, corridor.fence, standing])
+        xy, limits, unknown = np.array(outlook.state[:2]), outlook.robot.limits(limit_mps), world.seen.unknown
+        near = unknown[np.hypot(*(unknown - xy).T) < limits.footprint.radius_m + _UNKNOWN_NEAR_M]
+        lasting = np.vstack([_lasting(world, corridor), world.seen.unvouched, near])
         half_size_m = max(_CELL_M * _CELLS, _HORIZON_S * self._robot.top_speed)
         line = Polyline(np.array([xy, corridor.goal]) if corridor.line is None else corridor.line)
         costmap = costmap_around(xy, half_size_m, half_size_m / _CELLS, lasting, limits)
@@ -183,7 +204,8 @@ class Behavior:
             crowded = cost_of(problem, static[::3].copy()) > length_m + _CROWDED_COST_M
         wait_at = place_to_yield(static, now.costmap, now.limits, world.forecast, self._side)
         self._wait_at = self._wait_at if self._mode is Mode.YIELD else wait_at
-        return Situation(clear, crowded, wait_at is not None, stall, escaped, self._grid.at_dead_end)
+        alive = bool(len(world.seen.tall) or len(world.forecast.states))
+        return Situation(clear, crowded, wait_at is not None, stall, escaped, self._grid.at_dead_end, alive)
 
     def _path_of_mode(
         self, now: LocalMap, corridor: Corridor, outlook: Outlook, static: Floats, people: Floats
@@ -208,5 +230,26 @@ class Behavior:
         return self._shunting.drivable(self._last_s, now, outlook.state, paths, heading_rad) if steers else paths[0]
 
 
-def _unseen_edges(corridor: Corridor, now: LocalMap) -> Floats:
-    return corridor.fence.compress(np.hypot(*(corridor.fence - now.xy).T) > _KERB_SIGHT_M, axis=0)
+def _lasting(world: World, corridor: Corridor) -> Floats:
+    """The costmap's layers: obstacles and drops; the corridor with its zones and the camera's edges; and people who
+    stand and are only reported."""
+    forecast, standing = world.forecast, world.forecast.standing.copy()
+    if standing.any():
+        standing[standing] = ~are_near(forecast.states[standing, :2], world.seen.tall, forecast.radii_m[standing].max())
+    rings = forecast.states[standing, None, :2] + forecast.radii_m[standing, None, None] * _RING
+    return np.vstack([world.obstacles, corridor.fence, rings.reshape(-1, 2)])
+
+
+def _risks(world: World, corridor: Corridor, now: LocalMap) -> Risks:
+    """A stop that reaches far stays within the corridor, too."""
+    risks = Risks.of(world.seen)
+    edges = corridor.fence.compress(np.hypot(*(corridor.fence - now.xy).T) > _KERB_SIGHT_M, axis=0)
+    risks = replace(risks, solid=np.vstack([risks.solid, world.obstacles, edges]))
+    return risks.on_a_road() if corridor.least_mps else risks
+
+
+def _sight_mps(world: World, path: Path, outlook: Outlook) -> float:
+    """Never zero: the guard alone stops for want of sight, and says so."""
+    if path.backwards:
+        return math.inf if world.sees_behind else _SIGHT_SHARE * BLIND_REVERSE_MPS
+    return max(sighted_speed_mps(outlook.robot, world.seen.sight_m[0]), _BACK_OUT_MPS)

@@ -11,7 +11,8 @@ _BACK_OUT_S = 1.8  # About a foot, which is enough to try another heading.
 _YIELD_S = 12.0  # Whoever has not come through by then is not coming.
 _STALLS_BEFORE_HELP = 6  # Three rounds of searching and backing out.
 _RETRY_S = 5.0  # Time for the mission to reroute, or for someone to move off.
-_BLOCKED_S = 8.0  # Longer than a group of people takes to walk by.
+_BLOCKED_S, _AMONG_PEOPLE_S = 8.0, 30.0  # Where nothing is alive; and for a queue to notice the robot and make way.
+_ASKS_AFTER_S = 2.0
 
 
 class Mode(str, Enum):
@@ -37,6 +38,8 @@ class Situation:
     """The robot has got well away from where it stalled."""
     dead_end: bool = False
     """It stands before something that the searches find no way round."""
+    among_people: bool = False
+    """What is in its way may be alive."""
 
 
 @dataclass(frozen=True)
@@ -67,11 +70,14 @@ class ModeMachine:
         self.mode, self.cause, self._since_s = mode, cause, t
         return Switch(t, mode, cause)
 
+    def asks_to_pass(self, t: float, now: Situation) -> bool:
+        return now.among_people and t - self._open_s > _ASKS_AFTER_S
+
     def _next(self, t: float, now: Situation) -> tuple[Mode, str]:
         stay, elapsed_s = (self.mode, ""), t - self._since_s
         if self.mode is Mode.STUCK:
             return (Mode.ASTAR, "trying again") if elapsed_s > _RETRY_S and not now.dead_end else stay
-        if t - self._open_s > _BLOCKED_S:
+        if t - self._open_s > (_AMONG_PEOPLE_S if now.among_people else _BLOCKED_S):
             return Mode.STUCK, reasons.WAY_BLOCKED
         if self.mode is Mode.BACK_OUT:
             return (Mode.ASTAR, "backed out") if elapsed_s > _BACK_OUT_S else stay

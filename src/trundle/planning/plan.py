@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from trundle.arrays import Floats
 from trundle.mission.corridor import Progress
 from trundle.perception.costmap import Costmap
 from trundle.robot.command import SpeedLimit
+from trundle.safety.risks import Risks
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,5 +29,5 @@ class Plan:
     path: Path | None = None
     costmap: Costmap | None = None
     """Without these two, the robot brakes fully."""
-    edges: Floats = field(default_factory=lambda: np.empty((0, 2)))
-    """Points that no stop may run over, beside the obstacles."""
+    risks: Risks = field(default_factory=Risks)
+    """What the one check is to weigh."""

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 from trundle.geometry.plane import Pose2
 from trundle.jit import inner_kernel
-from trundle.robot.chassis import Limits
+from trundle.robot.chassis import Limits, Robot
 
 State: TypeAlias = tuple[float, float, float, float, float]
 """x, y, yaw, speed and yaw rate."""
@@ -45,6 +45,12 @@ def stopping_distance_m(speed_mps: float, reaction_s: float, accel_mps2: float) 
 
 def stoppable_speed_mps(distance_m: float, reaction_s: float, accel_mps2: float) -> float:
     return accel_mps2 * (math.sqrt(reaction_s**2 + 2 * max(distance_m, 0.0) / accel_mps2) - reaction_s)
+
+
+def sighted_speed_mps(robot: Robot, sight_m: float) -> float:
+    """From which ordinary braking stops the robot within a distance of its base frame, a scan and a half late."""
+    room_m = sight_m - robot.shape.front_m - robot.margin
+    return stoppable_speed_mps(room_m, robot.delay + robot.easing_s + 0.15, robot.usual_accel)
 
 
 @inner_kernel

@@ -10,7 +10,6 @@ CLEARING_THE_ROAD = "lost: clearing the road"
 STOP_AHEAD = "stop ahead"
 SLOW_ZONE = "slow zone"
 UNSURE = "unsure of its place"
-ROUTE_CORNER = "corner of the route"
 NO_CAMERA = "no camera"
 STRIP = "crossing a strip that is not pavement"
 
@@ -22,10 +21,13 @@ NO_SIDE_VIEW = "the LiDAR does not see along the road"
 ROAD_HIDDEN = "cannot see the road"
 TRAFFIC = "traffic"
 
-# Speed rules
-PEOPLE_AHEAD = "people ahead"
+# The one check, whether behavior plans within it or the guard enforces it
+UNSEEN_GROUND = "unseen ground"
 SOMEONE_COMING = "someone is coming"
 BLIND_CORNER = "blind corner"
+PASSING_CLOSE = "passing close"
+
+# The camera's actions
 RUNNING = "someone is running"
 WAVING = "someone is waving at the robot"
 FALLEN = "someone has fallen"

@@ -11,11 +11,13 @@ from trundle.robot import reasons
 from trundle.robot.chassis import Robot
 from trundle.robot.command import Command
 from trundle.robot.delay import CommandLog, Outlook
-from trundle.robot.kinematics import Motion
+from trundle.robot.kinematics import STILL_MPS, Motion
 from trundle.safety.collision_monitor import View, checked
+from trundle.safety.risks import Risks
 from trundle.safety.state import SafetyState
 from trundle.safety.stopping import braking
 from trundle.safety.watchdog import STALE_NS, EncoderWatch, fault_of
+from trundle.sensors.measurements import Bump
 
 TICK_S = 0.025  # 10 cm at 15 km/h.
 _OPERATOR_NS = 10**9  # An operator keeps the controls through a few dropped messages.
@@ -23,18 +25,20 @@ _OPERATOR_NS = 10**9  # An operator keeps the controls through a few dropped mes
 
 class Guard:
     def __init__(self, robot: Robot) -> None:
-        self._limits, self._log, self._encoders = robot.limits(), CommandLog(robot), EncoderWatch(robot.delay)
+        self._log, self._encoders = CommandLog(robot), EncoderWatch(robot.delay)
         self._view = View(0, None)
         self._scan_ns: int | None = None
         self._obstacles: Floats = np.empty((0, 2))
         """The last that were seen, for the stop of a robot that has gone blind."""
-        self._people: Floats = np.empty((0, 4))
-        self._people_ns = 0
+        self._reported, self._reported_ns = Risks(), 0
+        self._pressed, self._bumped_mps, self._speed_mps = False, 0.0, 0.0
         self._wanted_ns: int | None = None
         self._operated_ns: int | None = None
         self._sent, self._sent_ns = Command(), 0
         self.emergency_stop = False
         """While set, nothing moves the robot."""
+        self.on_road = False
+        """While set, the robot is not slowed for what only may happen."""
 
     @property
     def standing(self) -> Command:
@@ -46,8 +50,18 @@ class Guard:
         self._obstacles = self._obstacles if view.obstacles is None else view.obstacles
 
     def see_tracks(self, seen: Surroundings) -> None:
-        """Perception's. Without them, as in a survey, people are obstacles where they stand."""
-        self._people_ns, self._people = seen.stamp_ns, seen.people()[:, 1:]
+        """From another process's perception, for the tracks that reach only it: those of the user's plugins."""
+        reported = tuple(each for each in seen.tracks if not each.height_m)
+        self._reported_ns, self._reported = seen.stamp_ns, Risks.of(replace(seen, tracks=reported, tentative=()))
+
+    def bump(self, bump: Bump) -> None:
+        """A touch holds the robot while it lasts. If the robot drove into it, that is until `confirm_clear`."""
+        if bump.pressed and not self._pressed and abs(self._speed_mps) > STILL_MPS:
+            self._bumped_mps = self._speed_mps
+        self._pressed = bump.pressed
+
+    def confirm_clear(self) -> None:
+        self._bumped_mps = 0.0
 
     def operate(self, command: Command, now_ns: int, motion: Motion | None) -> SafetyState:
         """An operator needs no pose in the map, but is guarded like the planner."""
@@ -63,18 +77,13 @@ class Guard:
         t, self._wanted_ns = now_ns * 1e-9, stamp_ns
         if motion is not None and motion.is_valid:
             self._log.observe(t, motion)
-        if (fault := self._fault(now_ns, motion)) or motion is None:
+        if (fault := self._fault(now_ns, motion, wanted.speed)) or motion is None:
             return self._send(wanted, 0.0, 0.0, fault, stamp_ns, now_ns, holds=True)
         outlook, velocity = self._log.outlook(t, motion), (float(wanted.speed), float(wanted.yaw_rate))
-        refusal = (
-            reasons.BLIND
-            if self._view.obstacles is None
-            else ""
-            if math.isfinite(sum(velocity))
-            else reasons.INVALID_COMMAND
-        )
+        refusal = "" if math.isfinite(sum(velocity)) else reasons.INVALID_COMMAND
+        refusal = reasons.BLIND if self._view.obstacles is None else refusal
         speed, yaw_rate, reason = self._checked(
-            braking(outlook, self._limits) if refusal else velocity, outlook, now_ns
+            braking(outlook, outlook.robot.limits()) if refusal else velocity, outlook, now_ns
         )
         if self._encoders.are_dead(t, motion, speed, yaw_rate):
             speed, yaw_rate, reason = 0.0, 0.0, reasons.NO_MOTION
@@ -83,7 +92,7 @@ class Guard:
 
     def tick(self, now_ns: int, motion: Motion | None) -> SafetyState | None:
         """What to send if the standing command may stand no longer. Hosts call this every TICK_S."""
-        if (fault := self._fault(now_ns, motion)) or motion is None:
+        if (fault := self._fault(now_ns, motion, self._sent.speed)) or motion is None:
             return self._send(self._sent, 0.0, 0.0, fault, now_ns, now_ns, holds=True)
         standing = self._sent.speed, self._sent.yaw_rate
         if not any(standing) or now_ns == self._sent_ns:
@@ -96,15 +105,21 @@ class Guard:
         speed, yaw_rate, reason = self._checked(standing, replace(fresh, period_s=min(age_s, fresh.period_s)), now_ns)
         return self._send(self._sent, speed, yaw_rate, reason, now_ns, now_ns) if reason else None
 
-    def _fault(self, now_ns: int, motion: Motion | None) -> str:
-        return (
-            reasons.EMERGENCY_STOP if self.emergency_stop else fault_of(now_ns, motion, self._scan_ns, self._wanted_ns)
-        )
+    def _fault(self, now_ns: int, motion: Motion | None, wanted_mps: float) -> str:
+        self._speed_mps = self._sent.speed if motion is None else motion.velocity[0]
+        if self.emergency_stop:
+            return reasons.EMERGENCY_STOP
+        backs_off = self.is_operated(now_ns) and wanted_mps * self._bumped_mps <= 0.0
+        if (self._pressed or self._bumped_mps) and not backs_off:
+            return reasons.BUMPED
+        return fault_of(now_ns, motion, self._scan_ns, self._wanted_ns)
 
     def _checked(self, velocity: tuple[float, float], outlook: Outlook, now_ns: int) -> tuple[float, float, str]:
-        people = self._people[: len(self._people) * (abs(now_ns - self._people_ns) <= STALE_NS)].copy()
-        people[:, :2] += people[:, 2:] * ((now_ns - self._people_ns) * 1e-9)
-        return checked(*velocity, outlook, self._limits, self._view, self._obstacles, people)
+        risks = self._view.risks.later((now_ns - self._view.stamp_ns) * 1e-9)
+        fresh = abs(now_ns - self._reported_ns) <= STALE_NS and len(self._reported.movers)
+        reported = [self._reported.later((now_ns - self._reported_ns) * 1e-9).movers] if fresh else []
+        risks = replace(risks, solid=self._obstacles, movers=np.vstack([risks.movers, *reported]))
+        return checked(*velocity, outlook, self._view, risks.on_a_road() if self.on_road else risks)
 
     def _send(
         self,

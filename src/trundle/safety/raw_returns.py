@@ -10,6 +10,7 @@ from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
 from trundle.perception.surroundings import Surroundings
 from trundle.safety.collision_monitor import View
+from trundle.safety.risks import Risks
 from trundle.sensors.deskew import Crop, deskew
 from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
@@ -20,8 +21,8 @@ _CELL_M, _FEWEST = 0.08, 5  # Rain and snow give lone returns. A leg gives dozen
 
 
 def view_of(scan: Scan, seen: Surroundings, odometer: Odometer, robot: RobotSettings) -> View:
-    """`seen` is what ground segmentation made of the same scan."""
-    return View(seen.stamp_ns, seen.obstacles, seen.sight_m, raw_returns(scan, odometer, robot))
+    """`seen` is what perception made of the same scan."""
+    return View(seen.stamp_ns, seen.obstacles, seen.sight_m, raw_returns(scan, odometer, robot), Risks.of(seen))
 
 
 def raw_returns(scan: Scan, odometer: Odometer, robot: RobotSettings) -> Floats:

@@ -1,4 +1,7 @@
-"""The one check, which the controller plans within and the guard enforces: after a command, the robot can stop."""
+"""The one check, which the controller plans within and the guard enforces.
+
+After a command the robot can stop, on ground that is known to be free, before anything that moves can get there.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,29 +10,33 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.jit import inner_kernel, kernel
-from trundle.perception.tracking import PERSON_RADIUS_M
+from trundle.robot import reasons
 from trundle.robot.chassis import Limits
 from trundle.robot.delay import Outlook
 from trundle.robot.footprint import Footprint, gap_m
 from trundle.robot.kinematics import STILL_MPS, State, advance, steerable_radps, towards
+from trundle.safety.risks import CLOSE_M, CLOSE_MPS, CREEP_MPS, RADIUS_M, SPREAD_MPS, VX, VY, Risks, X, Y
 
 ESCAPE_SHARE, _ESCAPE_MPS = 0.5, 0.5
 """A robot that is inside its margin cannot turn away without first coming closer. Slowly, it may use this share."""
 _STEP_M, _STEP_S = 0.02, 0.05  # Under any useful margin, so that nothing slips between two steps.
 _MARGIN_PER_MPS = 0.01  # For 10 ms of error in a stamp.
 _SLACK_M = 1e-4  # For rounding, so that driving along a wall is not coming nearer to it.
-_PERSON_ROOM_M, _PERSON_SWERVE_MPS = 0.05, 0.35  # A track's error, and how fast a walker strays from a straight line.
-_PERSON_STOPS_SHARE = 0.4  # Of the way that they would have walked, if they stop instead.
+_UNKNOWN_ROOM_M = 0.05  # From a cell's middle to its edge.
+_STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops instead.
 _ABREAST_M = 0.1  # Whoever is farther behind the robot's middle gets no room, but the robot stands when they touch it.
+_MOST_ROOM_M, _ABOVE_MPS = 2, 3
+_BISECTIONS = 5
 
 
 class Hazards(NamedTuple):
-    """What is near enough to matter, and the timing of the command to be checked."""
+    """The risks that are near enough to matter, and the timing of the command to be checked."""
 
     points: Floats
-    """(N, 3): x, y and the most room that is asked of each, which is what it has now."""
-    people: Floats
-    """(M, 4): x, y and velocity, now."""
+    """(N, 4): x, y, the most room that is asked of each, and the speed above which it counts."""
+    movers: Floats
+    possible: Floats
+    """Movers that count only against a command above the creeping speed."""
     state: State
     lead_s: float
     hold_s: float
@@ -38,31 +45,58 @@ class Hazards(NamedTuple):
 
 
 def hazards_for(
-    outlook: Outlook,
-    limits: Limits,
-    points: Floats,
-    people: Floats,
-    fastest: tuple[float, float],
-    last_resort: Floats | None = None,
+    outlook: Outlook, limits: Limits, risks: Risks, fastest: tuple[float, float], last_resort: Floats | None = None
 ) -> Hazards:
     """`fastest` bounds the speed and yaw rate of the commands that will be checked.
 
-    The points of `last_resort` get only the room of an escape, so they count just where `points` has missed them.
+    The points of `last_resort` get only the room of an escape, so they count just where the risks have missed them.
     """
     speed, yaw_rate = max(abs(outlook.state[3]), fastest[0]), max(abs(outlook.state[4]), fastest[1])
     braking_s = max(speed / limits.accel_mps2, yaw_rate / limits.yaw_accel_radps2)
-    reach_m = (
-        speed * (outlook.standing_s + braking_s / 2 + 2 * _MARGIN_PER_MPS) + limits.footprint.radius_m + limits.margin_m
-    )
-    near = _near(np.ascontiguousarray(points), outlook.state, limits.footprint, reach_m + _STEP_M, math.inf)
-    inside_margin = bool((near[:, 2] < limits.margin_m + _STEP_M / 2).any())
-    if last_resort is not None:
-        room_m = ESCAPE_SHARE * limits.margin_m
-        near = np.vstack(
-            [near, _near(np.ascontiguousarray(last_resort), outlook.state, limits.footprint, reach_m, room_m)]
-        )
+    reach_m = speed * (outlook.standing_s + braking_s / 2 + 2 * _MARGIN_PER_MPS) + limits.footprint.radius_m + _STEP_M
+
+    def near(points: Floats, room_m: float, above_mps: float = 0.0) -> Floats:
+        within_m = reach_m + (room_m if above_mps else limits.margin_m)
+        return _near(np.ascontiguousarray(points), outlook.state, limits.footprint, within_m, room_m, above_mps)
+
+    parts = [solid := near(risks.solid, math.inf), near(risks.unknown, _UNKNOWN_ROOM_M)]
+    parts += [near(risks.tall, CLOSE_M, CLOSE_MPS)] if speed > CLOSE_MPS else []
+    parts += [] if last_resort is None else [near(last_resort, ESCAPE_SHARE * limits.margin_m)]
+    inside_margin = bool((solid[:, _MOST_ROOM_M] < limits.margin_m + _STEP_M / 2).any())
     times_s = float(outlook.lead_s), float(outlook.hold_s), float(outlook.standing_s)
-    return Hazards(near, np.ascontiguousarray(people), outlook.state, *times_s, inside_margin)
+    possible = np.vstack([risks.veering, risks.hidden])
+    return Hazards(
+        np.vstack(parts), np.ascontiguousarray(risks.movers), possible, outlook.state, *times_s, inside_margin
+    )
+
+
+def by_reason(risks: Risks) -> dict[str, Risks]:
+    """Those that ask only for a lower speed, and no way round, each under the reason that is given for it."""
+    return {
+        reasons.UNSEEN_GROUND: Risks(unknown=risks.unknown),
+        reasons.SOMEONE_COMING: Risks(veering=risks.veering),
+        reasons.BLIND_CORNER: Risks(hidden=risks.hidden),
+        reasons.PASSING_CLOSE: Risks(tall=risks.tall),
+    }
+
+
+def reason_against(outlook: Outlook, limits: Limits, risks: Risks, speed: float, yaw_rate: float) -> str:
+    """For a command that fails the check."""
+    for reason, some in ((reasons.OBSTACLE, Risks(risks.solid, movers=risks.movers)), *by_reason(risks).items()):
+        if intrusion_m(hazards_for(outlook, limits, some, (abs(speed), abs(yaw_rate))), limits, speed, yaw_rate, 0.0):
+            return reason
+    return reasons.OBSTACLE
+
+
+def passing_speeds_mps(outlook: Outlook, limits: Limits, risks: Risks, stations: Floats) -> Floats:
+    """The top speed that the check would pass at each station ahead: x, y, yaw, curvature, and the time until then."""
+    reach_m = stations[-1, 4] * limits.speed_mps + limits.speed_mps * (1.0 + limits.speed_mps / limits.accel_mps2)
+    places = ((risks.unknown, 0.0, 0.0), (risks.tall, CLOSE_M, CLOSE_MPS))
+    points = [
+        _near(np.ascontiguousarray(each), outlook.state, limits.footprint, reach_m, *room) for each, *room in places
+    ]
+    hazards = hazards_for(outlook, limits, Risks(veering=risks.veering, hidden=risks.hidden), (0.0, 0.0))
+    return _passing_speeds(hazards._replace(points=np.vstack(points)), limits, stations)
 
 
 def braking(outlook: Outlook, limits: Limits) -> tuple[float, float]:
@@ -73,21 +107,23 @@ def braking(outlook: Outlook, limits: Limits) -> tuple[float, float]:
     speed, yaw_rate = min(
         outlook.state[3:], outlook.commanded, key=lambda velocity: (abs(velocity[0]), abs(velocity[1]))
     )
-    braking_s = max(abs(speed) / limits.accel_mps2, abs(yaw_rate) / limits.yaw_accel_radps2)
-    left = max(1.0 - outlook.period_s / braking_s, 0.0) if braking_s else 0.0
-    speed = min(max(speed * left, -limits.reverse_mps), limits.speed_mps)
-    return speed, steerable_radps(limits, speed, yaw_rate * left)
+    speed, yaw_rate = _braked(limits, speed, yaw_rate, outlook.period_s)
+    speed = min(max(speed, -limits.reverse_mps), limits.speed_mps)
+    return speed, steerable_radps(limits, speed, yaw_rate)
 
 
 def least_harm(outlook: Outlook, limits: Limits, hazards: Hazards) -> tuple[float, float]:
     """Full braking. If something has stepped in the way of that too, it steers to keep the most room."""
     speed, yaw_rate = braking(outlook, limits)
+    hazards = hazards._replace(
+        points=hazards.points[hazards.points[:, _ABOVE_MPS] == 0.0], possible=hazards.possible[:0]
+    )
     if intrusion_m(hazards, limits, speed, yaw_rate, 0.0) == 0.0:
         return speed, yaw_rate
     step = limits.yaw_accel_radps2 * outlook.period_s
     swerves = (steerable_radps(limits, speed, yaw_rate + share * step) for share in (0.0, -0.5, 0.5, -1.0, 1.0))
     options = [(speed, swerve) for swerve in swerves]
-    if intrusion_m(hazards._replace(people=hazards.people[:0]), limits, speed, yaw_rate, 0.0) > 0.0:
+    if intrusion_m(hazards._replace(movers=hazards.movers[:0]), limits, speed, yaw_rate, 0.0) > 0.0:
         options.append((0.0, 0.0))  # Unlike a step of braking, it does no harm by standing.
     # A swerve has to win a centimetre for each rad/s.
     return min(
@@ -96,17 +132,53 @@ def least_harm(outlook: Outlook, limits: Limits, hazards: Hazards) -> tuple[floa
     )
 
 
+@inner_kernel
+def _braked(limits: Limits, speed: float, yaw_rate: float, step_s: float) -> tuple[float, float]:
+    braking_s = max(abs(speed) / limits.accel_mps2, abs(yaw_rate) / limits.yaw_accel_radps2, 1e-9)
+    left = max(1.0 - step_s / braking_s, 0.0)
+    return speed * left, yaw_rate * left
+
+
 @kernel
-def _near(points: Floats, state: State, footprint: Footprint, reach_m: float, room_m: float) -> Floats:
-    near, count = np.empty((len(points), 3)), 0
+def _near(
+    points: Floats, state: State, footprint: Footprint, reach_m: float, room_m: float, above_mps: float
+) -> Floats:
+    """What counts at any speed is asked for no more room than it has now, so that the robot can get away from it."""
+    near, count = np.empty((len(points), 4)), 0
     cos, sin = math.cos(state[2]), math.sin(state[2])
     for n in range(len(points)):
         dx, dy = points[n, 0] - state[0], points[n, 1] - state[1]
         if dx * dx + dy * dy < reach_m**2:
-            near[count, 0], near[count, 1] = points[n, 0], points[n, 1]
-            near[count, 2] = min(gap_m(footprint, dx, dy, cos, sin, room_m) - _SLACK_M, room_m)
+            near[count, 0], near[count, 1], near[count, _ABOVE_MPS] = points[n, 0], points[n, 1], above_mps
+            own_m = room_m if above_mps else gap_m(footprint, dx, dy, cos, sin, room_m) - _SLACK_M
+            near[count, _MOST_ROOM_M] = min(own_m, room_m)
             count += 1
     return near[:count]
+
+
+@kernel
+def _passing_speeds(hazards: Hazards, limits: Limits, stations: Floats) -> Floats:
+    speeds_mps, possible = np.full(len(stations), np.inf), hazards.possible.copy()
+    for k in range(len(stations) if len(possible) + len(hazards.points) else 0):
+        x, y, yaw, curvature, then_s = stations[k]
+        for n in range(len(possible)):
+            possible[n, X] = hazards.possible[n, X] + then_s * possible[n, VX]
+            possible[n, Y] = hazards.possible[n, Y] + then_s * possible[n, VY]
+        passes, fails, speed = 0.0, limits.speed_mps, limits.speed_mps
+        for _ in range(_BISECTIONS + 1):
+            state = (x, y, yaw, speed, steerable_radps(limits, speed, speed * curvature))
+            times_s = hazards.lead_s, hazards.hold_s, hazards.standing_s
+            there = Hazards(hazards.points, hazards.movers, possible, state, times_s[0], times_s[1], times_s[2], False)
+            if intrusion_m(there, limits, speed, state[4], 0.0) > 0.0:
+                fails = speed
+            elif speed == limits.speed_mps:
+                passes = np.inf
+                break
+            else:
+                passes = speed
+            speed = (passes + fails) / 2
+        speeds_mps[k] = passes
+    return speeds_mps
 
 
 @kernel
@@ -144,49 +216,55 @@ def _sweep_m(
             v = towards(state[3], speed, limits.accel_mps2 * (hazards.hold_s if abs(speed) > abs(state[3]) else step_s))
             w = towards(state[4], yaw_rate, 2.0 * limits.yaw_accel_radps2 * step_s)
         else:
-            braking_s = max(abs(state[3]) / limits.accel_mps2, abs(state[4]) / limits.yaw_accel_radps2)
-            left = max(1.0 - step_s / braking_s, 0.0)
-            v, w = state[3] * left, state[4] * left
+            v, w = _braked(limits, state[3], state[4], step_s)
         w = steerable_radps(limits, v, w)
         moved = advance(state, v if abs(v) > abs(state[3]) else (v + state[3]) / 2, (w + state[4]) / 2, step_s)
         state = (moved[0], moved[1], moved[2], v, w)
         elapsed_s += step_s
         spare_m -= fastest_mps * step_s
         if spare_m <= 0.0:  # No part of the robot moves faster than that, so until now no point could matter.
-            into_m, least_m = _into_points_m(hazards, limits, state)
+            into_m, least_m = _into_points_m(hazards, limits, state, 0.0 if stands else abs(speed))
             worst_m, spare_m = max(worst_m, into_m), least_m - widest_margin_m
         if not stands:
-            worst_m = max(worst_m, _into_people_m(hazards.people, limits.footprint, state, hazards.lead_s + elapsed_s))
+            from_now_s = hazards.lead_s + elapsed_s
+            worst_m = max(worst_m, _into_movers_m(hazards.movers, limits.footprint, state, from_now_s))
+            if abs(speed) > CREEP_MPS:
+                worst_m = max(worst_m, _into_movers_m(hazards.possible, limits.footprint, state, from_now_s))
     return worst_m
 
 
 @inner_kernel
-def _into_points_m(hazards: Hazards, limits: Limits, state: State) -> tuple[float, float]:
-    """And the least gap."""
+def _into_points_m(hazards: Hazards, limits: Limits, state: State, commanded_mps: float) -> tuple[float, float]:
+    """And the least gap, less any room that is asked beyond the margin."""
     points, worst_m, least_m = hazards.points, 0.0, np.inf
     cos, sin = math.cos(state[2]), math.sin(state[2])
     margin_m = limits.margin_m + _MARGIN_PER_MPS * abs(state[3])
     if hazards.inside_margin and abs(state[3]) <= _ESCAPE_MPS:
         margin_m = ESCAPE_SHARE * limits.margin_m
     for n in range(len(points)):
-        own_m = gap_m(limits.footprint, points[n, 0] - state[0], points[n, 1] - state[1], cos, sin, margin_m)
-        worst_m, least_m = max(worst_m, min(margin_m, points[n, 2]) - own_m), min(least_m, own_m)
+        dx, dy, room_m = points[n, 0] - state[0], points[n, 1] - state[1], points[n, _MOST_ROOM_M]
+        if not points[n, _ABOVE_MPS]:
+            own_m = gap_m(limits.footprint, dx, dy, cos, sin, margin_m)
+            worst_m, least_m = max(worst_m, min(margin_m, room_m) - own_m), min(least_m, own_m)
+        elif commanded_mps > points[n, _ABOVE_MPS]:
+            own_m = gap_m(limits.footprint, dx, dy, cos, sin, room_m)
+            worst_m = max(worst_m, (room_m - own_m) * (abs(state[3]) > points[n, _ABOVE_MPS]))
+            least_m = min(least_m, own_m - room_m + limits.margin_m)
     return worst_m, least_m
 
 
 @inner_kernel
-def _into_people_m(people: Floats, footprint: Footprint, state: State, from_now_s: float) -> float:
+def _into_movers_m(movers: Floats, footprint: Footprint, state: State, from_now_s: float) -> float:
     worst_m = 0.0
-    if len(people) and abs(state[3]) > STILL_MPS:
+    if len(movers) and abs(state[3]) > STILL_MPS:
         cos, sin = math.cos(state[2]), math.sin(state[2])
-        room_m = PERSON_RADIUS_M + _PERSON_ROOM_M + _PERSON_SWERVE_MPS * from_now_s
         middle_m = (footprint.front_m - footprint.rear_m) / 2
         trailing_m = min(middle_m, 0.0) if state[3] > 0.0 else max(middle_m, 0.0)
-        for n in range(len(people)):
-            for ahead_s in (from_now_s, _PERSON_STOPS_SHARE * from_now_s):
-                dx = people[n, 0] + people[n, 2] * ahead_s - state[0]
-                dy = people[n, 1] + people[n, 3] * ahead_s - state[1]
+        for n in range(len(movers)):
+            for ahead_s in (from_now_s, _STOPS_SHARE * from_now_s):
+                dx = movers[n, X] + movers[n, VX] * ahead_s - state[0]
+                dy = movers[n, Y] + movers[n, VY] * ahead_s - state[1]
                 leaving = (dx * cos + dy * sin - trailing_m) * math.copysign(1.0, state[3]) < -_ABREAST_M
-                own_m = PERSON_RADIUS_M if leaving else room_m
-                worst_m = max(worst_m, own_m - gap_m(footprint, dx, dy, cos, sin, own_m))
+                room_m = movers[n, RADIUS_M] + movers[n, SPREAD_MPS] * from_now_s * (not leaving)
+                worst_m = max(worst_m, room_m - gap_m(footprint, dx, dy, cos, sin, room_m))
     return worst_m

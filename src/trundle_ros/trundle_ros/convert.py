@@ -17,7 +17,7 @@ from trundle.messages.decoder import decode_pose, stamp_of
 from trundle.perception.acting import Acting
 from trundle.perception.ground import CELL_M, Ground
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.tracking import Track
+from trundle.perception.track import Track
 from trundle.robot.command import Command
 from trundle.safety.state import SafetyState
 from trundle_msgs import msg as interfaces

@@ -10,7 +10,7 @@ from std_msgs.msg import Empty, String
 
 from trundle.files.cache import state_folder
 from trundle.messages.decoder import stamp_of
-from trundle.perception.surroundings import Perception
+from trundle.perception.perception import Perception
 from trundle.perception.warmup import warm_perception
 from trundle.robot import reasons
 from trundle.robot.chassis import Robot
@@ -39,7 +39,7 @@ class GuardNode(StackNode):
         super().__init__(host)
         robot, self._odometer = self.settings.robot, Odometer()
         self._perception, self._guard = (
-            Perception(self.settings, self._odometer, tracking=False),
+            Perception(self.settings, self._odometer, outside=False),
             Guard(Robot.of(robot)),
         )
         # A file, so that neither a crash nor a reboot releases it.

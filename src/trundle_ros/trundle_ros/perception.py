@@ -3,7 +3,7 @@
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Empty
 
-from trundle.perception.surroundings import Perception
+from trundle.perception.perception import Perception
 from trundle.perception.warmup import warm_perception
 from trundle.sensors.measurements import Scan
 from trundle.sensors.odometer import Odometer
