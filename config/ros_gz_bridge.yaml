@@ -1,4 +1,5 @@
 # The sensors only. cmd_vel goes through gz_referee, which gives Gazebo's drive the timeout that a real base must have.
+# gz_referee also publishes the range sensors and the bumper, for which Gazebo has no message of the right kind.
 - ros_topic_name: /clock
   gz_topic_name: /clock
   ros_type_name: rosgraph_msgs/msg/Clock
@@ -8,6 +9,21 @@
   gz_topic_name: /lidar/points
   ros_type_name: sensor_msgs/msg/PointCloud2
   gz_type_name: gz.msgs.PointCloudPacked
+  direction: GZ_TO_ROS
+- ros_topic_name: near_field/lidar
+  gz_topic_name: /near_field/lidar/points
+  ros_type_name: sensor_msgs/msg/PointCloud2
+  gz_type_name: gz.msgs.PointCloudPacked
+  direction: GZ_TO_ROS
+- ros_topic_name: near_field/depth
+  gz_topic_name: /near_field/depth/points
+  ros_type_name: sensor_msgs/msg/PointCloud2
+  gz_type_name: gz.msgs.PointCloudPacked
+  direction: GZ_TO_ROS
+- ros_topic_name: near_field/laser
+  gz_topic_name: /near_field/laser
+  ros_type_name: sensor_msgs/msg/LaserScan
+  gz_type_name: gz.msgs.LaserScan
   direction: GZ_TO_ROS
 - ros_topic_name: odom
   gz_topic_name: /odom

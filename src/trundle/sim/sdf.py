@@ -1,9 +1,11 @@
 """A scenario as a Gazebo world: the district as meshes, the robot with its sensors, and people made of primitives."""
 
+import logging
 import math
 import shutil
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import shapely
@@ -14,16 +16,21 @@ from trundle.arrays import Floats
 from trundle.files.atomic import replacing_folder
 from trundle.files.documents import dump_document
 from trundle.files.progress import Progress, quiet
+from trundle.messages.roles import KEYS, SHARED_TOPICS
 from trundle.robot.footprint import shape_of
 from trundle.settings import Settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.district import KERB_M, WORLD_ORIGIN
 from trundle.sim.generate import generate_district
+from trundle.sim.near_field import BODY_HEIGHTS_M, DepthCameraSpec, Mount, Rig
 from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Solid, flat
 from trundle.sim.sensors import Receiver
 from trundle.sim.survey import district_map
+from trundle.sim.terrain import dug, paved
 from trundle.sim.world import World
+
+_log = logging.getLogger(__name__)
 
 PERSON_LIFT_M = 0.03
 """People hover, so that no friction holds them back."""
@@ -37,24 +44,29 @@ _COLOURS = {
     "tree": "0.35 0.25 0.15",
     "obstacle": "0.8 0.45 0.15",
 }
-_BODY_HEIGHTS_M = 0.08, 0.56
+_NOT_EXPORTED = ("things", "driveways", "puddles", "grip", "kidnaps", "faults")
+_RIG_FIELDS = {"lidar": "lidars", "depth": "depth_cameras", "laser": "laser_scans", "range": "ranges"}
 _UNTOUCHABLE = ("foliage", "lawn", "roadway")
 
 
 def export_world(scenario: Scenario, settings: Settings, output: Path, progress: Progress = quiet) -> None:
     """Writes `world.sdf` with its meshes, the district's `map`, and the scenario and settings that they are for."""
+    if left_out := [key for key in _NOT_EXPORTED if getattr(scenario, key) != Scenario.model_fields[key].default]:
+        _log.warning("The Gazebo world is without the scenario's %s.", ", ".join(left_out))
     district = generate_district(scenario.district)
     world, parts = World(district, scenario, settings.robot), defaultdict[str, list[Floats]](list)
-    for surface in district.surfaces:
+    for surface in dug(district.surfaces, scenario.holes):
         top_m = surface[..., 2].max()
         parts["road" if top_m <= 0 else "paving" if top_m <= KERB_M else "foliage"].append(surface)
+    for paving in scenario.paving:
+        parts["paving"].append(paved(paving))
     for solid in world.solids:
         parts[solid.name.replace(" ", "_")].append(solid.triangles())
     for kind, outline in world.patches:
         parts[kind].append(flat(outline, KERB_M + 0.002))
     with replacing_folder(output, "Gazebo world") as folder:
         body = shape_of(settings.robot)
-        shell = Solid("robot", shapely.Polygon(body.corners), *_BODY_HEIGHTS_M)
+        shell = Solid("robot", shapely.Polygon(body.corners), *BODY_HEIGHTS_M)
         for name, meshes in (parts | {"robot": [shell.triangles()]}).items():
             triangles = np.vstack(meshes)
             # Gazebo draws, and its LiDAR sees, only the front of a triangle.
@@ -71,6 +83,9 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
             asin=math.asin,
             start=_pose((*scenario.start[:2], KERB_M + 0.01, 0, 0, scenario.start[2])),
             lidar=scenario.lidar,
+            rig=world.rig,
+            frames=_framed,
+            square_rows=_square_rows,
             camera=scenario.camera or CameraSpec(),
             antenna=_pose((*Receiver.ANTENNA_BASE, 0, 0, 0)),
             people=[
@@ -81,8 +96,30 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
         )
         (folder / "world.sdf").write_text(text, encoding="utf-8")
         (folder / "scenario.yaml").write_text(dump_document(scenario), encoding="utf-8")
-        (folder / "config.yaml").write_text(dump_document(settings), encoding="utf-8")
+        (folder / "config.yaml").write_text(dump_document(_with_topics(settings, world.rig)), encoding="utf-8")
         shutil.copytree(district_map(scenario.district, district, progress), folder / "map")
+
+
+def near_field_mounts(rig: Rig) -> dict[str, Mount]:
+    """By frame."""
+    return {frame: spec.mount for kind in _RIG_FIELDS for frame, spec in _framed(rig, kind)}
+
+
+def _framed(rig: Rig, kind: str) -> list[tuple[str, Any]]:
+    return [(f"{kind}{index}", spec) for index, spec in enumerate(getattr(rig, _RIG_FIELDS[kind]))]
+
+
+def _square_rows(camera: DepthCameraSpec) -> int:
+    """Gazebo's pixels are square, so the rows set the field of view from top to bottom."""
+    across, down = np.tan(np.radians(camera.field_of_view_deg) / 2)
+    return max(round(camera.width * down / across), 2)
+
+
+def _with_topics(settings: Settings, rig: Rig) -> Settings:
+    """Sensors of a kind share a topic, so that one list for ros_gz_bridge serves every robot."""
+    topics = {KEYS[kind]: (SHARED_TOPICS[kind],) * bool(_framed(rig, kind)) for kind in _RIG_FIELDS}
+    bumper = SHARED_TOPICS["bumper"] if rig.bumper else None
+    return settings.with_values("sensors", **topics, depth_image_topics=(), bumper_topic=bumper)
 
 
 def _pose(values: tuple[float, ...]) -> str:

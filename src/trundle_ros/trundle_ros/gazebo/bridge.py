@@ -7,10 +7,11 @@ from geometry_msgs.msg import Point, Quaternion, Vector3
 from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, Image, Imu, NavSatFix, PointCloud2, PointField
+from sensor_msgs.msg import CameraInfo, Image, Imu, LaserScan, NavSatFix, PointCloud2, PointField
 
+from trundle.messages.roles import SHARED_TOPICS
 from trundle_ros.convert import header
-from trundle_ros.gazebo.link import Link, stamp_ns
+from trundle_ros.gazebo.link import Link, frame_of, stamp_ns
 from trundle_ros.host import spin
 
 _CLOCK_NS = 20_000_000
@@ -20,7 +21,14 @@ _CLOCK_NS = 20_000_000
 def _cloud(cloud: Any) -> Any:
     fields = [PointField(name=f.name, offset=f.offset, datatype=f.datatype + 1, count=f.count) for f in cloud.field]
     shape = {key: getattr(cloud, key) for key in ("height", "width", "point_step", "row_step")}
-    return PointCloud2(header=header(stamp_ns(cloud), "lidar"), fields=fields, data=array("B", cloud.data), **shape)
+    stamp = header(stamp_ns(cloud), frame_of(cloud))
+    return PointCloud2(header=stamp, fields=fields, data=array("B", cloud.data), **shape)
+
+
+def _laser_scan(scan: Any) -> Any:
+    limits = {key: getattr(scan, key) for key in ("angle_min", "angle_max", "range_min", "range_max")}
+    stamp = header(stamp_ns(scan), frame_of(scan))
+    return LaserScan(header=stamp, angle_increment=scan.angle_step, ranges=array("f", scan.ranges), **limits)
 
 
 def _odometry(odometry: Any) -> Any:
@@ -63,6 +71,11 @@ def _camera_info(info: Any) -> Any:
 
 _SENSORS = (
     ("pointcloud_packed", "PointCloudPacked", "/lidar/points", PointCloud2, "points", _cloud),
+    *(
+        ("pointcloud_packed", "PointCloudPacked", f"/{topic}/points", PointCloud2, topic, _cloud)
+        for topic in (SHARED_TOPICS["lidar"], SHARED_TOPICS["depth"])
+    ),
+    ("laserscan", "LaserScan", f"/{SHARED_TOPICS['laser']}", LaserScan, SHARED_TOPICS["laser"], _laser_scan),
     ("odometry", "Odometry", "/odom", Odometry, "odom", _odometry),
     ("imu", "IMU", "/imu", Imu, "imu", _imu),
     ("navsat", "NavSat", "/fix", NavSatFix, "fix", _fix),
@@ -76,7 +89,7 @@ class Bridge(Node):  # type: ignore[misc]
         super().__init__("gz_bridge")
         self.link, self._clock_ns = Link(), 0
         self._clock_out = self.create_publisher(Clock, "/clock", 10)
-        self._idle = {sensor: self.create_publisher(sensor[3], sensor[4], 10) for sensor in _SENSORS}
+        self._idle = {sensor: self.create_publisher(sensor[3], sensor[4], 16) for sensor in _SENSORS}
         self.link.subscribe("clock", "Clock", "/clock", self._on_clock)
         self.create_timer(0.5, self._connect)
 

@@ -28,6 +28,10 @@ def stamp_ns(message: Any) -> int:
     return int(message.header.stamp.sec * 10**9 + message.header.stamp.nsec)
 
 
+def frame_of(message: Any) -> str:
+    return next((each.value[0] for each in message.header.data if each.key == "frame_id"), "")
+
+
 class Link:
     """Callbacks come in Gazebo's threads."""
 

@@ -34,11 +34,13 @@ from trundle.sim.camera import CameraSpec
 from trundle.sim.delivery import finish_run, judged
 from trundle.sim.generate import generate_district
 from trundle.sim.scenario import load_scenario
+from trundle.sim.sdf import near_field_mounts
 from trundle.sim.sensors import Receiver
 from trundle.sim.world import World
 from trundle_msgs.action import Deliver
 from trundle_msgs.msg import Localization, Mission, Stop
 from trundle_ros import convert, reports
+from trundle_ros.gazebo.ranges_and_bumper import RangesAndBumper
 from trundle_ros.gazebo.stage import Stage
 from trundle_ros.host import spin
 from trundle_ros.topics import LATCHED
@@ -55,6 +57,7 @@ class Referee(Node):  # type: ignore[misc]
             load_settings(Path(self._folder, "config.yaml")),
         )
         self._stage = Stage(World(generate_district(self._scenario.district), self._scenario, settings.robot))
+        self._senses = RangesAndBumper(self, self._stage.world.rig)
         self._publish_mounts()
         self._command, self._status, self._route = Command(), Status(), np.empty((0, 2))
         self._estimate: tuple[Estimate, float, float] | None = None
@@ -64,7 +67,7 @@ class Referee(Node):  # type: ignore[misc]
         self.create_subscription(
             TwistStamped if settings.robot.stamped_commands else Twist, "cmd_vel", self._on_command, 10
         )
-        self.create_timer(0.02, lambda: self._stage.step(self._first_ns))
+        self.create_timer(0.02, self._step)
         self._output, self.exit_status = ExitStack(), 0
         self._recorder: RunRecorder | None = None
         if run not in ("", "none"):
@@ -81,11 +84,12 @@ class Referee(Node):  # type: ignore[misc]
         if self._recorder is None or not self._ordered_ns:
             return self._recorder is not None and perf_counter() - self._began_s > _START_UP_S
         late = self._stage.now_ns - self._ordered_ns > self._scenario.time_limit_s * 1e9
-        return late or self._status.phase in (Phase.DELIVERED, Phase.FAILED)
+        return late or self._stage.world.referee.in_hole or self._status.phase in (Phase.DELIVERED, Phase.FAILED)
 
     def finish(self) -> None:
         stage = self._stage
         stage.close()
+        self._senses.close()
         if self._recorder is None:
             return
         with self._output:
@@ -99,8 +103,13 @@ class Referee(Node):  # type: ignore[misc]
         )
         self.exit_status = int(not outcome["delivered"] or bool(stage.world.referee.incidents))
 
+    def _step(self) -> None:
+        self._stage.step(self._first_ns)
+        self._senses.feel(self._stage.now_ns, self._stage.touched_ns)
+
     def _publish_mounts(self) -> None:
         mounts = {"lidar": self._scenario.lidar.mount, "camera": (self._scenario.camera or CameraSpec()).mount}
+        mounts |= near_field_mounts(self._stage.world.rig)
         poses = {name: from_xyz_rpy(*mount[:3], *map(math.radians, mount[3:])) for name, mount in mounts.items()}
         poses["gnss"] = from_xyz_rpy(*Receiver.ANTENNA_BASE)
         edges = [convert.transform_message(0, "base_link", name, pose) for name, pose in poses.items()]

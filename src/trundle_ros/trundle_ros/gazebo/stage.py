@@ -27,6 +27,8 @@ class Stage:
         self.world, self._link = world, Link()
         self.pose: Pose2 = world.base.pose
         self.speed_mps, self.now_ns = 0.0, 0
+        self.touched_ns: int | None = None
+        """When the robot's body last touched anything."""
         self._commanded_ns = self._walked_ns = 0
         self._truths: deque[Any] = deque()
         self._contacts: deque[Any] = deque()
@@ -58,6 +60,7 @@ class Stage:
             referee.watch((self.now_ns - start_ns) * 1e-9, pose, self.speed_mps, step_s, self._people, age_s)
         while self._contacts:
             for contact in self._contacts.popleft().contact:
+                self.touched_ns = self.now_ns
                 other = next(
                     each.name
                     for each in (contact.collision1, contact.collision2)
