@@ -20,6 +20,7 @@ NAMES = (
     "ride",
     "chassis",
     "prediction",
+    "hazards",
     "crossings",
     "routes",
     "actions",

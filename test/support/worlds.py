@@ -21,7 +21,8 @@ from trundle.mapping.from_drive import build_map
 from trundle.maps.store import MapStore
 from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
-from trundle.sim.district import DistrictSpec, park_cars
+from trundle.sim.district import park_cars
+from trundle.sim.families import TOWN
 from trundle.sim.generate import generate_district
 from trundle.sim.lidar import Lidar, LidarSpec
 from trundle.sim.scene import Scene, Solid, flat
@@ -30,7 +31,6 @@ from trundle.sim.survey import district_map
 
 START_NS = 1_600_000_000 * 10**9
 GROUND = flat(shapely.box(-200, -200, 400, 200), 0.0)
-TOWN = DistrictSpec(seed=3, columns=2, rows=1, block_m=(44, 34))
 
 
 def box(x0, y0, x1, y1, top=5.0, bottom=0.0):

@@ -14,8 +14,6 @@ from trundle.sim.lidar import SWEEP_S
 from trundle.sim.scene import Scene
 from trundle.sim.scripts import USUAL_SIZES_M, Step, Thing, Trigger
 
-REACTION_S = 0.5
-"""Beyond the base's delay: a sweep to notice the trigger, one to scan, and three more to tell that a thing moves."""
 _TURN_RADPS, _CAR_TURN_RADPS = 8.0, 1.5
 _CLEAR_M = 0.1
 
@@ -29,7 +27,7 @@ class Cue:
     footprint: shapely.Polygon
     speed_mps: float
     stopping_m: float
-    """With `REACTION_S`, the base's delay and its real braking."""
+    """From a command to stop, with the base's delay and its real braking."""
     drove_m: float
     stood_s: float
 
@@ -160,7 +158,7 @@ class Actor:
 def _reach_m(when: Trigger, cue: Cue) -> float | None:
     reaches_m = (
         when.robot_within_m,
-        when.robot_within_s and when.robot_within_s * abs(cue.speed_mps),
-        None if when.robot_spare_m is None else cue.stopping_m + when.robot_spare_m,
+        when.robot_within_s and when.robot_within_s * cue.speed_mps,
+        None if when.robot_spare_m is None else when.reaction_s * cue.speed_mps + cue.stopping_m + when.robot_spare_m,
     )
     return max((each for each in reaches_m if each is not None), default=None)

@@ -18,6 +18,8 @@ USUAL_SIZES_M = {
     "box": (0.4, 0.3, 0.25),
     "plant": (0.7, 0.7, 1.1),
 }
+REACTION_S = 0.5
+"""A sweep to notice the trigger, one to scan, and three more to tell that a thing moves."""
 _DRIVEWAY_M, _TO_LANE_M, _ALONG_LANE_M, _LANE_MPS = 5.0, 8.0, 20.0, 5.0
 
 
@@ -34,8 +36,9 @@ class Trigger(Document):
     robot_within_m: float | None = Field(None, gt=0)
     robot_within_s: float | None = Field(None, gt=0, description="At the speed that it has.")
     robot_spare_m: float | None = Field(
-        None, ge=0, description="It could just stop this far short, with half a second to react and its real braking."
+        None, ge=0, description="It could just stop this far short, with its delay and its real braking."
     )
+    reaction_s: float = Field(REACTION_S, ge=0, le=5, description="What that allows it beyond the base's delay.")
 
 
 class Step(Document):

@@ -11,7 +11,7 @@ from trundle.geometry.plane import Polyline, Pose2
 from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import Bump, Measurement
 from trundle.settings import RobotSettings
-from trundle.sim.actors import REACTION_S, Actor, Cue
+from trundle.sim.actors import Actor, Cue
 from trundle.sim.base import Base
 from trundle.sim.bodies import Body
 from trundle.sim.camera import Camera
@@ -190,7 +190,7 @@ class World:
     def _move_things(self, footprint: shapely.Polygon) -> list[Body]:
         base, referee = self.base, self.referee
         speed_mps = abs(base.speed_mps)
-        stopping_m = speed_mps * (REACTION_S + self.scenario.actuation_delay_s) + speed_mps**2 / (2 * base.braking_mps2)
+        stopping_m = speed_mps * self.scenario.actuation_delay_s + speed_mps**2 / (2 * base.braking_mps2)
         cue = Cue(self.time_s, base.pose, footprint, speed_mps, stopping_m, referee.distance_m, referee.stood_s)
         self.actors += [box for actor in self.actors for box in actor.step(cue)]
         return [actor.body for actor in self.actors if actor.body]
