@@ -7,6 +7,7 @@ import numpy as np
 from trundle.geometry.plane import to_world
 from trundle.sim.district import District, DistrictSpec
 from trundle.sim.grid_district import grid_district
+from trundle.sim.hostility import with_hazards
 from trundle.sim.lidar import LidarSpec
 from trundle.sim.osm_district import district_from_osm
 from trundle.sim.props import Obstacle
@@ -51,7 +52,7 @@ def random_scenario(seed: int, index: int) -> Scenario:
         for k in rng.choice(len(remote), min(3, len(remote)), replace=False)
     ]
     weather = rng.random() * (rng.random() < _BAD_WEATHER_SHARE)
-    return Scenario(
+    plain = Scenario(
         district=spec,
         start=(round(start[0], 2), round(start[1], 2), round(rng.uniform(-180, 180))),
         goal=(round(goal[0], 2), round(goal[1], 2)),
@@ -63,3 +64,4 @@ def random_scenario(seed: int, index: int) -> Scenario:
         time_limit_s=600,
         seed=int(rng.integers(10**9)),
     )
+    return with_hazards(plain, district, np.random.default_rng([seed, index, 2]))

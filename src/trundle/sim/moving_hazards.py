@@ -121,7 +121,8 @@ def dog_behind(site: Site) -> Keys:
     """The robot starts in a blind alley too narrow to turn in, and the dog comes in after it once it has halted."""
     end_m = site.draw(2.0, 3.0)
     alley = site.place((end_m - 2.0) / 2, 0.0) | {"size_m": (end_m + 2.0, site.draw(0.9, 1.0))}
-    end = site.place(end_m + 0.1, 0.25) | {"size_m": (0.2, 5.2, 1.2)}
+    alley["walls_m"] = 1.8, 0.7  # The LiDAR sees over them, or the robot would be lost and try nothing.
+    end = site.place(end_m + 0.1, 0.25) | {"size_m": (0.2, 5.2, 0.7)}
     walk = {"when": {"at_s": 2.5, "robot_stood_s": 0.5}, "to_robot": (-_SHAPE.rear_m - site.draw(0.55, 0.8), 0.0)}
     script = [walk | {"speed_mps": site.draw(1.2, 1.6)}, {"do": "lie"}]
     dog = {"kind": "dog", "size_m": (0.6, 0.24, site.draw(0.3, 0.45)), "stops_for_robot": True, "script": script}
