@@ -3,7 +3,8 @@
 The clips are of a car, so its settings are a car's in size and otherwise the defaults.
 """
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from time import perf_counter
 
 import numpy as np
@@ -15,7 +16,7 @@ from trundle.geometry.poses import transform_points
 
 ROAD, SIDEWALK, THINGS, MOVING_CAR, FIRST_MOVING = (40, 44, 60), 48, (10, 30, 80, 252, 253, 254), 252, 252
 REACH_M, OPEN_M, MARKED_M, LANE_M = 10.0, 0.5, 0.1, 0.5
-SETTLING_SCANS = 4
+SETTLING_SCANS, DRIVING_MPS = 4, 1.0
 
 
 def clips():
@@ -63,21 +64,33 @@ def score_marks(marks, points, labels, instances):
     return Counter({key: int(value) for key, value in counts.items()})
 
 
-def score_tracks(tracks, xy, points, labels, instances):
+def score_tracks(tracks, xy, points, labels, instances, driving):
     """In odom. A track is true within 1.5 m of a point that moves; a car of 20 points is followed by such a track."""
     moving = np.array([(m.x, m.y) for m in tracks if m.speed_mps > 0.5]).reshape(-1, 2)
     within = moving[np.hypot(*(moving - xy).T) < 40]
     counts = Counter(tracks=len(within), false=int((~near(within, points[labels >= FIRST_MOVING, :2], 1.5)).sum()))
-    for car in (
-        points[(labels == MOVING_CAR) & (instances == k), :2] for k in np.unique(instances[labels == MOVING_CAR])
-    ):
+    for car in (points[(labels == MOVING_CAR) & (instances == k), :2] for k in driving):
         if len(car) >= 20 and np.hypot(*(car.mean(axis=0) - xy)) < 30:
             counts.update(cars=1, followed=int(near(moving, car, 1.5).any()))
     return counts
 
 
+def cars_that_drive(scans, times_s, T_odom_lidar):
+    """A car is labelled as moving if it ever does, even while it waits at a junction."""
+    places = defaultdict(list)
+    for (points, labels, instances), t, T in zip(scans, times_s, T_odom_lidar, strict=True):
+        for k in np.unique(instances[labels == MOVING_CAR]):
+            places[k].append((t, *transform_points(T, points[(labels == MOVING_CAR) & (instances == k)]).mean(axis=0)))
+    return [
+        k
+        for k, rows in places.items()
+        if math.dist(rows[0][1:3], rows[-1][1:3]) > DRIVING_MPS * (rows[-1][0] - rows[0][0])
+    ]
+
+
 def ours(scans, times_s, poses, T_base_lidar):
     stack, counts, times_ms = Stack.open(), Counter(), []
+    driving = cars_that_drive(scans, times_s, poses @ T_base_lidar)
     for index, ((points, *classes), t, T_odom_base) in enumerate(zip(scans, times_s, poses, strict=True)):
         stack.add_odometry(t, T_odom_base)
         cycle = stack.add_scan(t, points, T_base_lidar)
@@ -87,7 +100,7 @@ def ours(scans, times_s, poses, T_base_lidar):
         counts += score_marks((cycle.obstacles - T_odom_base[:2, 3]) @ turn.T, points_base, *classes)
         if index >= SETTLING_SCANS:
             points_odom = points_base[:, :2] @ turn + T_odom_base[:2, 3]
-            counts += score_tracks(cycle.tracks, T_odom_base[:2, 3], points_odom, *classes)
+            counts += score_tracks(cycle.tracks, T_odom_base[:2, 3], points_odom, *classes, driving)
     return counts, times_ms
 
 

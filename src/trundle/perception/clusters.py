@@ -6,11 +6,11 @@ import numpy as np
 
 from trundle.arrays import Bools, Floats, Ints
 from trundle.jit import inner_kernel, kernel
-from trundle.perception.rays import LOW_M, TALL_M, TOP_M, X, Y
+from trundle.perception.rays import HIT, LOW_M, TALL_M, THROUGH, TOP_M, X, Y
 
-LENGTH_M, ACROSS_M, HEIGHT_M, COLUMNS, ARRIVED, RANGE_M = range(2, 8)
+LENGTH_M, ACROSS_M, HEIGHT_M, COLUMNS, ARRIVED, STOOD, RANGE_M, UPRIGHT_M = range(2, 10)
 """A cluster's fields after x and y: its size; its width across the line of sight; how many columns it has, and how
-many of those stand where there was room a moment ago."""
+many stand where there was room a moment ago, or something; its range; and the longest span of one of its columns."""
 _BANDS = ((0.0, 12.0, 0.18), (11.0, 26.0, 0.35), (24.0, 200.0, 0.6))  # From, to, and the cell. They overlap.
 _LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
 _OVERHEAD_M = 1.9
@@ -19,21 +19,21 @@ _FEWEST_ARRIVED, _MOST_ARRIVED_SHARE = 4, 0.3
 _MOST = 250
 
 
-def clusters(columns: Floats, arrived: Bools, x: float, y: float) -> tuple[Ints, Floats]:
-    """Each column's cluster, or -1, and the clusters, the nearest first.
+def clusters(columns: Floats, verdicts: Ints, x: float, y: float) -> tuple[Ints, Floats]:
+    """Each column's cluster, or -1, and the clusters, the nearest first. `verdicts` are an earlier scan's.
 
     Someone who walks along a wall, or steps from behind a van, is one outline with it, but has only just arrived.
     """
-    ranges_m = np.hypot(columns[:, X] - x, columns[:, Y] - y)
+    ranges_m, arrived = np.hypot(columns[:, X] - x, columns[:, Y] - y), verdicts == THROUGH
     low = (columns[:, TOP_M] > _LOWEST_M) & (ranges_m < _LOW_WITHIN_M)
     labels = _labels(columns, (low | (columns[:, TOP_M] > TALL_M)) & (columns[:, LOW_M] < _OVERHEAD_M), x, y)
-    rows = _summaries(columns, labels, arrived, x, y)
+    rows = _summaries(columns, labels, verdicts, x, y)
     scenery = (rows[:, LENGTH_M] > _BODY_M) & (rows[:, ARRIVED] < _MOST_ARRIVED_SHARE * rows[:, COLUMNS])
     if (split := arrived & np.append(scenery | (rows[:, LENGTH_M] > _LONGEST_M), False)[labels]).any():
         parts = _labels(columns, split, x, y)
         split &= np.bincount(parts[split])[parts] >= _FEWEST_ARRIVED
         labels = np.where(split, parts + len(rows), labels)
-        rows = _summaries(columns, labels, arrived, x, y)
+        rows = _summaries(columns, labels, verdicts, x, y)
     kept = np.flatnonzero((rows[:, LENGTH_M] < _LONGEST_M) & (rows[:, COLUMNS] >= 2))
     # Far off, what has just arrived comes before nearer clutter.
     kept = kept[np.argsort(rows[kept, RANGE_M] / (1 + 3 * (rows[kept, ARRIVED] > 0)))[:_MOST]]
@@ -80,13 +80,15 @@ def _root(parents: Ints, n: int) -> int:
 
 
 @kernel
-def _summaries(columns: Floats, labels: Ints, arrived: Bools, robot_x: float, robot_y: float) -> Floats:
-    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 8))
+def _summaries(columns: Floats, labels: Ints, verdicts: Ints, robot_x: float, robot_y: float) -> Floats:
+    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 10))
     for n in range(len(columns)):
         k = labels[n]
         if k >= 0:
             rows[k, X], rows[k, Y] = rows[k, X] + columns[n, X], rows[k, Y] + columns[n, Y]
-            rows[k, COLUMNS], rows[k, ARRIVED] = rows[k, COLUMNS] + 1, rows[k, ARRIVED] + arrived[n]
+            rows[k, COLUMNS], rows[k, ARRIVED] = rows[k, COLUMNS] + 1, rows[k, ARRIVED] + (verdicts[n] == THROUGH)
+            rows[k, STOOD] += verdicts[n] == HIT
+            rows[k, UPRIGHT_M] = max(rows[k, UPRIGHT_M], columns[n, TOP_M] - columns[n, LOW_M])
             rows[k, HEIGHT_M] = max(rows[k, HEIGHT_M], columns[n, TOP_M])
     for k in range(len(rows)):
         rows[k, X], rows[k, Y] = rows[k, X] / max(rows[k, COLUMNS], 1), rows[k, Y] / max(rows[k, COLUMNS], 1)

@@ -208,7 +208,7 @@ def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summar
     """
     first, end = rays.starts[sector], rays.starts[sector + 1]
     ground_m, ground_z_m, intact, slope, roof_m = 0.0, rays.ground_z_m, True, rules.slope, rules.roof_m
-    ring_before_z_m = ground_z_m  # The latest "ground" may have been a shoe, so a drop must be below this too.
+    ring_before_z_m = ground_z_m  # The latest "ground" may have been a shoe, or a stray from under the ground.
     summary[_DROP_M], rays.nearest_tall_m[sector] = np.inf, np.inf if end > first else 0.0
     for n in range(first, end):
         range_m, z_m = rays.ranges_m[n], rays.rises_m[n]
@@ -217,6 +217,8 @@ def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summar
         step_m = min(max(_STEP_SIGMAS * rules.noise_m * _steepness(z_m, range_m), rules.step_m), 2 * rules.step_m)
         if -rise_m > step_m and _is_mirrored(rays, n, end, ground_z_m, step_m):
             rays.ends[n] = BELOW
+        elif ring_before_z_m - ground_z_m > step_m and abs(z_m - ring_before_z_m) < min(step_m, rise_m - slope * run_m):
+            ground_z_m, ground_m = z_m, range_m
         elif rise_m > max(step_m, min(slope * abs(run_m), TALL_M + 0.002 * range_m)):
             rays.ends[n], sizes_m[n] = RAISED, rise_m * (rise_m < _HIGHEST_M)
             rays.occupied[sector, int(range_m / BIN_M)] |= (1 << int(rise_m / BAND_M)) if rise_m < 8 * BAND_M else 0

@@ -16,20 +16,32 @@ from scipy.optimize import linear_sum_assignment
 from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.plane import Pose2
 from trundle.jit import kernel
-from trundle.perception.clusters import ACROSS_M, ARRIVED, COLUMNS, HEIGHT_M, LENGTH_M, RANGE_M, clusters
-from trundle.perception.rays import THROUGH, Rays, verdicts_on
+from trundle.perception.clusters import (
+    ACROSS_M,
+    ARRIVED,
+    COLUMNS,
+    HEIGHT_M,
+    LENGTH_M,
+    RANGE_M,
+    STOOD,
+    UPRIGHT_M,
+    clusters,
+)
+from trundle.perception.rays import HIT, THROUGH, Rays, verdicts_on
 from trundle.perception.track import MOVING_MPS, OUTSIDE_IDS, Track
 
 _LOOK_BACK_S, _GAP_S = 0.5, 0.6
-_BORN, _SHOWN, _FADING, _SEEN_EMPTY, _SURE = -2.2, 1.3, 0.15, 2.0, 4.0  # Log odds, and their changes in a scan.
+_BORN, _SHOWN, _FADING, _SEEN_EMPTY, _SURE = -2.2, 1.3, 0.25, 2.0, 4.0  # Log odds, and their changes in a scan.
 _SUSPECT = -0.7  # Enough to stop for close by.
 _RESTS_AFTER_S = 5.0  # A passing car's track can jump to a parked one, which would then count as traffic for ever.
 _UNCONFIRMED_COAST_S, _COAST_S = 0.15, 1.5
-_LEAST_SHARE, _FEWEST = 0.25, 3  # Of its columns, to show that it moves.
+_LEAST_SHARE, _FEWEST, _MOST_SHARE = 0.25, 3, 0.7  # Of its columns, to show that it moves; and that it has not.
+_HOP_M, _UPRIGHT_M, _PLENTY = 0.7, 0.2, 8
 _BODY_M, _BODY_HEIGHT_M = (0.2, 1.2), (0.55, 2.2)
 _SILHOUETTE_M = 0.15
 """Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
 _WALKING_MPS, _SPLITS_WITHIN_M, _BODIES_WITHIN_M = 0.6, 0.8, 10.0
+_CAR_MPS = 7.5
 _NO_MATCH = 1e6
 
 _FILTER = np.dtype(
@@ -80,11 +92,11 @@ class Tracker:
             self.forget()
         while len(self._looks) > 1 and self._looks[0].t < t - _LOOK_BACK_S - 1e-3:
             self._looks.popleft()
-        arrived = verdicts_on(self._looks[0].views if self._looks else [], columns, room=True) == THROUGH
-        labels, found = clusters(columns, arrived, pose[0], pose[1])
+        before = verdicts_on(self._looks[0].views if self._looks else [], columns, room=True)
+        labels, found = clusters(columns, before, pose[0], pose[1])
         self._predict(elapsed_s)
         rows, matches = self._associate(found)
-        self._correct(t, rows, found[matches], self._have_left(views)[rows])
+        self._correct(t, rows, found[matches], self._old_places(views)[rows])
         self._miss(t, views)
         unclaimed = np.bincount(matches, minlength=len(found)) == 0
         owners = np.full(len(found) + 1, -1)
@@ -120,24 +132,26 @@ class Tracker:
         matched = costs[rows, columns] < _NO_MATCH
         return rows[matched], columns[matched]
 
-    def _have_left(self, views: list[Rays]) -> Bools:
-        """For each filter: whether there is now room where much of it stood."""
+    def _old_places(self, views: list[Rays]) -> Floats:
+        """For each filter: how many columns it had a moment ago, and at how many there is now room, or something."""
         if not self._looks or not len(self._filters):
-            return np.zeros(len(self._filters), bool)
+            return np.zeros((len(self._filters), 3))
         then, ids = self._looks[0], self._filters["id"]
-        order = np.argsort(ids)
+        order, now = np.argsort(ids), verdicts_on(views, then.columns, room=True)
         rows = order[np.minimum(np.searchsorted(ids, then.ids, sorter=order), len(ids) - 1)]
         alive = ids[rows] == then.ids
-        left = np.bincount(rows, alive & (verdicts_on(views, then.columns, room=True) == THROUGH), len(ids))
-        return _is_much(left.astype(float), np.bincount(rows, alive, len(ids)).astype(float))
+        return np.column_stack(
+            [np.bincount(rows, alive & each, len(ids)) for each in (True, now == THROUGH, now == HIT)]
+        )
 
-    def _correct(self, t: float, rows: Ints, found: Floats, have_left: Bools) -> None:
+    def _correct(self, t: float, rows: Ints, found: Floats, old_places: Floats) -> None:
         filters = self._filters.take(rows)
         gains = filters["covariance"][:, :, :1] / (
             filters["covariance"][:, :1, :1] + _noise_m(found)[:, None, None] ** 2
         )
         filters["state"] += gains * (found[:, None, :2] - filters["state"][:, :1])
         filters["covariance"] -= gains * filters["covariance"][:, :1]
+        alike = np.abs(found[:, LENGTH_M] - filters["length_m"]) < 0.4 + 0.5 * filters["length_m"]
         filters["length_m"] += 0.3 * (found[:, LENGTH_M] - filters["length_m"])
         filters["across_m"] += 0.3 * (found[:, ACROSS_M] - filters["across_m"])
         filters["height_m"] = np.maximum(
@@ -145,15 +159,24 @@ class Tracker:
         )  # Close by, the top is not seen.
         filters["seen_s"], filters["sightings"] = t, filters["sightings"] + 1
         speeds_mps = np.hypot(*filters["state"][:, 1].T)
-        shown = (have_left | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & (speeds_mps > MOVING_MPS)
-        filters["moved_s"][shown] = t
-        rests = t - filters["moved_s"] > np.where(filters["odds"] >= _SURE / 2, _RESTS_AFTER_S, 0.0)
-        odds = np.where(
-            filters["odds"] >= _SURE / 2, np.where(rests, _BORN, filters["odds"]), filters["odds"] - _FADING * ~shown
+        (had, left, stayed), gone_m = old_places.T, speeds_mps * (t - self._looks[0].t if self._looks else 0.0)
+        # What has gone farther than its length, from a place or to one that was taken all along, is two things.
+        taken = (found[:, STOOD] > _MOST_SHARE * found[:, COLUMNS]) | (stayed > _MOST_SHARE * had)
+        hopped = taken & (gone_m > found[:, LENGTH_M] + _HOP_M)
+        shown = (_is_much(left, had) | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & alike & ~hopped
+        shown &= _could_move(found, speeds_mps) & (
+            speeds_mps > np.maximum(np.sqrt(filters["covariance"][:, 1, 1]), MOVING_MPS)
         )
+        # One ring over a bank or a hedge looks the same, so what shows no upright face has to go on for longer.
+        weights = np.where((found[:, UPRIGHT_M] > _UPRIGHT_M) | (found[:, RANGE_M] < _BODIES_WITHIN_M / 2), 1.0, 0.5)
+        weights *= np.clip(np.maximum(left, found[:, ARRIVED]) / _PLENTY, 0.5, 1.0)
+        filters["moved_s"][shown] = t
+        pauses = (filters["odds"] >= _SURE / 2) & (speeds_mps < _WALKING_MPS)
+        odds = filters["odds"] - _FADING * (~shown & ~pauses)
+        odds[pauses & (t - filters["moved_s"] > _RESTS_AFTER_S)] = _BORN
         # Where others occlude it, nothing shows for a second or more, and its silhouette and pace must do.
         walks = _is_a_body(filters) & (filters["sightings"] > 2) & (speeds_mps > _WALKING_MPS)
-        filters["odds"] = np.clip(odds + _SHOWN * shown, np.where(walks, _SUSPECT, _BORN), _SURE)
+        filters["odds"] = np.clip(odds + _SHOWN * (weights * shown - hopped), np.where(walks, _SUSPECT, _BORN), _SURE)
         self._filters[rows] = filters
 
     def _miss(self, t: float, views: list[Rays]) -> None:
@@ -179,7 +202,7 @@ class Tracker:
         gaps_m = np.linalg.norm(found[:, None, :2] - known, axis=2).min(axis=1, initial=np.inf)
         # What comes out from behind someone is most likely someone else, and there is no time to confirm it.
         splits = (gaps_m < _SPLITS_WITHIN_M) & (found[:, LENGTH_M] < _SPLITS_WITHIN_M)
-        born["odds"] = np.where(splits, -_FADING, _BORN + _SHOWN * _is_much(found[:, ARRIVED], found[:, COLUMNS]) / 2)
+        born["odds"] = np.where(splits, -0.01, _BORN + _SHOWN * _is_much(found[:, ARRIVED], found[:, COLUMNS]) / 2)
         return born
 
     def _tracks(self, t: float, pose: Pose2) -> tuple[tuple[Track, ...], tuple[Track, ...]]:
@@ -200,6 +223,15 @@ class Tracker:
 def _noise_m(found: Floats) -> Floats:
     """A cluster's middle shifts as more or less of a long or distant thing is seen."""
     return 0.08 + 0.012 * np.maximum(found[:, RANGE_M] - 10.0, 0.0) + 0.1 * np.maximum(found[:, LENGTH_M] - 1.0, 0.0)
+
+
+def _could_move(found: Floats, speeds_mps: Floats) -> Bools:
+    """Far off, the ground's own height is too vague to tell a low thing by, and a few returns are only foliage."""
+    beyond_m, height_m = np.maximum(found[:, RANGE_M] - 12.0, 0.0), found[:, HEIGHT_M]
+    upright = (height_m > np.minimum(0.08 * beyond_m, 0.8)) & (
+        (height_m < _BODY_HEIGHT_M[1]) | (found[:, LENGTH_M] > 1.5)
+    )
+    return upright & (found[:, ACROSS_M] > np.where(speeds_mps > _CAR_MPS, 3.0, 0.5) * _SILHOUETTE_M)
 
 
 def _is_much(count: Floats, total: Floats) -> Bools:
@@ -224,7 +256,7 @@ def _track_of(t: float, own: np.void) -> Track:
     (x, y), velocity, (dx, dy, length_m, width_m, yaw_rad) = state[0].tolist(), state[1].tolist(), box.tolist()
     vx, vy = velocity if odds >= _SUSPECT else (0.0, 0.0)
     speed_mps = math.hypot(vx, vy)
-    kind = "car" if length_m > 2.6 or speed_mps > 7.5 else "bicycle" if speed_mps > 2.8 else "person"
+    kind = "car" if length_m > 2.6 or speed_mps > _CAR_MPS else "bicycle" if speed_mps > 2.8 else "person"
     sigmas = math.sqrt(covariance[0, 0]), math.sqrt(covariance[1, 1])
     outline = max(length_m, 0.05), width_m, yaw_rad, height_m
     return Track(identity, kind, x + dx, y + dy, vx, vy, *outline, *sigmas, 1.0 / (1.0 + math.exp(-odds)), t - seen_s)
