@@ -8,6 +8,7 @@ run = Path(sys.argv[1])
 summary = json.loads((run / "summary.json").read_text())
 checks = {
     "delivered, with no contact": (summary["delivered"], summary["collisions"], summary["left_walkable"]) == (1, 0, 0),
+    "no help, and no fall": (summary["interventions"], summary["falls"]) == (0, 0),
     "a cold start": (run / "localization.csv").read_text().splitlines()[1].split(",")[1] == "lost",
     "at least 50 m": summary["distance_m"] >= 50,
     "a crossing": ",crossing," in (run / "commands.csv").read_text(),

@@ -1,13 +1,18 @@
 import json
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from rosbags.convert import convert
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
 
 from support.near_field import camera_info, depth_image, header, laser_scan, mounts, range_message
-from trundle.bags.raw import ROLES_TOPIC
+from trundle.bags.raw import RANGE, ROLES_TOPIC
 from trundle.bags.reader import Bag
+from trundle.bags.storage import Recording
 from trundle.bags.writer import BagWriter, cloud_message, message
 from trundle.errors import InputError
 from trundle.files.documents import validate
@@ -126,3 +131,22 @@ def test_the_recorders_note_settles_what_no_name_shows(tmp_path):
     others = {"/d": laser_scan("top", [1.0]), "/e": message("std_msgs/Bool", False), ROLES_TOPIC: note}
     bag = bag_of(tmp_path, {**dict.fromkeys(("/a", "/b", "/c"), cloud("top")), **others})
     assert Bag(bag, SensorSettings()).topics == roles
+
+
+@pytest.mark.parametrize("release", [Stores.ROS2_HUMBLE, Stores.ROS2_JAZZY])
+@pytest.mark.parametrize("frame", ["a", "ab", "abc", "abcd"])
+def test_a_range_is_read_with_or_without_its_variance_from_a_bag_with_no_definitions(tmp_path, release, frame):
+    types = get_typestore(release)
+    with Writer(tmp_path / "bag", version=8) as writer:
+        content = types.serialize_cdr(range_message(frame, 1.5), RANGE)
+        writer.write(writer.add_connection("/sonar", RANGE, typestore=types), 1, content)
+    with closing(sqlite3.connect(file := next(tmp_path.glob("bag/*.db3")))) as database, database:
+        database.execute("DELETE FROM message_definitions")
+    assert Recording(file).first("/sonar").range == 1.5
+
+
+def test_a_named_sensor_that_was_silent_does_not_bar_the_recorders_bag(tmp_path, caplog):
+    note = message("std_msgs/String", json.dumps({"lidar": "/r1/points", "range 1": "/r1/a", "range 2": "/r1/b"}))
+    bag = bag_of(tmp_path, {"/r1/points": cloud("top"), "/r1/b": range_message("front", 1.0), ROLES_TOPIC: note})
+    assert Bag(bag, SensorSettings(range_topics=["a", "b"])).topics == {"lidar": "/r1/points", "range 1": "/r1/b"}
+    assert "/r1/a was silent" in caplog.text

@@ -38,12 +38,19 @@ def surroundings(obstacles):
         STAMP_NS,
         obstacles,
         sight_m=(9.0, 4.0),
-        tracks=(Track(7, "car", 1.0, 2.0, 3.0, 4.0),),
+        tracks=(Track(7, "car", 1.0, 2.0, 3.0, 4.0, 4.2, 1.7, 0.3, 1.4, 0.1, 0.2, 0.9, 0.6),),
         tall=np.array([[5.5, -6.5]]),
         lidar_pose=(1.0, -2.0, 0.5),
         range_m=np.array([60.0, 0.0, 30.0]),
         tentative=(Track(9, "person", -1.0, 0.5, 0.75, 0.0),),
+        lasting=None if obstacles is None else 2 * obstacles,
+        unknown=np.array([[3.0, 1.0], [1.0, 0.5]]),
+        unvouched=np.array([[1.0, 0.5]]),
+        occlusions=np.array([[7.0, -2.25]]),
     )
+    for value in (sent, sent.tracks[0]):  # A new field has to be given a value above, and so be carried.
+        unset = [each.name for each in fields(value) if getattr(value, each.name) is each.default is not None]
+        assert not unset, unset
     return changed(sent, convert.surroundings_from(wired(convert.surroundings_message(sent, "odom"))))
 
 

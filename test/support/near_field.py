@@ -16,7 +16,7 @@ def mounts(**T_base_frames):
 
 
 def range_message(frame, range_m, min_range_m=0.2, max_range_m=4.0):
-    return message("sensor_msgs/Range", header(frame), 0, 0.4, min_range_m, max_range_m, range_m)
+    return message("sensor_msgs/Range", header(frame), 0, 0.4, min_range_m, max_range_m, range_m, 0.0)
 
 
 def laser_scan(frame, ranges_m, first_rad=-1.0, step_rad=0.01):

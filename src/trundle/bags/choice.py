@@ -61,8 +61,16 @@ class TopicChoice:
 
     def named(self, kind: str) -> list[str] | None:
         """Sensors beside the main LiDAR, of a kind in `KEYS`. None if the settings leave them to be found."""
-        names = named_topics(self._settings, kind)
-        return None if names is None else [self._named(kind, name, f"sensors.{KEYS[kind]}") for name in names]
+        if (names := named_topics(self._settings, kind)) is None:
+            return None
+        topics = []
+        for name in names:
+            noted = [each for each in self._noted.values() if each == name or each.endswith(f"/{name}")]
+            if noted and noted[0] not in self._of_type(kind):
+                _log.warning("%s was silent while %s was recorded.", noted[0], self._recording.path)
+            else:
+                topics.append(self._named(kind, noted[0] if noted else name, f"sensors.{KEYS[kind]}"))
+        return topics
 
     def found(self, kind: str, taken: list[str]) -> list[str]:
         """Those of the kind that the recording makes plain."""
@@ -106,7 +114,7 @@ class TopicChoice:
     def _unclaimed(self, kind: str) -> list[str]:
         """Neither named for another use, nor put out by the stack."""
         claimed = {name.lstrip("/") for each in KEYS for name in named_topics(self._settings, each) or ()}
-        outputs = ("trundle/obstacles", "trundle/map", "trundle/mask", "trundle/odometry")
+        outputs = ("trundle/obstacles", "trundle/unknown", "trundle/map", "trundle/mask", "trundle/odometry")
         return [each for each in self._of_type(kind) if each.lstrip("/") not in claimed and not each.endswith(outputs)]
 
     def _named(self, kind: str, asked: str, key: str) -> str:

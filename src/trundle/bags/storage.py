@@ -11,7 +11,7 @@ from typing import Any
 
 from rosbags.highlevel import AnyReader
 
-from trundle.bags.raw import ROS1_TYPES, TYPES
+from trundle.bags.raw import RANGE, ROS1_TYPES, TYPES, in_jazzy_form
 from trundle.bags.unindexed import is_cut, is_from_ros1, read_through
 from trundle.errors import InputError, TrundleError
 
@@ -65,7 +65,10 @@ class Recording:
             wanted = [connection for connection in reader.connections if connection.topic in names]
             stop_ns = None if within_ns is None else reader.start_time + within_ns
             for connection, received_ns, raw in reader.messages(wanted, stop=stop_ns) if wanted else ():
-                yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
+                if connection.msgtype == RANGE and reader.is2:  # The bag may not say whose definition it follows.
+                    yield connection.topic, received_ns, _from_cdr(raw, RANGE)
+                else:
+                    yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
 
     def first(self, name: str) -> Any:
         """The topic's first message, or None."""
@@ -81,7 +84,7 @@ class Recording:
                 if within_ns is not None and raw.received_ns > first_ns + within_ns:
                     return
                 if raw.topic in names:
-                    decode = ROS1_TYPES.deserialize_ros1 if file in self._from_ros1 else TYPES.deserialize_cdr
+                    decode = ROS1_TYPES.deserialize_ros1 if file in self._from_ros1 else _from_cdr
                     kind = raw.kind.replace("tf/msg/tfM", "tf2_msgs/msg/TFM")
                     yield raw.topic, raw.received_ns, decode(raw.content, kind)
 
@@ -96,6 +99,10 @@ class Recording:
                 f"Cannot read the bag {self.path}: {str(error).rstrip('.') or type(error).__name__}. Give a ROS 2 bag "
                 "folder or an .mcap, .db3 or .bag file; mend a damaged one with `mcap recover` or `ros2 bag reindex`."
             ) from None
+
+
+def _from_cdr(content: bytes | memoryview, kind: str) -> Any:
+    return TYPES.deserialize_cdr(in_jazzy_form(kind, content), kind)
 
 
 def _parts(folder: Path) -> list[Path]:

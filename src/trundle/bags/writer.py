@@ -72,7 +72,7 @@ class Encoder:
         header = _header(reading.stamp_ns, self._place(kind, reading.sensor, reading.T_base_sensor, received_ns))
         if isinstance(reading, Echo):
             limits = reading.field_of_view_rad, 0.0, reading.max_range_m
-            content = message("sensor_msgs/Range", header, 0, *limits, reading.range_m)
+            content = message("sensor_msgs/Range", header, 0, *limits, reading.range_m, 0.0)
         elif reading.planar:
             content = _laser_scan(header, reading.points_sensor)
         else:

@@ -1,9 +1,11 @@
 # How the delivery is going. One comes with each planned command.
 std_msgs/Header header
 
+string CROSSING=crossing
+
 string phase          # idle, driving, waiting, crossing, paused, delivered or failed
 string reason         # Why the robot is slow, stands or has failed, if so.
-string needs_help     # way_blocked or no_progress, while it keeps trying.
+string needs_help     # Why, such as way_blocked or no_progress, while it keeps trying.
 string planner        # dwa, astar or informed
 string planner_cause  # Why it last changed.
 float32 distance_m    # Still to go.

@@ -1,6 +1,7 @@
 """The library's values as ROS messages, and back."""
 
 from array import array
+from dataclasses import MISSING, fields
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,11 @@ from trundle.robot.command import Command
 from trundle.safety.state import SafetyState
 from trundle_msgs import msg as interfaces
 from trundle_ros.topics import MAP_FRAME
+
+_TRACK_DETAILS = [field.name for field in fields(Track) if field.default is not MISSING]
+"""`Mover` has them under the same names."""
+_XYZ = [PointField(name=axis, offset=4 * k, datatype=PointField.FLOAT32, count=1) for k, axis in enumerate("xyz")]
+_PLACES = ("tall", "unknown", "unvouched", "occlusions")
 
 
 def header(stamp_ns: int, frame: str) -> Any:
@@ -84,13 +90,14 @@ def path_message(stamp_ns: int, frame: str, points: Floats) -> Any:
 def cloud_message(stamp_ns: int, frame: str, points: Floats) -> Any:
     """Points with no z lie on the ground plane."""
     data = array("B")  # Assigning anything else to `data` takes rclpy a thousand times longer.
-    data.frombytes(np.pad(points, ((0, 0), (0, 3 - points.shape[1]))).astype("<f4").tobytes())
-    fields = [PointField(name=axis, offset=4 * k, datatype=PointField.FLOAT32, count=1) for k, axis in enumerate("xyz")]
+    xyz = np.zeros((len(points), 3), "<f4")
+    xyz[:, : points.shape[1]] = points
+    data.frombytes(xyz.tobytes())
     return PointCloud2(
         header=header(stamp_ns, frame),
         height=1,
         width=len(points),
-        fields=fields,
+        fields=_XYZ,
         point_step=12,
         row_step=len(data),
         data=data,
@@ -145,13 +152,25 @@ def actions_from(message: Any) -> list[Acting]:
 
 def _mover_messages(movers: tuple[Track, ...]) -> list[Any]:
     return [
-        interfaces.Mover(id=m.id, kind=m.kind, position=Point(x=m.x, y=m.y), velocity=Vector3(x=m.vx, y=m.vy))
+        interfaces.Mover(
+            id=m.id,
+            kind=m.kind,
+            position=Point(x=float(m.x), y=float(m.y)),
+            velocity=Vector3(x=float(m.vx), y=float(m.vy)),
+            **{name: float(getattr(m, name)) for name in _TRACK_DETAILS},
+        )
         for m in movers
     ]
 
 
-def _movers_from(messages: list[Any]) -> tuple[Track, ...]:
-    return tuple(Track(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y) for m in messages)
+def tracks_from(messages: list[Any]) -> tuple[Track, ...]:
+    return tuple(
+        Track(
+            *(m.id, m.kind, m.position.x, m.position.y, m.velocity.x, m.velocity.y),
+            **{name: getattr(m, name) for name in _TRACK_DETAILS},
+        )
+        for m in messages
+    )
 
 
 def surroundings_message(seen: Surroundings, frame: str) -> Any:
@@ -162,11 +181,13 @@ def surroundings_message(seen: Surroundings, frame: str) -> Any:
         obstacles=obstacles,
         movers=_mover_messages(seen.tracks),
         suspects=_mover_messages(seen.tentative),
-        tall=cloud_message(seen.stamp_ns, frame, seen.tall),
         lidar_pose=pose_message(level_at(np.array(seen.lidar_pose[:2]), seen.lidar_pose[2])),
         range_m=array("f", seen.range_m),
         sight_ahead_m=float(seen.sight_m[0]),
         sight_behind_m=float(seen.sight_m[1]),
+        has_lasting=seen.lasting is not None,
+        lasting=cloud_message(seen.stamp_ns, frame, np.empty((0, 2)) if seen.lasting is None else seen.lasting),
+        **{name: cloud_message(seen.stamp_ns, frame, getattr(seen, name)) for name in _PLACES},
     )
 
 
@@ -175,9 +196,13 @@ def surroundings_from(message: Any) -> Surroundings:
         stamp_of(message),
         None if message.blind else cloud_points(message.obstacles),
         (message.sight_ahead_m, message.sight_behind_m),
-        tracks=_movers_from(message.movers),
-        tentative=_movers_from(message.suspects),
+        tracks=tracks_from(message.movers),
+        tentative=tracks_from(message.suspects),
         tall=cloud_points(message.tall),
         lidar_pose=planar(decode_pose(message.lidar_pose.position, message.lidar_pose.orientation, "a pose")),
         range_m=np.array(message.range_m),
+        lasting=cloud_points(message.lasting) if message.has_lasting else None,
+        unknown=cloud_points(message.unknown),
+        unvouched=cloud_points(message.unvouched),
+        occlusions=cloud_points(message.occlusions),
     )

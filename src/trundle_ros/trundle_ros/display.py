@@ -22,6 +22,7 @@ from trundle_ros.topics import LATCHED, MAP_FRAME
 
 _MAP_TILES, _MAP_VOXEL_M, _MAP_MOVE_M = 64, 0.4, 40.0
 _STATE_COLOURS = {"tracking": (0.1, 0.8, 0.4), "degraded": (1.0, 0.65, 0.0), "lost": (0.9, 0.2, 0.2)}
+_TRACK_COLOUR, _USUAL_HEIGHT_M = (0.25, 0.5, 0.9), 1.7
 _INPUTS = {"localization": Localization, "mission": Mission, "surroundings": Surroundings, "actions": Actions}
 
 
@@ -69,9 +70,12 @@ class DisplayNode(StackNode):
     def _people(self) -> list[Any]:
         markers = []
         if seen := self._latest.get("surroundings"):
-            for mover in seen.movers:
-                size = (2.0, 2.0, 1.5) if mover.kind == "car" else (0.5, 0.5, 1.7)
-                markers.append(_marker(Marker.CYLINDER, seen.header, mover.position, 0.85, size, (0.25, 0.5, 0.9)))
+            for track in convert.tracks_from(seen.movers):
+                outline = _marker(Marker.LINE_STRIP, seen.header, Point(), 0.1, (0.05, 0.0, 0.0), _TRACK_COLOUR)
+                outline.points = [Point(x=x, y=y) for x, y in track.outline[[0, 1, 2, 3, 0]].tolist()]
+                height_m, at = track.height_m or _USUAL_HEIGHT_M, Point(x=track.x, y=track.y)
+                post = _marker(Marker.CYLINDER, seen.header, at, height_m / 2, (0.3, 0.3, height_m), _TRACK_COLOUR)
+                markers += [outline, post]
         if actions := self._latest.get("actions"):
             for person in actions.people:
                 markers.append(_text(actions.header, person.position, person.action, (1.0, 1.0, 1.0)))

@@ -1,7 +1,8 @@
-"""The only node that commands the base. It reads the raw scan itself, so no other node can blind it."""
+"""The only node that commands the base. It reads the raw sensors itself, so no other node can blind it."""
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,13 +16,15 @@ from trundle.perception.warmup import warm_perception
 from trundle.robot import reasons
 from trundle.robot.chassis import Robot
 from trundle.robot.command import Command
+from trundle.robot.kinematics import STILL_MPS
 from trundle.safety.guard import TICK_S, Guard
 from trundle.safety.raw_returns import view_of
 from trundle.safety.state import SafetyState
 from trundle.safety.warmup import warm_guard, warm_raw_returns
-from trundle.sensors.measurements import Scan
+from trundle.safety.watchdog import STALE_NS
+from trundle.sensors.measurements import Bump, NearField, Scan
 from trundle.sensors.odometer import Odometer
-from trundle_msgs.msg import Safety, Surroundings
+from trundle_msgs.msg import Mission, Safety, Surroundings
 from trundle_ros import convert
 from trundle_ros.ackermann import AckermannOutput
 from trundle_ros.host import ERROR, OK, WARN, Health, Host, run
@@ -30,6 +33,7 @@ from trundle_ros.topics import CONFIRMED_CLEAR, best_effort
 
 _FAREWELL_S = 0.1
 _MOVING_MPS = 0.2
+_ASK_AFTER_NS = 2 * 10**9
 _ROUTINE = (reasons.SHORT_SIGHT, reasons.CHASSIS)
 """They trim a command, and are no stop to save the black box for."""
 
@@ -53,8 +57,12 @@ class GuardNode(StackNode):
         self._safety = host.create_publisher(Safety, "trundle/safety", 10)
         self._stops = host.create_publisher(String, "trundle/guard_stop", 10)
         self._confirmed = host.create_publisher(Empty, CONFIRMED_CLEAR, 1)
-        self._reason = ""
-        self.listen(lidar=self._on_scan, odometry=self._odometer.add)
+        self._reason, self._has_unvouched_ground, self._hemmed_ns = "", False, 0
+        self.listen(
+            lidar=self._on_scan, odometry=self._odometer.add, imu=self._perception.add, near_field=self._on_near_field
+        )
+        self._mission_ns = 0
+        self.subscribe(Mission, "trundle/mission", self._on_mission, 1)
         self.subscribe(
             Surroundings, "trundle/surroundings", lambda m: self._guard.see_tracks(convert.surroundings_from(m)), 1
         )
@@ -85,10 +93,25 @@ class GuardNode(StackNode):
 
     def _confirm_clear(self) -> None:
         self._perception.confirm_clear()
+        self._guard.confirm_clear()
         self._confirmed.publish(Empty())
 
+    def _on_near_field(self, reading: NearField) -> None:
+        if not isinstance(reading, Bump):
+            self._perception.add(reading)
+            return
+        self._guard.bump(reading)
+        if reading.pressed:
+            self._on_tick()
+
+    def _on_mission(self, message: Any) -> None:
+        self._guard.on_road = message.phase == Mission.CROSSING
+        self._mission_ns = self.now_ns
+
     def _on_scan(self, scan: Scan) -> None:
-        self._guard.see(view_of(scan, self._perception.look(scan), self._odometer, self.settings.robot))
+        seen = self._perception.look(scan)
+        self._has_unvouched_ground = bool(len(seen.unvouched))
+        self._guard.see(view_of(scan, seen, self._odometer, self.settings.robot))
 
     def _on_planned(self, message: Any) -> None:
         if not self._guard.is_operated(now_ns := self.now_ns):
@@ -101,10 +124,23 @@ class GuardNode(StackNode):
 
     def _on_tick(self) -> None:
         now_ns = self.now_ns
+        self._guard.on_road &= abs(now_ns - self._mission_ns) <= STALE_NS
         if (safety := self._guard.tick(now_ns, self._odometer.motion(now_ns))) is not None:
             self._send(safety)
 
+    def _with_request(self, safety: SafetyState) -> SafetyState:
+        """The planner cannot ask for a guard that knows less than it does, as after a restart, or in a survey."""
+        is_hemmed = safety.intervention == reasons.UNSEEN_GROUND and abs(safety.command.speed) < STILL_MPS
+        if not (is_hemmed and self._has_unvouched_ground):
+            self._hemmed_ns = 0
+            return safety
+        self._hemmed_ns = self._hemmed_ns or self.now_ns
+        if abs(self.now_ns - self._hemmed_ns) < _ASK_AFTER_NS:
+            return safety
+        return replace(safety, intervention=reasons.NEEDS_CONFIRMATION, holds=True)
+
     def _send(self, safety: SafetyState) -> None:
+        safety = self._with_request(safety)
         self._to_base(safety.command)
         self._safety.publish(convert.safety_message(safety, self.decoder.base_frame))
         if (reason := safety.intervention) and reason != self._reason:

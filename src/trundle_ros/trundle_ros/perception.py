@@ -1,4 +1,4 @@
-"""Scans in; obstacles and tracks out."""
+"""Scans and near-field readings in; obstacles, unknown ground and tracks out."""
 
 from sensor_msgs.msg import PointCloud2
 from std_msgs.msg import Empty
@@ -21,15 +21,20 @@ class PerceptionNode(StackNode):
         self._perception = Perception(self.settings, odometer)
         warm_perception()
         self._surroundings = host.create_publisher(Surroundings, "trundle/surroundings", 1)
-        self._obstacles = host.create_publisher(PointCloud2, "trundle/obstacles", 1)
+        self._shown = {
+            name: host.create_publisher(PointCloud2, f"trundle/{name}", 1) for name in ("obstacles", "unknown")
+        }
         self.subscribe(Empty, CONFIRMED_CLEAR, lambda _: self._perception.confirm_clear())
-        self.listen(lidar=self._on_scan, odometry=odometer.add)
+        self.listen(
+            lidar=self._on_scan, odometry=odometer.add, imu=self._perception.add, near_field=self._perception.add
+        )
 
     def _on_scan(self, scan: Scan) -> None:
         message = convert.surroundings_message(self._perception.look(scan), self.decoder.odom_frame)
         self._surroundings.publish(message)
-        if self._obstacles.get_subscription_count():
-            self._obstacles.publish(message.obstacles)
+        for name, publisher in self._shown.items():
+            if publisher.get_subscription_count():
+                publisher.publish(getattr(message, name))
 
 
 def main() -> None:

@@ -13,6 +13,7 @@ from trundle.messages.decoder import stamp_of
 from trundle.mission.delivery import PERMISSION_NS, DeliveryMission
 from trundle.mission.status import Phase, Status
 from trundle.mission.submission import SIDES
+from trundle.robot import reasons
 from trundle.robot.chassis import Robot
 from trundle.robot.command import Command
 from trundle.sensors.odometer import Odometer
@@ -42,6 +43,7 @@ class PlanningNode(StackNode):
         self._coming = host.create_publisher(Path, "trundle/coming", 1)
         self._route = host.create_publisher(Path, "trundle/route", LATCHED)
         self._report = host.create_publisher(Mission, "trundle/mission", 10)
+        self._wants_to_pass = host.create_publisher(Bool, "trundle/wants_to_pass", 1)
         self._decision, self._said = Decision(Command(), Status()), ""
         self._deliveries = Deliveries(host, mission, store.geodetic_origin)
         self.offer("trundle/pause", mission.pause)
@@ -78,6 +80,7 @@ class PlanningNode(StackNode):
 
     def stand_down(self) -> None:
         self._mission.cancel()
+        self._wants_to_pass.publish(Bool(data=False))
         self._deliveries.end(Deliver.Result.SHUT_DOWN, "The planning node was stopped.")
 
     def close(self) -> None:
@@ -104,24 +107,27 @@ class PlanningNode(StackNode):
         stamp_ns, silent = seen.stamp_ns, self._pulses.silent(self.now_ns)
         self._decision = decision = self._driver.step(seen, self._odometer.motion(stamp_ns), silent)
         stamp, status = convert.header(stamp_ns, self.decoder.base_frame), decision.status
+        command, cause = (
+            replace(decision.command, reason=decision.reason),
+            decision.switch.cause if decision.switch else "",
+        )
+        # The report goes first, since the guard takes from it whether this command is for a road.
+        self._report.publish(report := reports.mission_message(stamp_ns, status, command, cause, decision.limits))
         self._command.publish(TwistStamped(header=stamp, twist=convert.twist_message(decision.command)))
+        self._wants_to_pass.publish(Bool(data=reasons.ASKING_TO_PASS in (decision.reason, status.caution)))
         self._coming.publish(convert.path_message(stamp_ns, MAP_FRAME, status.coming_map))
         if self._path.get_subscription_count():
             self._path.publish(convert.path_message(stamp_ns, message.header.frame_id, decision.path[::3]))
         if status.route_map is not last_route and len(status.route_map):
             self._route.publish(convert.path_message(stamp_ns, MAP_FRAME, status.route_map))
-        command, cause = (
-            replace(decision.command, reason=decision.reason),
-            decision.switch.cause if decision.switch else "",
-        )
-        self._report.publish(report := reports.mission_message(stamp_ns, status, command, cause, decision.limits))
         self._deliveries.report(report)
         self._log(decision)
 
     def _log(self, decision: Decision) -> None:
         """Only what lasts, since the binding limit may change on every cycle."""
         status = decision.status
-        lasting = decision.reason if decision.safety.holds or status.phase is Phase.WAITING else status.caution
+        stands = decision.safety.holds or status.phase is Phase.WAITING or decision.reason == reasons.NEEDS_CONFIRMATION
+        lasting = decision.reason if stands else status.caution
         if (
             summary := f"{status.phase.value}: {status.failure or status.trouble or lasting}".rstrip(": ")
         ) != self._said:

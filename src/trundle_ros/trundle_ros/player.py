@@ -15,7 +15,7 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CompressedImage
 from tf2_msgs.msg import TFMessage
 
-from trundle.bags.raw import TYPES
+from trundle.bags.raw import RANGE, TYPES
 from trundle.bags.reader import Bag
 from trundle.bags.writer import cloud_message
 from trundle.errors import BadMessage, InputError
@@ -137,6 +137,8 @@ class Player(Node):  # type: ignore[misc]
             message = cloud_message(message.header, cloud.points_sensor, None)
         elif hasattr(message, "timebase") and kind.endswith("PointCloud2"):  # So a Livox bag plays without its driver.
             message = cloud_message(message.header, *decode_cloud(message, stamp_of(message)))
+        elif kind == RANGE:  # ROS 1's has no variance.
+            message.variance = getattr(message, "variance", 0.0)
         elif kind.endswith("CustomMsg") and not hasattr(message, "timebase"):
             raise InputError("sensors.livox_messages is true, but the bag holds PointCloud2. Set it to false.")
         self._out[role].publish(bytes(TYPES.serialize_cdr(message, kind)))

@@ -28,11 +28,14 @@ from trundle.mission.status import Phase, Status
 from trundle.perception.surroundings import Surroundings
 from trundle.planning.modes import Mode, Switch
 from trundle.report.run import RunRecorder
+from trundle.robot import reasons
 from trundle.robot.command import Command
 from trundle.settings import load_settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.delivery import finish_run, judged
 from trundle.sim.generate import generate_district
+from trundle.sim.referee import Incident
+from trundle.sim.remote_operator import CONFIRMED
 from trundle.sim.scenario import load_scenario
 from trundle.sim.sdf import near_field_mounts
 from trundle.sim.sensors import Receiver
@@ -46,6 +49,7 @@ from trundle_ros.host import spin
 from trundle_ros.topics import LATCHED
 
 _START_UP_S = 600.0
+_ANSWER_NS = 10**9
 
 
 class Referee(Node):  # type: ignore[misc]
@@ -76,6 +80,7 @@ class Referee(Node):  # type: ignore[misc]
             self._deliver = ActionClient(self, Deliver, "trundle/deliver")
             self._signal = self.create_publisher(Bool, "trundle/crossing_signal", 1)
             self._resume = self.create_client(Trigger, "trundle/resume")
+            self._confirm, self._asked_ns = self.create_client(Trigger, "trundle/confirm_clear"), 0
             self.create_subscription(Localization, "trundle/localization", self._on_localization, 10)
             self.create_subscription(Mission, "trundle/mission", self._on_mission, 10)
             self.create_subscription(PathMessage, "trundle/route", self._on_route, LATCHED)
@@ -153,6 +158,19 @@ class Referee(Node):  # type: ignore[misc]
             self._signal.publish(Bool(data=True))
         if self._scenario.operator and phase is Phase.PAUSED:
             self._resume.call_async(Trigger.Request())
+        if self._scenario.operator:
+            self._answer(message.reason, stamp_of(message))
+
+    def _answer(self, reason: str, now_ns: int) -> None:
+        """The operator vouches for the blind zone when asked, if it is clear. They carry nothing off."""
+        stage = self._stage
+        if reason not in (reasons.NEEDS_CONFIRMATION, reasons.BUMPED) or not self._asked_ns:
+            self._asked_ns = now_ns
+        elif now_ns - self._asked_ns > _ANSWER_NS and stage.is_clear_all_round():
+            self._asked_ns = now_ns
+            self._confirm.call_async(Trigger.Request())
+            done = Incident((now_ns - self._first_ns) * 1e-9, "intervention", CONFIRMED, stage.pose[:2], False)
+            stage.world.referee.interventions.append(done)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import shapely
 
 from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import planar
@@ -15,11 +16,13 @@ from trundle.sim.base import COMMAND_TIMEOUT_NS
 from trundle.sim.bodies import Body
 from trundle.sim.lidar import SWEEP_S
 from trundle.sim.referee import Incident
+from trundle.sim.remote_operator import blind_radius_m
 from trundle.sim.sdf import PERSON_LIFT_M
 from trundle.sim.world import World
 from trundle_ros.gazebo.link import Link, stamp_ns
 
 _PULL_HZ = 3.0
+_LOW_M = 0.5
 
 
 class Stage:
@@ -73,6 +76,15 @@ class Stage:
             self.command(Command())
         if self._places is not None and self.now_ns - self._walked_ns >= SWEEP_S * 1e9 - 1:
             self._walk((self.now_ns - start_ns) * 1e-9)
+
+    def is_clear_all_round(self) -> bool:
+        """Whether the LiDAR's blind zone holds no hole and nothing low, and nothing touches the robot."""
+        world = self.world
+        low = [hole.outline() for hole in world.scenario.holes]
+        low += [solid.outline for each, solid in world.obstacles if each.bottom_m + each.size_m[2] < _LOW_M]
+        low += [body.outline() for body in self._people if body.height_m < _LOW_M]
+        near = shapely.dwithin(shapely.Point(self.pose[:2]), low, blind_radius_m(world.scenario.lidar))
+        return not (near.any() or world.referee.touching)
 
     def close(self) -> None:
         self.command(Command())
