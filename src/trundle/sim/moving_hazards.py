@@ -6,6 +6,7 @@ no later than when the robot could still stop `_SPARE_M` short of its path: see 
 
 from trundle.robot.footprint import shape_of
 from trundle.settings import RobotSettings
+from trundle.sim.scripts import REACTION_S
 from trundle.sim.sites import Keys, Site
 
 _SPARE_M = 0.1, 0.5
@@ -27,23 +28,23 @@ def toddler_runs(site: Site) -> Keys:
 
 
 def someone_steps_out(site: Site) -> Keys:
-    return _crosses(site, {"kind": "person"}, site.draw(1.0, 1.6), site.draw(-0.1, 0.1))
+    return _crosses(site, {"kind": "person"}, site.draw(1.0, 1.6), site.draw(-0.1, 0.1), reaction_s=0.3)
 
 
-def _crosses(site: Site, thing: Keys, speed_mps: float, to_m: float) -> Keys:
+def _crosses(site: Site, thing: Keys, speed_mps: float, to_m: float, reaction_s: float = REACTION_S) -> Keys:
     """Timed to meet a robot that keeps its speed."""
     from_m = site.draw(1.2, 1.8)
     when = {"robot_within_s": round(from_m / speed_mps * site.draw(0.7, 1.1), 3), "robot_spare_m": site.draw(*_SPARE_M)}
-    script = [{"when": when, "to": site.xy(0.0, to_m), "speed_mps": speed_mps}]
+    script = [{"when": when | {"reaction_s": reaction_s}, "to": site.xy(0.0, to_m), "speed_mps": speed_mps}]
     return {"things": [site.place(0.0, site.side * from_m, -90.0 * site.side) | thing | {"script": script}]}
 
 
 def driveway(site: Site) -> Keys:
-    """Its nose shows between the houses."""
-    when = {"robot_within_m": site.draw(1.6, 5.1), "robot_spare_m": site.draw(*_SPARE_M)}
-    return {
-        "driveways": [site.place(0.0, site.draw(1.9, 2.2), -90.0) | {"when": when, "speed_mps": site.draw(1.2, 1.8)}]
-    }
+    """Its nose shows between the houses, and it is timed to meet a robot that keeps its speed."""
+    from_m, speed_mps = site.draw(1.9, 2.2), site.draw(0.9, 1.7)
+    to_lane_s = (from_m - _SHAPE.half_width_m) / speed_mps
+    when = {"robot_within_s": round(to_lane_s * site.draw(0.8, 1.3), 3), "robot_spare_m": site.draw(*_SPARE_M)}
+    return {"driveways": [site.place(0.0, from_m, -90.0) | {"when": when, "speed_mps": speed_mps}]}
 
 
 def door_opens(site: Site) -> Keys:
@@ -118,12 +119,14 @@ def box_set_down(site: Site) -> Keys:
 
 
 def dog_behind(site: Site) -> Keys:
-    """The robot starts in a blind alley too narrow to turn in, and the dog comes in after it once it has halted."""
+    """Someone blocks an alley too narrow to turn in, and the dog comes in after the robot once it has halted."""
     end_m = site.draw(2.0, 3.0)
     alley = site.place((end_m - 2.0) / 2, 0.0) | {"size_m": (end_m + 2.0, site.draw(0.9, 1.0))}
     alley["walls_m"] = 1.8, 0.7  # The LiDAR sees over them, or the robot would be lost and try nothing.
-    end = site.place(end_m + 0.1, 0.25) | {"size_m": (0.2, 5.2, 0.7)}
-    walk = {"when": {"at_s": 2.5, "robot_stood_s": 0.5}, "to_robot": (-_SHAPE.rear_m - site.draw(0.55, 0.8), 0.0)}
+    # They pace to and fro, so that the way looks about to open and the robot tries its recoveries.
+    pacing = [{"to": site.xy(end_m + 0.6 * (turn % 2) - 0.6, 0.0), "speed_mps": 0.6} for turn in range(30)]
+    end = site.place(end_m, 0.0, 180.0) | {"kind": "person", "stops_for_robot": True, "script": pacing}
+    walk = {"when": {"at_s": 2.5, "robot_stood_s": 0.04}, "to_robot": (-_SHAPE.rear_m - site.draw(0.55, 0.8), 0.0)}
     script = [walk | {"speed_mps": site.draw(1.2, 1.6)}, {"do": "lie"}]
-    dog = {"kind": "dog", "size_m": (0.6, 0.24, site.draw(0.3, 0.45)), "stops_for_robot": True, "script": script}
-    return {"passages": [alley], "obstacles": [end], "things": [site.place(-2.6, 0.0) | dog]}
+    dog = {"kind": "dog", "size_m": (0.6, 0.24, site.draw(0.22, 0.32)), "stops_for_robot": True, "script": script}
+    return {"passages": [alley], "things": [end, site.place(-2.6, 0.0) | dog]}
