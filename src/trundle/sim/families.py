@@ -41,6 +41,7 @@ class Family:
     weak_brakes: bool = False
     watch_s: float = 4.0
     """With no way left: how long the run goes on once the robot has halted."""
+    time_limit_s: float = 90.0
 
 
 FAMILIES = {
@@ -49,7 +50,7 @@ FAMILIES = {
     "box_at_switch_on": Family(fixed.low_box, where="at the bumper"),
     "dog_lies_down": Family(moving.dog_lies_down, where="at a stop"),
     "box_set_down": Family(moving.box_set_down, where="at a stop"),
-    "dog_behind": Family(moving.dog_behind, False, where="at the start", watch_s=20.0),
+    "dog_behind": Family(moving.dog_behind, False, where="at the start", watch_s=25.0, time_limit_s=25.0),
     "dog_crosses": Family(moving.dog_crosses),
     "driveway": Family(moving.driveway, where="driveway"),
     "dome_stairs": Family(fixed.stairs, False, where="near or far", lidar=_DOME),
@@ -122,7 +123,7 @@ def draw(name: str, seed: int, speed_mps: float, sensors: Sensors) -> Draw:
         "near_field": NearFieldSpec() if sensors == "default" else BUMPER_ALONE if by_touch else None,
         "grip": {"braking": braking},
         "actuation_delay_s": _DELAY_S,
-        "time_limit_s": 90 if family.lidar is _DOME else 60,
+        "time_limit_s": family.time_limit_s,
         "seed": seed,
     }
     scenario = Scenario.model_validate(keys | family.hazard(site))
