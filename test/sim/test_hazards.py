@@ -3,6 +3,7 @@
 from itertools import cycle, product
 
 import pytest
+import shapely
 
 from benchmarks import hazards
 from trundle.files.documents import load_document
@@ -50,6 +51,19 @@ def test_a_robot_that_drives_blindly_comes_to_grief_wherever_there_is_a_hazard()
         if not (world.referee.incidents or world.referee.near_misses):
             unharmed.add(name)
     assert unharmed == HARMLESS
+
+
+def test_a_way_is_left_exactly_where_a_family_says_so():
+    footway, room_m = shapely.box(0, 0.9, 42, 3.9), RobotSettings().width_m / 2 + 0.15
+    for name, seed in product(FAMILIES.keys() - {"dog_lead", "dog_behind"}, range(20)):
+        case = draw(name, seed, FAST_MPS, "default")
+        scenario = case.scenario
+        walls = [wall for passage in scenario.passages for wall in passage.walls()]
+        taken = [each.solid().outline for each in (*scenario.obstacles, *walls) if each.bottom_m < 1]
+        taken += [each.outline() for each in (*scenario.holes, *scenario.puddles) if getattr(each, "lost", 1) == 1]
+        parts = shapely.get_parts(footway.difference(shapely.union_all(taken)).buffer(-room_m))
+        through = any(part.bounds[0] < 1 and part.bounds[2] > 41 for part in parts)
+        assert through == case.way_left, (name, seed)
 
 
 def test_the_benchmark_resumes_and_gives_its_scenarios_as_files(tmp_path, capsys):
