@@ -10,6 +10,7 @@ from scipy import ndimage
 from trundle.geometry.plane import Polyline, bearing_rad
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.clusters import clusters
+from trundle.perception.obstacles import columns_of
 from trundle.sim.bodies import Body, hit_bodies
 
 
@@ -32,14 +33,15 @@ def test_a_polyline_agrees_with_shapely():
 
 
 def test_clusters_are_the_connected_cells():
-    points = np.random.default_rng(2).uniform(-5, 5, (700, 2))
-    inside = points[np.abs(points).max(axis=1) < 4]
-    cells, occupied = tuple(((inside + 4) / 0.2).astype(int).T), np.zeros((41, 41), bool)
+    points = np.random.default_rng(2).uniform(-4, 4, (450, 2))
+    columns = columns_of(np.column_stack([points, np.ones(450)]), 0.0, 0.0, 1.1)
+    points, reach_m = columns[:, :2], np.hypot(*columns[:, :2].T).max() + 0.18
+    cells, occupied = tuple(((points + reach_m) / 0.18).astype(int).T), np.zeros((70, 70), bool)
     occupied[cells] = True
     labels = ndimage.label(occupied, np.ones((3, 3)))[0][cells]
-    groups = [inside[labels == label] for label in set(labels) if (labels == label).sum() > 1]
+    groups = [points[labels == label] for label in set(labels) if (labels == label).sum() > 1]
     centres = sorted((group.mean(axis=0) for group in groups), key=lambda centre: math.hypot(*centre))
-    assert clusters(points, 0.2, 4.0, 99.0)[0] == pytest.approx(np.array(centres))
+    assert clusters(columns, np.zeros(len(columns), np.int8), 0.0, 0.0)[1][:, :2] == pytest.approx(np.array(centres))
 
 
 @pytest.mark.parametrize("pitch_rad", [0.0, 0.4, 1.4])

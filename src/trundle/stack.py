@@ -34,7 +34,7 @@ from trundle.robot.chassis import Robot
 from trundle.robot.command import Command
 from trundle.safety.guard import Guard
 from trundle.safety.raw_returns import view_of
-from trundle.sensors.from_arrays import imu_of, scan_of, stamp_ns_of
+from trundle.sensors.from_arrays import cloud_of, echo_of, imu_of, laser_scan_of, scan_of, stamp_ns_of
 from trundle.sensors.measurements import Bump, Imu, Measurement, NearField, Odometry, Picture, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.sensors.screening import Screen
@@ -160,6 +160,38 @@ class Stack:
             self.feed(imu)
         else:
             self._refuse("The IMU reading is not finite, or absurdly large")
+
+    def add_depth(self, t: float, points: ArrayLike, T_base_sensor: ArrayLike, sensor: str = "depth") -> None:
+        """(N, 3) from a depth camera or a further LiDAR. Each sensor needs a name of its own."""
+        self.feed(cloud_of(t, points, T_base_sensor, sensor))
+
+    def add_laser_scan(
+        self,
+        t: float,
+        ranges: ArrayLike,
+        first_rad: float,
+        step_rad: float,
+        T_base_sensor: ArrayLike,
+        sensor: str = "laser",
+    ) -> None:
+        self.feed(laser_scan_of(t, ranges, first_rad, step_rad, T_base_sensor, sensor))
+
+    def add_range(
+        self,
+        t: float,
+        range_m: float,
+        max_range_m: float,
+        field_of_view_rad: float,
+        T_base_sensor: ArrayLike,
+        sensor: str = "range",
+    ) -> None:
+        """Along the sensor's x axis; infinite if nothing is in range."""
+        if (echo := echo_of(t, range_m, max_range_m, field_of_view_rad, T_base_sensor, sensor)) is not None:
+            self.feed(echo)
+
+    def add_bumper(self, t: float, pressed: bool) -> None:
+        """Call `tick` next, to brake without waiting for a scan."""
+        self.feed(Bump(stamp_ns_of(t), bool(pressed)))
 
     def add_scan(self, t: float, points: ArrayLike, T_base_lidar: ArrayLike, times: ArrayLike | None = None) -> Cycle:
         """`points` is (N, 3) in the LiDAR's frame. `times` has each one's, in seconds from `t` or on its clock."""

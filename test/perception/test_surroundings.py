@@ -174,7 +174,8 @@ def test_a_car_that_parks_stops_being_a_mover():
 
 
 def test_nothing_seems_to_move_near_the_robot_in_a_still_street(town):
-    assert sum(len(look.people()) for look, _ in looks(town, path((5, 2.4, 0), (1.7, 0, 12)))) <= 10
+    seen = looks(town, path((5, 2.4, 0), (1.7, 0, 12)))
+    assert sum(each.speed_mps > 0 for look, _ in seen for each in look.near_tracks()) <= 10
 
 
 @pytest.mark.parametrize("gap_m", [0.2, 0.3])
@@ -186,13 +187,12 @@ def test_someone_who_walks_along_a_wall_is_followed(gap_m):
     assert np.mean([len(look.people()) == 1 for look, _ in seen[10:]]) > 0.9
 
 
-def test_someone_who_comes_from_behind_a_hedge_is_a_suspect_before_there_is_proof():
+def test_someone_who_comes_from_behind_a_hedge_is_followed():
     def coming(t, pose):
         return [Body("person", (9 - 1.4 * (t - 0.1), 0.5, math.pi), np.array([-1.4, 0]), 0.0, 0.5, 0.5, 1.7)]
 
     look, frame = looks(Place([GROUND], [box(4, -3, 4.3, 3, 0.8)]), path((0, 0, 0), (0, 0, 2)), bodies=coming)[-1]
-    (suspect,) = look.tentative
-    assert look.tracks == ()
+    (suspect,) = look.near_tracks()
     assert (*to_world(frame, np.array([suspect.x, suspect.y])), suspect.vx) == pytest.approx((6.2, 0.5, -1.4), abs=0.3)
 
 

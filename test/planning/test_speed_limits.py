@@ -3,40 +3,57 @@ import math
 import numpy as np
 import pytest
 
-from support.flatland import NOTHING, ROBOT, world_of
-from trundle import Robot, Track
+from support.flatland import NOTHING, ROBOT
+from support.worlds import GROUND, Place, box, path
+from trundle import Robot, Stack, Track
 from trundle.driver import Driver
-from trundle.geometry.plane import Polyline, drive
-from trundle.geometry.voxels import thin
+from trundle.geometry.plane import drive
 from trundle.mission.corridor import Corridor
-from trundle.mission.route_limits import route_corner
 from trundle.mission.status import Status
 from trundle.perception.surroundings import Surroundings
-from trundle.planning.speed_limits import BlindCorner, PeopleAhead, SomeoneComing, SpeedLimits
+from trundle.planning.plan import Path
+from trundle.planning.speed_limits import SpeedLimits
+from trundle.robot.delay import CommandLog
 from trundle.robot.kinematics import Motion
+from trundle.safety.risks import CREEP_MPS, Risks
 from trundle.settings import PluginSettings
 
-AHEAD = Corridor(np.array([30.0, 0.0]))
+STRAIGHT = np.column_stack([np.arange(0, 8, 0.1), np.zeros(80)])
 
 
-@pytest.mark.parametrize("aside_m", [0.6, 1.1, -1.6])
+def limits_mps(risks, points=STRAIGHT):
+    outlook = CommandLog(ROBOT).outlook(0.0, Motion(0.0, (0.0, 0.0, 0.0), (1.5, 0.0)))
+    return {each.reason: each.speed_mps for each in SpeedLimits(ROBOT).within_the_check(risks, Path(points), outlook)}
+
+
+def risks_of(**seen):
+    return Risks.of(Surroundings(0, NOTHING, **seen))
+
+
+@pytest.mark.parametrize("aside_m", [0.7, 1.1, -1.4])
 def test_the_end_of_a_wall_slows_the_robot_and_the_wall_itself_does_not(aside_m):
     def limit_mps(end_m):
-        along_m = np.arange(-10, end_m, 0.02)
-        wall = thin(np.column_stack([along_m, 0 * along_m + aside_m]), 0.2)
-        return BlindCorner(ROBOT).limit(world_of(tall=wall), AHEAD).speed_mps
+        wall = box(-10, aside_m, end_m, aside_m + math.copysign(2, aside_m))
+        stack, scan = Stack.open(), Place([GROUND], [wall]).drive(path((0, 0, 0), (0, 0, 0.2))).scans[0]
+        return limits_mps(Risks.of(stack.feed(scan).surroundings))["blind corner"]
 
     assert limit_mps(30) == math.inf
-    assert 0.7 <= limit_mps(1.5) < 1.7
+    assert CREEP_MPS - 0.05 < limit_mps(1.5) < 1.4
 
 
-@pytest.mark.parametrize("side", [1, -1])
-def test_a_corner_of_the_route_is_taken_at_walking_pace_and_a_jog_or_an_end_is_no_corner(side):
-    route = Polyline(np.array([(0, 0), (-10, 0), (-11, 0.5), (-40, 0.5), (-40, 30 * side)]))
-    limits_mps = [route_corner(ROBOT, route, station_m, 15).speed_mps for station_m in (0, 9, 35, 39, 41, 45, 69)]
-    assert limits_mps[:2] == limits_mps[-2:] == [math.inf] * 2
-    assert 1.4 < limits_mps[2] < 3.5
-    assert limits_mps[3:5] == pytest.approx([1.4, 1.4])
+def test_a_corner_counts_where_the_path_leads_and_not_only_where_the_robot_points():
+    turns = np.arange(0, math.pi / 2, 0.1)
+    bend, corner = np.column_stack([np.sin(turns), 1 - np.cos(turns)]), risks_of(occlusions=np.array([[1.2, 2.3]]))
+    assert limits_mps(corner)["blind corner"] == math.inf
+    assert limits_mps(corner, bend)["blind corner"] < 1.5
+
+
+def test_the_robot_slows_for_where_known_ground_ends_and_for_what_it_will_pass_closely():
+    across, beside = np.column_stack([np.full(21, 1.6), np.linspace(-1, 1, 21)]), STRAIGHT + np.array([0, 0.45])
+    assert limits_mps(risks_of(unknown=across))["unseen ground"] < 1.3
+    assert limits_mps(risks_of(unknown=beside))["unseen ground"] == math.inf
+    assert limits_mps(risks_of(tall=beside))["passing close"] <= 1.0
+    assert limits_mps(risks_of(tall=beside + np.array([0, 0.2])))["passing close"] == math.inf
 
 
 @pytest.mark.parametrize("start", [(0, -1, 0), (0, -2, 0.4)])
@@ -60,24 +77,16 @@ def test_joining_its_line_at_speed_the_robot_can_always_stop_inside_the_corridor
     assert velocity[0] > 2.5
 
 
-def test_something_tall_in_the_way_slows_the_robot_with_no_track_on_it_and_a_wall_beside_it_does_not():
-    wall = np.column_stack([np.linspace(-5, 20, 100), np.full(100, 0.6)])
-    assert PeopleAhead(ROBOT).limit(world_of(tall=wall), AHEAD).speed_mps == math.inf
-    assert PeopleAhead(ROBOT).limit(world_of(tall=np.array([(2.0, 0.2)])), AHEAD).speed_mps < 1.3
-
-
-def test_the_robot_all_but_stands_for_someone_who_is_about_to_pass_close_in_front():
+def test_the_robot_creeps_past_someone_who_could_veer_into_it():
     def limit_mps(*state):
-        world = world_of((5, 5, math.pi / 2), np.array([state[:2]]), tracks=[Track(1, "person", *state)])
-        return SomeoneComing(ROBOT).limit(world, AHEAD).speed_mps
+        return limits_mps(risks_of(tracks=(Track(1, "person", *state, height_m=1.7),)))["someone is coming"]
 
-    assert limit_mps(5.6, 6.0, -1.3, -0.5) < 0.4
-    assert limit_mps(5.6, 10.0, 0, -1.4) > 1.7
-    assert limit_mps(5.6, 6.0, 0, 1.4) == limit_mps(5.6, 4.0, 0, 1.4) == math.inf
-    assert SomeoneComing(ROBOT).limit(world_of(), AHEAD).speed_mps == math.inf
+    assert limit_mps(2.0, 0.9, -1.4, 0) < CREEP_MPS + 0.05
+    assert limit_mps(9.0, 0.9, -1.4, 0) == limit_mps(-1.0, 0.9, -1.4, 0) == math.inf
 
 
-def test_no_rule_holds_the_robot_on_a_road():
-    world = world_of(tall=np.array([[1.0, 0.0]]), tracks=[Track(1, "person", 1.2, 0, -1.4, 0)])
-    assert SpeedLimits(ROBOT).of(world, AHEAD)[0] == (0.2, "someone is coming")
-    assert SpeedLimits(ROBOT).of(world, Corridor(AHEAD.goal, least_mps=1.7))[0].speed_mps == 1.7
+def test_nothing_that_only_may_happen_slows_the_robot_on_a_road():
+    person = Track(1, "person", 2.0, 0.9, -1.4, 0, height_m=1.7)
+    risks = risks_of(tracks=(person,), occlusions=np.array([[1.0, 0.6]]), tall=STRAIGHT + np.array([0, 0.45]))
+    assert sorted(limits_mps(risks).values())[2] <= 1.0
+    assert min(limits_mps(risks.on_a_road()).values()) == math.inf

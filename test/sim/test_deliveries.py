@@ -13,7 +13,7 @@ from support.worlds import TOWN
 from trundle.maps.footways import Network, Zone, read_network, write_network
 from trundle.maps.store import MapStore
 from trundle.mission.status import Phase
-from trundle.perception.tracking import FreeSpace
+from trundle.perception import tracking
 from trundle.sensors.measurements import Scan
 from trundle.settings import Settings
 from trundle.sim.delivery import simulate
@@ -137,7 +137,7 @@ def test_someone_who_comes_out_from_behind_the_person_ahead_is_not_driven_into(t
 
 def test_someone_who_veers_in_with_no_proof_that_they_move_is_not_driven_into(town, monkeypatch):
     """As in a crowd, where no ray has passed through the place that they step into."""
-    monkeypatch.setattr(FreeSpace, "holds", lambda self, points_odom, margin_m: np.zeros(len(points_odom), bool))
+    monkeypatch.setattr(tracking, "verdicts_on", lambda views, things, room: np.zeros(len(things), np.int8))
     walker = {"path": [(19, 3.1), (13.2, 3.1), (12, 1.9), (0, 1.9)]}
     run = Delivery(town.store, start=(6, 1.9, 0), hint=(6, 1.9, 0), goal=(16, 2.4), walkers=[walker]).until()
     assert not [incident for incident in run.world.referee.incidents if incident.at_fault]

@@ -210,14 +210,13 @@ class DeliveryMission:
         robot, missions, station_m = self._robot, trip.missions, trip.missions.station_m
         corridor = trip.stretches.corridor(frame, missions.stop_m, self._settings.goal_tolerance_m)
         corridor = replace(corridor, leg=self._leg, cause=self._cause)
-        stop = route_limits.stop_ahead(robot, missions.stop_m - station_m)
         if missions.phase is Phase.CROSSING or estimate is None:  # Nothing may hold the robot on the road.
             lost = [SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * (estimate is None)
-            return replace(corridor, limits=(*lost, stop), least_mps=CROSSING_MPS)
+            return replace(corridor, limits=tuple(lost), least_mps=CROSSING_MPS)
         ahead = missions.line.cut(station_m, station_m + _LOOK_AHEAD_M)
         ahead[0] = to_world(frame, np.array(world.pose[:2]))
         unsure = route_limits.unsure_of_its_place(robot, estimate, trip.stretches.room_m())
-        corridor = replace(corridor, limits=(route_limits.slow_zone(robot, self._zones, Polyline(ahead)), unsure, stop))
+        corridor = replace(corridor, limits=(route_limits.slow_zone(robot, self._zones, Polyline(ahead)), unsure))
         return self._camera.applied(world, corridor, to_body(frame, trip.stretches.roads_map()), progress.at_dead_end)
 
     def _route_from(self, t: float, xy_map: Floats) -> None:

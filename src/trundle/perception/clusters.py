@@ -15,7 +15,7 @@ _BANDS = ((0.0, 12.0, 0.18), (11.0, 26.0, 0.35), (24.0, 200.0, 0.6))  # From, to
 _LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
 _OVERHEAD_M = 1.9
 _LONGEST_M, _BODY_M = 14.0, 1.3
-_FEWEST_ARRIVED, _MOST_ARRIVED_SHARE = 4, 0.3
+_FEWEST_ARRIVED, _MOST_ARRIVED_SHARE = 4, 0.6
 _MOST = 250
 
 

@@ -165,7 +165,7 @@ class Tracker:
         hopped = taken & (gone_m > found[:, LENGTH_M] + _HOP_M)
         shown = (_is_much(left, had) | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & alike & ~hopped
         shown &= _could_move(found, speeds_mps) & (
-            speeds_mps > np.maximum(np.sqrt(filters["covariance"][:, 1, 1]), MOVING_MPS)
+            speeds_mps > np.maximum(0.7 * np.sqrt(filters["covariance"][:, 1, 1]), MOVING_MPS)
         )
         # One ring over a bank or a hedge looks the same, so what shows no upright face has to go on for longer.
         weights = np.where((found[:, UPRIGHT_M] > _UPRIGHT_M) | (found[:, RANGE_M] < _BODIES_WITHIN_M / 2), 1.0, 0.5)

@@ -10,6 +10,7 @@ from trundle.arrays import Floats
 from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Polyline, to_world
 from trundle.mission.corridor import Corridor, Hold, Progress
+from trundle.mission.route_limits import stop_ahead
 from trundle.perception.costmap import costmap_around, least_gap_m
 from trundle.perception.world import World
 from trundle.planning.courtesy import place_to_yield
@@ -33,7 +34,7 @@ from trundle.safety.state import SafetyState
 from trundle.settings import PluginSettings
 
 _CELL_M, _CELLS, _HORIZON_S = 0.05, 160, 2.8  # From the robot to the costmap's edge, which no rollout may pass.
-_CLEAR_GAP_M, _CLEAR_AHEAD_M = 0.15, 6.0  # With less room than that over so far, a search finds a better way.
+_CLEAR_GAP_M, _CLEAR_AHEAD_M = 0.27, 6.0  # With less room than that over so far, a search finds a better way.
 _REJOIN_M = 2.0  # Where a robot that is beside its line gets back onto it.
 _CROWDED_COST_M = 1.5  # People who cost less detour than this are left to the controller.
 _BACK_OUT_MPS, _SHUNT_MPS = 0.2, 0.6  # Paces that whoever stands behind the robot can step away from.
@@ -152,6 +153,7 @@ class Behavior:
             self._trail.extend(now.xy)
         risks = _risks(world, corridor, now)
         own = [SpeedLimit(_sight_mps(world, path, outlook), reasons.SHORT_SIGHT)]
+        own += [stop_ahead(outlook.robot, now.line.length_m)] * corridor.stops
         own += self._speed_limits.within_the_check(risks, path, outlook)
         own += [SpeedLimit(_BACK_OUT_MPS, reasons.BACKING_OUT)] * (path.stops_for == reasons.BACKING_OUT)
         own += [SpeedLimit(_SHUNT_MPS, reasons.TURNING_ROUND)] * (path.stops_for == reasons.TURNING_ROUND)

@@ -56,7 +56,7 @@ class Guard:
 
     def bump(self, bump: Bump) -> None:
         """A touch holds the robot while it lasts. If the robot drove into it, that is until `confirm_clear`."""
-        if bump.pressed and not self._pressed and abs(self._speed_mps) > STILL_MPS:
+        if bump.pressed and not self._pressed and abs(self._speed_mps) > 2 * STILL_MPS:
             self._bumped_mps = self._speed_mps
         self._pressed = bump.pressed
 
