@@ -132,6 +132,9 @@ def test_a_contact_is_at_fault_from_behind_while_turning_on_a_road_and_once_the_
     assert incidents(world) == {("contact", "dog", False)}
     push(world, 1)
     assert ("contact", "dog", True) in incidents(world)
+    push(world := make_world(things=[{"kind": "dog", "at": (6.9, 2.4)}]), 1, 0.5)
+    push(world, 2, 0.0)
+    assert (world.referee.touching, len(world.referee.incidents)) == (True, 1)
 
 
 @pytest.mark.parametrize(

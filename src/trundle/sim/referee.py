@@ -52,7 +52,7 @@ class Referee:
         self._holes = shapely.union_all([hole.buffer(-_OVERHANG_M) for hole in holes])
         shapely.prepare([walkable, self._holes])
         self.set_solids(solids)
-        self._last_seen_s: dict[tuple[str, str], float] = {}
+        self._last_seen_s: dict[tuple[str, str, bool], float] = {}
         self._pose: Pose2 | None = None
         self._corners_m: Floats = np.full(len(self._shape.corners), KERB_M)
         self._near_misses: list[Incident] = []
@@ -160,6 +160,7 @@ class Referee:
             self.incidents.append(incident)
 
     def _is_new(self, incident: Incident) -> bool:
-        key = (incident.kind, f"{incident.what} {incident.at_fault}")
-        last_s, self._last_seen_s[key] = self._last_seen_s.get(key, -math.inf), incident.time_s
+        keys = [(incident.kind, incident.what, blamed) for blamed in {False, incident.at_fault}]
+        last_s = self._last_seen_s.get((incident.kind, incident.what, incident.at_fault), -math.inf)
+        self._last_seen_s |= dict.fromkeys(keys, incident.time_s)  # Halting in a contact does not make a second one.
         return incident.time_s - last_s > _SAME_INCIDENT_S
