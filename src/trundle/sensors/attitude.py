@@ -11,6 +11,8 @@ from trundle.sensors.measurements import Imu
 _GRAVITY_MPS2 = 9.81
 _MEMORY_S = 5.0  # Speeding up to a walk then tilts the estimate by under 2 degrees, even if the wheels do not tell.
 _BIAS_MEMORY_S, _MOST_BIAS_RADPS = 2.0, 0.03
+_SETTLING_S, _LEAP_MPS = 0.5, 0.3
+"""A young estimate has little to average. If the speed leaps then, it is odometry that is only now being heard."""
 _SILENT_NS = 250_000_000
 _STEEPEST_RAD = math.radians(20)  # No sidewalk is steeper, so beyond this the IMU's mount or units are wrong.
 
@@ -24,7 +26,8 @@ class Attitude:
     def add(self, imu: Imu, speed_mps: float) -> None:
         """`speed_mps` is the wheels', by which the robot's own acceleration is told from gravity."""
         elapsed_ns = imu.stamp_ns - self._rates[-1][0] if self._rates else -1
-        if not 0 <= elapsed_ns < _SILENT_NS:
+        leapt = abs(speed_mps - self._speed_mps) > (_LEAP_MPS if self._speed_mps else _LEAP_MPS / 3)
+        if not 0 <= elapsed_ns < _SILENT_NS or (leapt and self._age_s < 2 * _SETTLING_S):
             self._rates.clear()
             self._age_s, self._speed_mps, elapsed_ns = 0.0, speed_mps, 0
         step_s, rate = elapsed_ns * 1e-9, imu.angular_velocity_radps - self._bias_radps
@@ -45,6 +48,8 @@ class Attitude:
         x, y, z = self._up
         length = math.hypot(x, y, z)
         if not self._is_heard(stamp_ns) or not 0.7 < length < 1.3 or z < length * math.cos(_STEEPEST_RAD):
+            return np.eye(3)
+        if self._speed_mps and self._age_s < _SETTLING_S:
             return np.eye(3)
         x, y, z = x / length, y / length, z / length
         k = 1.0 / (1.0 + z)
