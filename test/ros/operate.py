@@ -27,6 +27,7 @@ from visualization_msgs.msg import MarkerArray
 
 from trundle.maps.store import MapStore
 from trundle.messages.decoder import stamp_of
+from trundle.robot import reasons
 from trundle.sim.scenario import load_scenario
 from trundle_msgs.msg import Localization, Mission
 from trundle_ros.topics import LATCHED
@@ -135,7 +136,9 @@ def faults(robot, seen):
 
 
 def robot_file():
-    (RUN / "robot.yaml").write_text(f"black_box: {{folder: {RUN}/box, seconds: 8}}\nrobot: {{max_speed_mps: 1.6}}\n")
+    """With the default near-field sensors, on their shared topics, and a scanner that never speaks."""
+    settings = "robot: {max_speed_mps: 1.6}\nsensors: {laser_scan_topics: [dead_scanner]}\n"
+    (RUN / "robot.yaml").write_text(f"black_box: {{folder: {RUN}/box, seconds: 8}}\n{settings}")
     arguments = {"map": RUN / "map", "config": RUN / "robot.yaml", "use_sim_time": "true", "namespace": "r1"}
     scenario = load_scenario(str(RUN / "scenario.yaml")).model_copy(
         update={"camera": None, "obstacles": (), "patches": ()}
@@ -167,7 +170,7 @@ def robot_file():
         launch.programs["guard"].process.kill()
         robot.wait_for("guard")
         robot.run(2)
-        seen["latched"] = robot.base.speed_mps, robot.health["guard"]
+        seen["latched"] = robot.base.speed_mps, robot.health["guard"].partition(";")[0]
         robot.trigger("release_emergency_stop")
         assert robot.run(5, lambda: robot.base.speed_mps > 0.3)
         leg.send_signal(signal.SIGINT)
@@ -198,6 +201,8 @@ def robot_file():
         robot.deliver("6,2.4" if robot.base.pose[0] > 22 else "38,2.4")
         assert robot.at_speed()
         robot.run(10, lambda: "driving" in seen.get("shown", ""))
+        robot.run(20, lambda: "dead_scanner" in robot.health["perception"])
+        seen["perception"] = robot.health["perception"]
         groups = [program.process.pid for program in launch.programs.values()]
         launch.tend = lambda: None
     robot.spin(0.5)
@@ -210,8 +215,11 @@ def robot_file():
 
 
 def camera_nodes():
+    """With the LiDAR alone, so that an operator has to vouch for the blind zone."""
     (RUN / "camera.yaml").write_text("camera: {model: district}\nactions: {enabled: true}\n")
-    scenario = load_scenario(str(RUN / "scenario.yaml")).model_copy(update={"obstacles": (), "patches": ()})
+    scenario = load_scenario(str(RUN / "scenario.yaml")).model_copy(
+        update={"obstacles": (), "patches": (), "near_field": None}
+    )
     launch = Launch("robot.launch.xml", {"map": RUN / "map", "config": RUN / "camera.yaml", "use_sim_time": "true"})
     os.environ.update(launch.environment)
     rclpy.init(args=[])
@@ -220,6 +228,10 @@ def camera_nodes():
         robot.wait_for(*launch.programs)
         assert robot.run(30, lambda: robot.estimate.state == "tracking")
         robot.deliver("40,2.4")
+        robot.run(30, lambda: robot.mission.reason == reasons.NEEDS_CONFIRMATION)
+        robot.run(1)
+        seen["unconfirmed"] = robot.mission.reason, robot.world.referee.distance_m
+        robot.trigger("confirm_clear")
         for name, number in product(("segmentation", "actions"), (signal.SIGSTOP, signal.SIGKILL)):
             seen[f"{name} {number.name}"] = robot.seconds_to_brake(name, number)
             launch.programs[name].process.send_signal(signal.SIGCONT)
@@ -235,13 +247,14 @@ def living_in(group):
 
 
 def survey():
-    """The operator holds the stick forwards, at a box."""
+    """The operator holds the stick forwards, at a box. The robot has only its LiDAR."""
     (RUN / "survey.yaml").write_text("robot: {stamped_commands: true}\n")
     launch = Launch("survey.launch.xml", {"bag": RUN / "survey", "config": RUN / "survey.yaml", "use_sim_time": "true"})
     os.environ.update(launch.environment)
     rclpy.init(args=[])
     with launch:
-        robot = Operator(launch, load_scenario(str(RUN / "scenario.yaml")), stamped=True)
+        scenario = load_scenario(str(RUN / "scenario.yaml")).model_copy(update={"near_field": None})
+        robot = Operator(launch, scenario, stamped=True)
         robot.wait_for(*launch.programs)
         teleop, forwards, robot.patience_s = (
             robot.node.create_publisher(TwistStamped, "cmd_vel_teleop", 1),
@@ -249,11 +262,15 @@ def survey():
             0.02,
         )
         forwards.twist.linear.x = 9.0
+        robot.run(20, lambda: teleop.publish(forwards) or robot.health["guard"] == reasons.NEEDS_CONFIRMATION)
+        unconfirmed = robot.health["guard"], robot.world.referee.distance_m
+        robot.trigger("confirm_clear")
         doctor = subprocess.Popen([sys.executable, "-m", "trundle", "doctor"], stdout=subprocess.PIPE, text=True)
         robot.run(10, lambda: teleop.publish(forwards))
         robot.run(120, lambda: doctor.poll() is not None)
     incidents, fastest_mps = list(map(str, robot.world.referee.incidents)), max(each[1] for each in robot.commands)
-    return {"x": robot.base.pose[0], "fastest_mps": fastest_mps, "incidents": incidents, "doctor": doctor.stdout.read()}
+    seen = {"x": robot.base.pose[0], "fastest_mps": fastest_mps, "incidents": incidents, "unconfirmed": unconfirmed}
+    return seen | {"doctor": doctor.stdout.read()}
 
 
 if __name__ == "__main__":

@@ -14,7 +14,8 @@ from geometry_msgs.msg import PoseStamped
 from trundle import Stack
 from trundle.background import ModelledWorker
 from trundle.bags.reader import Bag
-from trundle.sensors.measurements import Odometry, Scan
+from trundle.robot import reasons
+from trundle.sensors.measurements import Bump, Odometry, Scan
 from trundle.settings import load_settings
 from trundle.stack import Latencies
 from trundle_ros import localization, planning
@@ -24,22 +25,27 @@ from trundle_ros.perception import PerceptionNode
 RUN, GOAL = Path(sys.argv[1]), tuple(map(float, sys.argv[2:4]))
 SETTINGS, STOPPED_SCANS = load_settings(RUN / "config.yaml"), range(40, 50)
 MEASUREMENTS = list(Bag(RUN / "bag", SETTINGS.sensors).measurements())
+BUMPED_SCAN, RELEASED_SCAN = 90, 95
 
 
 def timed():
-    """Each with the time at which it arrives, and whether the emergency stop is pressed."""
+    """Each with the time at which it arrives, whether the emergency stop is pressed, and whether a bump is cleared."""
     now_ns = scans = 0
     for each in MEASUREMENTS:
         now_ns = max(now_ns, each.sweep_ns[1] if isinstance(each, Scan) else each.stamp_ns)
-        yield each, now_ns, scans in STOPPED_SCANS
+        if isinstance(each, Bump) and scans == BUMPED_SCAN:
+            each = Bump(each.stamp_ns, True)
+        yield each, now_ns, scans in STOPPED_SCANS, isinstance(each, Scan) and scans == RELEASED_SCAN
         scans += isinstance(each, Scan)
 
 
 def through_the_stack():
     with Stack.open(RUN / "map", RUN / "config.yaml") as stack:
         stack.go_to(GOAL)
-        for each, now_ns, stopped in timed():
+        for each, now_ns, stopped, cleared in timed():
             stack.set_emergency_stop(stopped)
+            if cleared:
+                stack.confirm_clear()
             if cycle := stack.feed(each, now_ns):
                 yield cycle.speed, cycle.yaw_rate, cycle.reason, cycle.phase
             if isinstance(each, Odometry):
@@ -60,9 +66,14 @@ def through_the_nodes():
     goal = PoseStamped()
     goal.header.frame_id, (goal.pose.position.x, goal.pose.position.y) = "map", GOAL
     bus.send("goal_pose", goal)
-    for each, now_ns, stopped in timed():
+    for each, now_ns, stopped, cleared in timed():
         guard._guard.emergency_stop = stopped
+        if cleared:
+            assert bus.services["trundle/confirm_clear"]().success
+            bus.deliver()
         bus.play(each, now_ns)
+        if isinstance(each, Bump) and each.pressed:  # At once, and not with the next scan.
+            assert (bus.sent["cmd_vel"][-2].linear.x != 0, bus.sent["cmd_vel"][-1].linear.x) == (True, 0)
         if isinstance(each, Scan):
             sent, mission = bus.sent["cmd_vel"][-1], bus.sent["trundle/mission"][-1]
             yield sent.linear.x, sent.angular.z, bus.sent["trundle/safety"][-1].intervention, mission.phase
@@ -70,7 +81,8 @@ def through_the_nodes():
             search.run_waiting()
         if isinstance(each, Odometry):
             bus.tick()
-    assert bus.services["trundle/confirm_clear"]().success and bus.sent["trundle/confirmed_clear"]  # noqa: PT018
+    asks = [each.reason == reasons.ASKING_TO_PASS for each in bus.sent["trundle/mission"]]
+    assert all(light.data >= ask for light, ask in zip(bus.sent["trundle/wants_to_pass"], asks, strict=True))
     steering = [(each.drive.speed, each.drive.steering_angle) for each in bus.sent["ackermann_cmd"]]
     yield [(*both, sent.linear.x, sent.angular.z) for both, sent in zip(steering, bus.sent["cmd_vel"], strict=True)]
 

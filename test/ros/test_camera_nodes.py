@@ -12,6 +12,10 @@ def seen(tmp_path_factory):
     return printed_by(run, "operate.py", "camera", run)
 
 
+def test_a_robot_with_its_lidar_alone_stands_until_the_blind_zone_is_vouched_for(seen):
+    assert (seen["unconfirmed"], seen["carries_on"]) == (["needs confirm_clear", pytest.approx(0, abs=0.1)], True)
+
+
 @pytest.mark.parametrize("how", ["SIGSTOP", "SIGKILL"])
 @pytest.mark.parametrize("node", ["segmentation", "actions"])
 def test_a_frozen_or_killed_camera_node_brakes_the_robot_until_it_is_back(seen, node, how):

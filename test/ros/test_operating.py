@@ -6,6 +6,8 @@ import pytest
 
 from support import succeeds
 from support.workspace import printed_by, recorded_run
+from trundle.bags.reader import Bag
+from trundle.settings import SensorSettings
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +53,10 @@ def test_services_parameters_lifecycle_and_display(seen):
     assert seen["shown"].split()[:2] == ["tracking", "driving"]
 
 
+def test_a_named_sensor_that_is_silent_shows_in_the_diagnostics(seen):
+    assert seen["perception"] == "running; nothing usable from /r1/dead_scanner"
+
+
 def test_ctrl_c_leaves_a_zero_command_and_no_process(seen):
     assert (seen["last_command"], seen["strays"], set(seen["exits"].values())) == ([0, 0], [], {0})
 
@@ -58,6 +64,7 @@ def test_ctrl_c_leaves_a_zero_command_and_no_process(seen):
 def test_the_black_box_saves_what_led_to_a_stop_and_replay_opens_it(seen, run):
     bags = sorted((run / "box").iterdir())
     assert bags[0].name.endswith("Z-no-command")
+    assert {"depth 1", "range 1", "bumper 1"} <= Bag(bags[0], SensorSettings()).topics.keys()
     succeeds("replay", bags[0], "--map", run / "map", "-o", run / "again")
     summary = json.loads((run / "again/summary.json").read_text())
     assert 60 <= summary["scans"] <= 81
@@ -67,5 +74,6 @@ def test_the_black_box_saves_what_led_to_a_stop_and_replay_opens_it(seen, run):
 def test_a_survey_is_guarded_and_recorded_with_no_map_and_doctor_hears_its_sensors(run):
     seen = printed_by(run, "operate.py", "survey", run)
     assert (seen["fastest_mps"], seen["incidents"], 13 < seen["x"] < 14.3) == (pytest.approx(1.7), [], True)
-    assert "/points" in seen["doctor"]
+    assert seen["unconfirmed"] == ["needs confirm_clear", pytest.approx(0, abs=0.1)]
+    assert ("/points" in seen["doctor"], "needed at switch-on" in seen["doctor"]) == (True, True)
     succeeds("map", "build", run / "survey", "-o", run / "surveyed")

@@ -5,6 +5,7 @@ import pytest
 
 from support import succeeds
 from support.workspace import in_workspace, printed_by
+from trundle.robot import reasons
 
 SCENARIO = """
 district: {seed: 3, columns: 2, rows: 1, block_m: [44, 34]}
@@ -38,6 +39,7 @@ def test_one_bag_gives_the_same_commands_through_the_nodes_and_through_stack(sen
     for (*_, reason, phase), (*_, intervention, node_phase) in zip(sent["stack"], sent["nodes"], strict=True):
         assert (phase, intervention in ("", reason)) == (node_phase, True)
     assert sum(row[2] == "emergency stop" for row in sent["nodes"]) == 10
+    assert sum(row[2] == reasons.BUMPED for row in sent["nodes"]) == 5
 
 
 def test_ackermann_commands_describe_the_same_arcs_and_hold_the_steering_at_a_stop(sent):

@@ -57,7 +57,7 @@ def draw_blind_zone(path: Path, blind_m: Floats, body: Footprint, mounts: Mappin
     axes.grid(color=COLOURS["faint"], alpha=0.4, lw=0.5)
     tidy(axes)
     figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
-    figure.savefig(path, format="png", dpi=120)
+    figure.savefig(path, format="png", dpi=120, bbox_inches="tight")
 
 
 def _reach_m(blind_m: Floats, body: Footprint) -> float:
