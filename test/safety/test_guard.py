@@ -13,11 +13,13 @@ from trundle import Command, Robot, Track
 from trundle.geometry.plane import to_world
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.surroundings import Surroundings
+from trundle.robot.delay import CommandLog
 from trundle.robot.kinematics import Motion
 from trundle.safety.collision_monitor import View
 from trundle.safety.guard import TICK_S, Guard
 from trundle.safety.raw_returns import raw_returns
-from trundle.sensors.measurements import Odometry
+from trundle.safety.risks import CREEP_MPS, Risks
+from trundle.sensors.measurements import Bump, Odometry
 from trundle.sensors.odometer import Odometer
 from trundle.sensors.samples import standing_odometer
 from trundle.settings import RobotSettings
@@ -198,3 +200,45 @@ def test_dead_encoders_stop_the_robot(yaw_rate_radps):
         guard.see(View(now_ns, NOTHING))
         sent.append(guard.check(Command(0.5), now_ns, now_ns, odometer.motion(now_ns)).command)
     assert (sent[1].speed, sent[-1].speed, sent[-1].reason) == (0.5, 0, "odometry shows no motion")
+
+
+def test_a_robot_that_drove_into_something_stays_until_it_is_released_but_can_be_backed_off():
+    guard, standing = Guard(ROBOT), Motion(0.0, (0, 0, 0), (0, 0))
+    guard.see(View(0, NOTHING))
+    guard.check(Command(1.0), 0, 0, Motion(0.0, (0, 0, 0), (1.0, 0)))
+    guard.bump(Bump(0, True))
+    assert guard.tick(1, standing).command == Command(reason="bumped")
+    guard.bump(Bump(1, False))
+    assert guard.check(Command(0.1), 2, 2, standing).intervention == "bumped"
+    assert [guard.operate(Command(speed), 3, standing).command.speed for speed in (0.1, -0.1)] == [0, -0.1]
+    guard.confirm_clear()
+    assert guard.check(Command(0.1), 4, 4, standing).command.speed == 0.1
+
+
+@pytest.mark.parametrize(
+    ("risks", "reason", "floor_mps"),
+    [
+        (Risks(unknown=np.array([[1.2, 0.0]])), "unseen ground", 0.0),
+        (Risks(hidden=np.array([[1.0, 0.6, 0, 0, 0, 1.4]])), "blind corner", CREEP_MPS),
+        (Risks(tall=np.array([[0.5, 0.45]])), "passing close", 1.0),
+    ],
+)
+def test_the_guard_enforces_the_whole_check_and_names_what_binds(risks, reason, floor_mps):
+    command = answer(Command(1.5), (1.5, 0), risks=risks)
+    assert (command.speed < 1.5, command.reason) == (True, reason)
+    assert answer(Command(floor_mps), (floor_mps, 0), risks=risks).reason == ""
+
+
+@pytest.mark.parametrize("share", [1.0, 0.7, 0.5])
+@pytest.mark.parametrize("scale", [0.97, 1.03])
+def test_braking_is_measured_from_one_hard_stop(share, scale):
+    log, speed, sent, rng = CommandLog(ROBOT), 0.0, [0.0], np.random.default_rng(0)
+    for step in range(60):
+        motion = Motion(step / 10, (0, 0, 0), (speed * scale + rng.normal(0, 0.02), 0.0))
+        log.observe(step / 10, motion)
+        sent.append(min(0.1 * step, 1.5) if step < 40 else 0.0)
+        log.record(step / 10, sent[-1], 0.0)
+        speed += np.clip(sent[-2] - speed, -0.2 * share, 0.2)
+        if step == 39:
+            assert log.outlook(step / 10, motion).robot.max_accel == 2.0
+    assert log.outlook(6.0, motion).robot.max_accel == pytest.approx(2.0 * share, abs=0.31)

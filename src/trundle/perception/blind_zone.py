@@ -8,12 +8,12 @@ import numpy as np
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_body, to_world
 from trundle.perception.ground_segmentation import sector_of
-from trundle.perception.track import MOVING_MPS, Track
+from trundle.perception.track import Track
 
 _LOW_M = 0.6  # Anything higher shows above the lowest beam until it all but touches the robot.
 _GOES_ON_S, _STRAYS_MPS, _MOST_STRAY_M = 1.5, 0.3, 3.0
-_AT_THE_RIM_M = 0.4
-_LINGERS_S, _ARM_M = 0.6, 0.75
+_LEAST_RADIUS_M, _AT_THE_RIM_M = 0.35, 0.4  # What was last seen of it was only its tail.
+_LINGERING_MPS, _LINGERS_S, _ARM_M = 0.6, 0.25, 0.8  # A filter shows a short pause as little more than a slowing.
 _LASTS_IN_VIEW_S = 1.0
 
 
@@ -27,8 +27,8 @@ class _Vanished:
     def discs(self, t: float) -> list[tuple[float, float, float]]:
         """It may have stopped anywhere along its way."""
         track, elapsed_s = self.track, t - self.since_s
-        radius_m = track.length_m / 2 + 0.1 + min(_STRAYS_MPS * elapsed_s, _MOST_STRAY_M)
-        times_s = np.linspace(0.0, min(elapsed_s, _GOES_ON_S), 5).tolist()
+        radius_m = max(track.length_m / 2, _LEAST_RADIUS_M) + min(_STRAYS_MPS * elapsed_s, _MOST_STRAY_M)
+        times_s = np.linspace(0.0, min(elapsed_s + _GOES_ON_S / 2, _GOES_ON_S), 5).tolist()
         return [(track.x + track.vx * s, track.y + track.vy * s, radius_m) for s in times_s]
 
 
@@ -64,8 +64,12 @@ class BlindZoneWatch:
                     min(self._vanished, key=lambda each: math.dist((each.track.x, each.track.y), (track.x, track.y)))
                 )
         for track in (each for each in self._low.values() if each.id not in low):
-            if track.speed_mps > MOVING_MPS and depth_m(track.x, track.y) > 0.0:
+            if depth_m(track.x, track.y) > 0.0:
                 self._vanished.append(_Vanished(track, t))
+        for key, before in self._low.items():  # As its head goes under the beams, what is left of it seems to slow.
+            if key in low and before.speed_mps * (1.0 - elapsed_s / _GOES_ON_S) > low[key].speed_mps:
+                share = 1.0 - elapsed_s / _GOES_ON_S
+                low[key] = replace(low[key], vx=share * before.vx, vy=share * before.vy)
         self._low, kept = low, []
         for each in self._vanished:
             inside = any(depth_m(x, y) > -radius_m for x, y, radius_m in each.discs(t))
@@ -82,7 +86,7 @@ class BlindZoneWatch:
         still, discs = {}, []
         for track in (each for each in (*confirmed, *tentative) if each.height_m >= _LOW_M and each.kind == "person"):
             stood_s, x, y = self._still.get(track.id, (0.0, track.x, track.y))
-            if track.speed_mps < MOVING_MPS and not track.hidden_s:
+            if track.speed_mps < _LINGERING_MPS and not track.hidden_s:
                 stood_s, x, y = stood_s + elapsed_s, track.x, track.y
             if stood_s > _LINGERS_S and track.existence >= 0.5:
                 discs.append((x, y, track.length_m / 2 + _ARM_M))

@@ -70,7 +70,8 @@ def segment_ground(points: Floats, sensor: Floats, pose: Pose2, robot: RobotSett
         width = next((each for each in (1, 2, 3, 4) if each * per_degree >= _RAYS_A_SECTOR), 5)
         sectors, count = sectors // np.int16(width), SECTORS // width
     order = _counting_order(sectors, _counting_order(elevations, np.arange(len(sectors))))
-    order = without_outliers(offsets, ranges_m, sectors, order, count)
+    if count == SECTORS:  # In a sparse reading, any return is alone.
+        order = without_outliers(offsets, ranges_m, sectors, order, count)
     height_m, noise_m = robot.base_height_m + float(sensor[2]), _range_noise_m(offsets, ranges_m, elevations, order)
     edge_within_m = min(_EDGE_WITHIN_M, _EDGE_PER_HEIGHT * height_m) * is_main
     rules = _Rules(robot.max_step_m, robot.max_slope, robot.height_m + HEADROOM_M, noise_m, edge_within_m)

@@ -7,6 +7,7 @@ from trundle.geometry.plane import Pose2, to_world
 from trundle.perception.coverage import Coverage
 from trundle.perception.ground_segmentation import Terrain, segment_ground
 from trundle.perception.rays import ground_heights_m
+from trundle.robot.footprint import covers
 from trundle.sensors.attitude import Attitude
 from trundle.sensors.deskew import Crop, deskew
 from trundle.sensors.measurements import Cloud, Echo, Imu, NearField, Scan
@@ -16,6 +17,7 @@ from trundle.settings import Settings
 _FEWEST_POINTS = 50  # A LiDAR with fewer is covered.
 _FRESH_NS = 250_000_000
 _MOST_SENSORS = 64
+_SHELL_M = 0.02  # A sensor on the body sees it, and noise puts some of those returns just outside.
 _PLANAR_SLOPE = 0.02  # What is left of the ground's slope once the main LiDAR's is taken out.
 
 
@@ -69,6 +71,7 @@ class Readings:
             deskew(scan, np.zeros(6), self._crop) @ R_level_base.T,
             R_level_base @ cloud.T_base_sensor[:3, 3],
         )
+        points = points.compress(~covers(self._crop.body, points, _SHELL_M), axis=0)
         if cloud.planar:
             points[:, 2] -= ground_heights_m(main.rays, to_world(pose, points[:, :2]))
         return segment_ground(points, origin, pose, self._for_planes if cloud.planar else self._robot, is_main=False)

@@ -27,7 +27,7 @@ class BrakingGauge:
             own[:] = own * (1.0 - 1.0 / _MEMORY_SAMPLES) + np.abs(expected_mps - now_mps)
 
     def age(self, elapsed_s: float) -> None:
-        """Once a cycle. The best braking that fits about as well as any is believed."""
+        """Once a cycle. The stated braking is believed until another fits clearly better."""
         self._misfits_mps *= math.exp(-elapsed_s / _MEMORY_S)
-        fits = self._misfits_mps < self._misfits_mps.min(axis=1, keepdims=True) + _CONVINCING_MPS
-        self.share = SHARES[int(fits.argmax(axis=1).max())]
+        doubted = self._misfits_mps[:, 0] > self._misfits_mps.min(axis=1) + _CONVINCING_MPS
+        self.share = SHARES[int((self._misfits_mps.argmin(axis=1) * doubted).max())]

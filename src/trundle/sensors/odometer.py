@@ -48,6 +48,8 @@ class Odometer:
     def __init__(self) -> None:
         self._track = Trajectory()
         self._late, self._reset_s = 0, -math.inf
+        self._velocities: dict[int, tuple[float, float]] = {}
+        """By stamp, until the next sample. The guard, perception and planning all ask."""
         self.origin: Pose2 = (0.0, 0.0, 0.0)
 
     def add(self, odometry: Odometry) -> None:
@@ -63,6 +65,7 @@ class Odometer:
             self._track, self._late, self._reset_s = Trajectory(), 0, stamp_ns * 1e-9
         self._track.add(stamp_ns, odometry.T_odom_base)
         self._track.forget_before(stamp_ns - CLOCK_JUMP_NS)
+        self._velocities.clear()
 
     def pose(self, stamp_ns: int) -> Pose2 | None:
         """None if odometry is silent around then."""
@@ -88,8 +91,10 @@ class Odometer:
         return Motion(stamp_ns * 1e-9, pose, self._velocity_at(stamp_ns), span_s / 2, self.origin, self._reset_s)
 
     def _velocity_at(self, stamp_ns: int) -> tuple[float, float]:
-        twist = self.twist(stamp_ns - _VELOCITY_WINDOW_NS, stamp_ns)
-        return float(twist[3]), float(twist[2])
+        if stamp_ns not in self._velocities:
+            twist = self.twist(stamp_ns - _VELOCITY_WINDOW_NS, stamp_ns)
+            self._velocities[stamp_ns] = float(twist[3]), float(twist[2])
+        return self._velocities[stamp_ns]
 
     def _reset_at(self, odometry: Odometry, clock_jumped: bool) -> Transform | None:
         """The old frame's pose in the new one, if the robot cannot have got to where odometry now puts it."""

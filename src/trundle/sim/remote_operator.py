@@ -35,10 +35,10 @@ class RemoteOperator:
         if self._paused_s > world.scenario.loading_s:
             stack.resume()
         self._bumped_s = self._bumped_s + SWEEP_S if reason == reasons.BUMPED and not world.referee.touching else 0.0
-        if self._bumped_s > _RELEASE_S:
+        if self._bumped_s > _RELEASE_S and (world.scenario.near_field or not self._in_blind_zone()):
             self._bumped_s = 0.0
-            stack.resume()
-            self._note("resumed the robot after a bump")
+            stack.confirm_clear()
+            self._note("released the robot after a bump")
         self._unasked_s = 0.0 if reason == reasons.NEEDS_CONFIRMATION else self._unasked_s + SWEEP_S
         if self._unasked_s > _LAPSE_S:
             self._asked_s = 0.0
