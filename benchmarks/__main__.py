@@ -15,6 +15,7 @@ NAMES = (
     "scale",
     "grids",
     "sampling",
+    "labelled",
     "barn",
     "crowds",
     "ride",

@@ -21,6 +21,8 @@ from trundle.sim.generate import generate_district
 from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
 from trundle.sim.world import World
 
+FAR_SIGHTED = {"beams": 128, "columns": 512, "elevation_deg": (-22, 22), "mount": (0.1, 0, 1.2, 0, 0, 0)}
+
 
 def test_it_stops_at_the_kerb_until_it_is_permitted_to_cross(town):
     run = Delivery(town.store, operator=False, **OVER_THE_ROAD).wait(0.5)
@@ -154,6 +156,7 @@ def test_a_fast_robot_leaves_room_for_someone_who_comes_round_the_corner(town):
         walkers=[{"path": [(3.1, 12.4), (3.1, 1)]}],
         obstacles=[{"at": (5.4, 5.4), "size_m": (2.8, 2.8, 2.2)}],
         parked_share=0,
+        lidar=FAR_SIGHTED,
     )
     run.assert_delivered()
     assert max(speed_mps for *_, speed_mps in run.track) > 3

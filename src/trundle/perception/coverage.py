@@ -72,6 +72,8 @@ class Coverage:
             return False
         body, height_m = shape_of(self._robot), float(self._robot.base_height_m + T_base_sensor[2, 3])
         elevations, farthest_m = _survey(points, np.ascontiguousarray(T_base_sensor), height_m, body, sensor.blind_m)
+        if name == next(iter(self._sensors)) and sees_bars:
+            sensor.blind_m[np.abs(np.arange(SECTORS) + 0.5 - SECTORS / 2) > self._robot.field_of_view_deg / 2] = np.inf
         # The gap that a bar at a random height falls in. The widest may be only the sky, or a car that returns nothing.
         gaps_rad = np.sort(np.diff(np.flatnonzero(elevations)) * _BIN_RAD)
         gaps_rad = gaps_rad[:-1] if len(gaps_rad) > 3 else gaps_rad

@@ -83,7 +83,7 @@ class Perception:
             tracked.tentative,
             _rounded(lasting),
             _rounded(unknown),
-            _rounded(unknown[self._within(pose, unknown, self._blind_m() - _RIM_M)]),
+            _rounded(unknown[self._within(pose, unknown, self._blind_m(0.0) - _RIM_M)]),
             _rounded(occlusions_of(views[0])),
         )
 
@@ -98,14 +98,11 @@ class Perception:
         self._now_s += gap_s
         return min(gap_s, 0.3)
 
-    def _blind_m(self) -> Floats:
-        """By degree, with a finite reach where no sensor looks."""
+    def _blind_m(self, least_m: float = _LEAST_VOUCHED_M) -> Floats:
+        """By degree. Where no sensor looks, it is what a turn would leave blind, or `least_m`."""
         blind_m = self.coverage.blind_m
-        ahead_m = blind_m[SECTORS // 2] if np.isfinite(blind_m[SECTORS // 2]) else 0.0
-        return (
-            np.minimum(np.where(np.isfinite(blind_m), blind_m, max(ahead_m, _LEAST_VOUCHED_M)), _MOST_VOUCHED_M)
-            + _RIM_M
-        )
+        turned_m = max(blind_m[SECTORS // 2] if np.isfinite(blind_m[SECTORS // 2]) else _LEAST_VOUCHED_M, least_m)
+        return np.minimum(np.where(np.isfinite(blind_m), blind_m, turned_m), _MOST_VOUCHED_M) + _RIM_M
 
     @staticmethod
     def _within(pose: Pose2, points: Floats, reach_m: Floats) -> Bools:

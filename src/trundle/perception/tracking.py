@@ -176,6 +176,7 @@ class Tracker:
         odds[pauses & (t - filters["moved_s"] > _RESTS_AFTER_S)] = _BORN
         # Where others occlude it, nothing shows for a second or more, and its silhouette and pace must do.
         walks = _is_a_body(filters) & (filters["sightings"] > 2) & (speeds_mps > _WALKING_MPS)
+        walks &= found[:, STOOD] < _MOST_SHARE * found[:, COLUMNS]
         filters["odds"] = np.clip(odds + _SHOWN * (weights * shown - hopped), np.where(walks, _SUSPECT, _BORN), _SURE)
         self._filters[rows] = filters
 
