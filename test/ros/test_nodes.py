@@ -10,16 +10,18 @@ from trundle.geometry.poses import from_quaternion
 from trundle.sensors.measurements import Odometry
 from trundle.settings import SensorSettings
 
+GOAL_X = 30  # Far enough past the box, whose corner slows the robot, to regain full speed.
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    return recorded_run(tmp_path_factory.mktemp("ros"))
+    return recorded_run(tmp_path_factory.mktemp("ros"), GOAL_X)
 
 
 @pytest.fixture(scope="module")
 def heard(run):
     return printed_by(
-        run, "play_into_nodes.py", run / "bag", 22, 2.4, f"map:={run / 'map'}", f"config:={run / 'config.yaml'}"
+        run, "play_into_nodes.py", run / "bag", GOAL_X, 2.4, f"map:={run / 'map'}", f"config:={run / 'config.yaml'}"
     )
 
 

@@ -7,7 +7,6 @@ from support import ROOT, succeeds
 SCENARIO = """
 district: {seed: 3, columns: 2, rows: 1, block_m: [44, 34]}
 start: [6, 2.4, 0]
-goal: [22, 2.4]
 people: 0
 traffic: 0
 obstacles: [{at: [15, 2.0]}]
@@ -16,8 +15,8 @@ patches: [{at: [10, 0.6], size_m: [4, 1.2]}]
 """
 
 
-def recorded_run(folder):
-    (folder / "scenario.yaml").write_text(SCENARIO)
+def recorded_run(folder, goal_x=22):
+    (folder / "scenario.yaml").write_text(f"{SCENARIO}goal: [{goal_x}, 2.4]\n")
     succeeds("sim", folder / "scenario.yaml", "--record", "-o", folder / "run")
     return folder / "run"
 
