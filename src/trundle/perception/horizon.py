@@ -7,7 +7,7 @@ import numpy as np
 from trundle.arrays import Floats, Ints
 from trundle.geometry.plane import Pose2, bearing_rad
 from trundle.jit import kernel
-from trundle.perception.rays import HIT, UNSEEN
+from trundle.perception.rays import GONE, UNSEEN
 
 _SECTORS = 360
 _SAME_SURFACE_M, _FACING_M = 0.12, 0.3  # Range noise and drift; the depth over 3 degrees of a surface that faces us.
@@ -63,5 +63,5 @@ def _verdicts(points: Floats, hits: Floats, pose: Pose2, half_view_rad: float, r
             else -_SAME_SURFACE_M
         )
         outside = abs((bearing - pose[2] + math.pi) % math.tau - math.pi) > half_view_rad - 0.03 and half_view_rad < 3.1
-        verdicts[n] = UNSEEN if outside or distance_m > min(seen_m, range_m) else HIT
+        verdicts[n] = UNSEEN if outside or distance_m > min(seen_m, range_m) else GONE
     return verdicts

@@ -7,7 +7,7 @@ from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2, to_world
 from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
-from trundle.perception.rays import HIT, THROUGH, TOP_M, UNDER, X, Y
+from trundle.perception.rays import GONE, THROUGH, TOP_M, UNDER, X, Y
 from trundle.robot.footprint import Footprint, gap_m
 
 _MISSES, _PROOF_S = 4, 5
@@ -70,8 +70,7 @@ def _updated(
             verdict = verdicts[n - len(fresh)]
             rows[n, _MISSES] += (verdict == THROUGH) + _UNDER_SHARE * (verdict == UNDER)
             rows[n, _PROOF_S] = np.inf if again else rows[n, _PROOF_S] - elapsed_s
-            # What is hit again has a fresh mark, or is someone who has come to stand in its place.
-            if verdict == HIT or (again and verdict == THROUGH) or rows[n, _MISSES] > _MOST_MISSES:
+            if verdict == GONE or (again and verdict >= THROUGH) or rows[n, _MISSES] > _MOST_MISSES:
                 continue
             if rows[n, _PROOF_S] <= 0.0 or dx * dx + dy * dy > _REACH_M**2 or gap_m(body, dx, dy, cos, sin, 0.0) < 0.0:
                 continue

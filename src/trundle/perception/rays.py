@@ -15,8 +15,8 @@ GROUND, RAISED, BELOW = range(3)
 """What a ray ended on."""
 X, Y, LOW_M, TOP_M = range(4)
 """The first columns of any table of upright things: a place in odom, and its span above the ground there."""
-UNSEEN, UNDER, THROUGH, HIT = range(4)
-"""No ray tells; one passed under it; one passed through it; one ended on it. Of several, the highest holds."""
+UNSEEN, UNDER, THROUGH, HIT, GONE = range(5)
+"""No ray tells; one passed under it; one passed through it; one ended on it; it is surely gone. The highest holds."""
 BIN_M, BAND_M = 0.2, 0.25
 _BEYOND_M = 0.1  # Range noise and drift. A ray that ends nearer behind a thing may have ended on it.
 _LEVEL_M, _STRADDLE_M = 0.04, 0.35
@@ -64,7 +64,8 @@ def _ground_about(rays: Rays, sector: int, range_m: float) -> tuple[int, int]:
 @inner_kernel
 def _passing(rays: Rays, sector: int, range_m: float, low_m: float, top_m: float, beyond_m: float) -> int:
     """Heights are taken from the lower of the ground before and behind, so that no ray seems lower than it was."""
-    before, after = _ground_about(rays, sector, range_m)
+    # What was taken for ground right before the place may be the thing's own face.
+    before, after = _ground_about(rays, sector, range_m - 2 * _BEYOND_M)
     ground_z_m = rays.ground_z_m if before < 0 else rays.rises_m[before]
     if after >= 0 and rays.ranges_m[after] < range_m + 1.0:
         ground_z_m = min(ground_z_m, rays.rises_m[after])
