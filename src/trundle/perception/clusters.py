@@ -15,7 +15,7 @@ _BANDS = ((0.0, 12.0, 0.18), (11.0, 26.0, 0.35), (24.0, 200.0, 0.6))  # From, to
 _LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
 _OVERHEAD_M = 1.9
 _LONGEST_M, _BODY_M = 14.0, 1.3
-_FEWEST_ARRIVED, _MOST_ARRIVED_SHARE = 4, 0.6
+_FEWEST_ARRIVED, _LEAST_STOOD_SHARE = 4, 0.15
 _MOST = 250
 
 
@@ -28,7 +28,7 @@ def clusters(columns: Floats, verdicts: Ints, x: float, y: float) -> tuple[Ints,
     low = (columns[:, TOP_M] > _LOWEST_M) & (ranges_m < _LOW_WITHIN_M)
     labels = _labels(columns, (low | (columns[:, TOP_M] > TALL_M)) & (columns[:, LOW_M] < _OVERHEAD_M), x, y)
     rows = _summaries(columns, labels, verdicts, x, y)
-    scenery = (rows[:, LENGTH_M] > _BODY_M) & (rows[:, ARRIVED] < _MOST_ARRIVED_SHARE * rows[:, COLUMNS])
+    scenery = (rows[:, LENGTH_M] > _BODY_M) & (rows[:, STOOD] > _LEAST_STOOD_SHARE * rows[:, COLUMNS])
     if (split := arrived & np.append(scenery | (rows[:, LENGTH_M] > _LONGEST_M), False)[labels]).any():
         parts = _labels(columns, split, x, y)
         split &= np.bincount(parts[split])[parts] >= _FEWEST_ARRIVED

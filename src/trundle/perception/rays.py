@@ -19,6 +19,7 @@ UNSEEN, UNDER, THROUGH, HIT, GONE = range(5)
 """No ray tells; one passed under it; one passed through it; one ended on it; it is surely gone. The highest holds."""
 BIN_M, BAND_M = 0.2, 0.25
 _BEYOND_M = 0.1  # Range noise and drift. A ray that ends nearer behind a thing may have ended on it.
+_KERB_TOP_M = 1.5  # So much of it is raised from one place and ground from the next, and so seems to move.
 _LEVEL_M, _STRADDLE_M = 0.04, 0.35
 
 
@@ -62,13 +63,19 @@ def _ground_about(rays: Rays, sector: int, range_m: float) -> tuple[int, int]:
 
 
 @inner_kernel
-def _passing(rays: Rays, sector: int, range_m: float, low_m: float, top_m: float, beyond_m: float) -> int:
+def _passing(
+    rays: Rays, sector: int, range_m: float, low_m: float, top_m: float, beyond_m: float, back_m: float
+) -> int:
     """Heights are taken from the lower of the ground before and behind, so that no ray seems lower than it was."""
     # What was taken for ground right before the place may be the thing's own face.
     before, after = _ground_about(rays, sector, range_m - 2 * _BEYOND_M)
     ground_z_m = rays.ground_z_m if before < 0 else rays.rises_m[before]
     if after >= 0 and rays.ranges_m[after] < range_m + 1.0:
         ground_z_m = min(ground_z_m, rays.rises_m[after])
+    for n in range(before - 1, rays.starts[sector] - 1, -1):
+        if rays.ranges_m[n] < range_m - back_m:
+            break
+        ground_z_m = min(ground_z_m, rays.rises_m[n] if rays.ends[n] == GROUND else np.inf)
     found = UNSEEN
     for n in range(max(before, rays.starts[sector]), rays.starts[sector + 1]):
         height_m = rays.rises_m[n] * range_m / rays.ranges_m[n] - ground_z_m
@@ -90,7 +97,7 @@ def judge_marks(rays: Rays, marks: Floats, verdicts: Ints) -> None:
         if verdicts[k] == HIT or rays.starts[sector] == rays.starts[sector + 1]:
             continue
         if marks[k, TOP_M] > 0.0:
-            found = _passing(rays, sector, range_m, marks[k, LOW_M] - 0.01, marks[k, TOP_M] + 0.01, _BEYOND_M)
+            found = _passing(rays, sector, range_m, marks[k, LOW_M] - 0.01, marks[k, TOP_M] + 0.01, _BEYOND_M, 0.0)
             verdicts[k] = max(verdicts[k], found)
             continue
         before, after = _ground_about(rays, sector, range_m - _BEYOND_M / 2)[0], -1
@@ -117,12 +124,14 @@ def judge_room(rays: Rays, things: Floats, verdicts: Ints) -> None:
             verdicts[k] = HIT
             continue
         slack_m, empty = (0.1 + 0.012 * range_m) * (top_m > TALL_M), True
+        back_m = _KERB_TOP_M * (top_m <= TALL_M)
         for side in range(-1, 2):
             own = (sector + side) % count
             open_view = low_m < 1.2 and top_m > TALL_M + slack_m and rays.nearest_tall_m[own] > range_m + 2 * near_m
             empty = empty and (
                 (open_view and count >= 360 and range_m > 10.0)
-                or _passing(rays, own, range_m, low_m - 3 * slack_m - TALL_M, top_m + slack_m, near_m) == THROUGH
+                or _passing(rays, own, range_m, low_m - 3 * slack_m - TALL_M, top_m + slack_m, near_m, back_m)
+                == THROUGH
             )
         verdicts[k] = max(verdicts[k], THROUGH * empty)
 

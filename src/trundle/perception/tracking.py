@@ -30,7 +30,7 @@ from trundle.perception.clusters import (
 from trundle.perception.rays import HIT, THROUGH, Rays, verdicts_on
 from trundle.perception.track import MOVING_MPS, OUTSIDE_IDS, Track
 
-_LOOK_BACK_S, _GAP_S = 0.5, 0.6
+_LOOK_BACK_S, _GAP_S = 0.7, 0.6
 _BORN, _SHOWN, _FADING, _SEEN_EMPTY, _SURE = -2.2, 1.3, 0.25, 2.0, 4.0  # Log odds, and their changes in a scan.
 _SUSPECT = -0.7  # Enough to stop for close by.
 _RESTS_AFTER_S = 5.0  # A passing car's track can jump to a parked one, which would then count as traffic for ever.
@@ -187,7 +187,7 @@ class Tracker:
             places = np.column_stack(
                 [filters["state"][missed, 0], np.zeros(len(missed)), 0.8 * filters["height_m"][missed]]
             )
-            filters["odds"][missed] -= _SEEN_EMPTY * (verdicts_on(views, places, room=False) >= THROUGH)
+            filters["odds"][missed] -= _SEEN_EMPTY * (verdicts_on(views, places, room=False) == THROUGH)
 
     def _born(self, t: float, found: Floats) -> NDArray[np.void]:
         born = np.zeros(len(found), _FILTER)
@@ -232,7 +232,11 @@ def _could_move(found: Floats, speeds_mps: Floats) -> Bools:
     upright = (height_m > np.minimum(0.08 * beyond_m, 0.8)) & (
         (height_m < _BODY_HEIGHT_M[1]) | (found[:, LENGTH_M] > 1.5)
     )
-    return upright & (found[:, ACROSS_M] > np.where(speeds_mps > _CAR_MPS, 3.0, 0.5) * _SILHOUETTE_M)
+    return (
+        upright
+        & (speeds_mps < 15.0 * height_m)
+        & (found[:, ACROSS_M] > np.where(speeds_mps > _CAR_MPS, 3.0, 0.5) * _SILHOUETTE_M)
+    )
 
 
 def _is_much(count: Floats, total: Floats) -> Bools:
@@ -257,7 +261,13 @@ def _track_of(t: float, own: np.void) -> Track:
     (x, y), velocity, (dx, dy, length_m, width_m, yaw_rad) = state[0].tolist(), state[1].tolist(), box.tolist()
     vx, vy = velocity if odds >= _SUSPECT else (0.0, 0.0)
     speed_mps = math.hypot(vx, vy)
-    kind = "car" if length_m > 2.6 or speed_mps > _CAR_MPS else "bicycle" if speed_mps > 2.8 else "person"
+    kind = (
+        "car"
+        if length_m > 2.6 or speed_mps > _CAR_MPS
+        else "bicycle"
+        if length_m > 1.4 or speed_mps > 2.8
+        else "person"
+    )
     sigmas = math.sqrt(covariance[0, 0]), math.sqrt(covariance[1, 1])
     outline = max(length_m, 0.05), width_m, yaw_rad, height_m
     return Track(identity, kind, x + dx, y + dy, vx, vy, *outline, *sigmas, 1.0 / (1.0 + math.exp(-odds)), t - seen_s)
