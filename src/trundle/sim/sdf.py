@@ -44,6 +44,8 @@ _COLOURS = {
     "tree": "0.35 0.25 0.15",
     "obstacle": "0.8 0.45 0.15",
 }
+_SHELL_INSET_M = 0.03
+"""Gazebo's depth noise goes sideways too, and would put returns from the body's edge outside the footprint."""
 _NOT_EXPORTED = ("things", "driveways", "puddles", "grip", "kidnaps", "faults")
 _RIG_FIELDS = {"lidar": "lidars", "depth": "depth_cameras", "laser": "laser_scans", "range": "ranges"}
 _UNTOUCHABLE = ("foliage", "lawn", "roadway")
@@ -66,8 +68,13 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
         parts[kind].append(flat(outline, KERB_M + 0.002))
     with replacing_folder(output, "Gazebo world") as folder:
         body = shape_of(settings.robot)
-        shell = Solid("robot", shapely.Polygon(body.corners), *BODY_HEIGHTS_M)
-        for name, meshes in (parts | {"robot": [shell.triangles()]}).items():
+        outline = shapely.Polygon(body.corners)
+        seen = outline.buffer(-min(_SHELL_INSET_M, outline.area / outline.length), join_style="mitre")
+        robot = {
+            name: [Solid(name, piece, *BODY_HEIGHTS_M).triangles() for piece in shapely.get_parts(shape)]
+            for name, shape in (("robot", outline), ("shell", seen))
+        }
+        for name, meshes in (parts | robot).items():
             triangles = np.vstack(meshes)
             # Gazebo draws, and its LiDAR sees, only the front of a triangle.
             both_sides = trimesh.triangles.to_kwargs(np.vstack([triangles, triangles[:, ::-1]]))
