@@ -256,7 +256,7 @@ def _into_points_m(hazards: Hazards, limits: Limits, state: State, commanded_mps
 @inner_kernel
 def _into_movers_m(movers: Floats, footprint: Footprint, state: State, from_now_s: float) -> float:
     worst_m = 0.0
-    if len(movers) and abs(state[3]) > STILL_MPS:
+    if len(movers) and abs(state[3]) + footprint.radius_m * abs(state[4]) > STILL_MPS:
         cos, sin = math.cos(state[2]), math.sin(state[2])
         middle_m = (footprint.front_m - footprint.rear_m) / 2
         trailing_m = min(middle_m, 0.0) if state[3] > 0.0 else max(middle_m, 0.0)
@@ -265,6 +265,7 @@ def _into_movers_m(movers: Floats, footprint: Footprint, state: State, from_now_
                 dx = movers[n, X] + movers[n, VX] * ahead_s - state[0]
                 dy = movers[n, Y] + movers[n, VY] * ahead_s - state[1]
                 leaving = (dx * cos + dy * sin - trailing_m) * math.copysign(1.0, state[3]) < -_ABREAST_M
+                leaving &= abs(state[3]) > STILL_MPS  # On the spot, every corner leads.
                 room_m = movers[n, RADIUS_M] + movers[n, SPREAD_MPS] * from_now_s * (not leaving)
                 worst_m = max(worst_m, room_m - gap_m(footprint, dx, dy, cos, sin, room_m))
     return worst_m
