@@ -17,7 +17,7 @@ from trundle.maps.store import MapStore
 from trundle.mission import route_limits
 from trundle.mission.camera_layer import CameraLayer, fallen_odom
 from trundle.mission.corridor import Corridor, Hold, Progress
-from trundle.mission.crossing import CROSSING_MPS
+from trundle.mission.crossing import CROSSING_MPS, KERB_M
 from trundle.mission.kerb import Kerb
 from trundle.mission.missions import MissionPlanner
 from trundle.mission.orders import Orders
@@ -212,7 +212,9 @@ class DeliveryMission:
         corridor = replace(corridor, leg=self._leg, cause=self._cause)
         if missions.phase is Phase.CROSSING or estimate is None:  # Nothing may hold the robot on the road.
             lost = [SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * (estimate is None)
-            return replace(corridor, limits=tuple(lost), least_mps=CROSSING_MPS)
+            # Veering and hidden people do not count on a road, so it has to be left at a walk.
+            leaving_mps = route_limits.approach_mps(robot, missions.ends_m[missions.index] - KERB_M - station_m, CROSSING_MPS)
+            return replace(corridor, limits=(*lost, SpeedLimit(leaving_mps, reasons.KERB_AHEAD)), least_mps=CROSSING_MPS)
         ahead = missions.line.cut(station_m, station_m + _LOOK_AHEAD_M)
         ahead[0] = to_world(frame, np.array(world.pose[:2]))
         unsure = route_limits.unsure_of_its_place(robot, estimate, trip.stretches.room_m())

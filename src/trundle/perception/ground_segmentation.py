@@ -58,12 +58,13 @@ def sector_of(xy: Floats) -> Ints:
     return np.floor((np.arctan2(xy[:, 1], xy[:, 0]) + math.pi) * (SECTORS / math.tau)).astype(int) % SECTORS
 
 
-def segment_ground(points: Floats, sensor: Floats, pose: Pose2, robot: RobotSettings, is_main: bool = True) -> Terrain:
-    """The points and the sensor's place are in the levelled base frame, which has that pose in odom.
-
-    Only the main LiDAR looks to the horizon, so only there does ground that ends mean a drop.
-    """
-    offsets, ranges_m, sectors, elevations = _polar(points, np.array(sensor, float))
+def segment_ground(
+    points_base: Floats, sensor_base: Floats, R_level_base: Floats, pose: Pose2, robot: RobotSettings, is_main: bool
+) -> Terrain:
+    """`pose` is the base's in odom. Only the main LiDAR looks to the horizon, so only there does ground that ends
+    mean a drop."""
+    sensor, height_m = R_level_base @ sensor_base, robot.base_height_m + float(sensor_base[2])
+    offsets, ranges_m, sectors, elevations = _polar(points_base, np.array(sensor_base, float), R_level_base)
     count = SECTORS
     if not is_main:
         per_degree = len(sectors) / max(int(np.count_nonzero(np.bincount(sectors // 10))), 1) / 10
@@ -72,7 +73,7 @@ def segment_ground(points: Floats, sensor: Floats, pose: Pose2, robot: RobotSett
     order = _counting_order(sectors, _counting_order(elevations, np.arange(len(sectors))))
     if count == SECTORS:  # In a sparse reading, any return is alone.
         order = without_outliers(offsets, ranges_m, sectors, order, count)
-    height_m, noise_m = robot.base_height_m + float(sensor[2]), _range_noise_m(offsets, ranges_m, elevations, order)
+    noise_m = _range_noise_m(offsets, ranges_m, elevations, order)
     edge_within_m = min(_EDGE_WITHIN_M, _EDGE_PER_HEIGHT * height_m) * is_main
     rules = _Rules(robot.max_step_m, robot.max_slope, robot.height_m + HEADROOM_M, noise_m, edge_within_m)
     x, y = to_world(pose, sensor[:2]).tolist()
@@ -82,13 +83,15 @@ def segment_ground(points: Floats, sensor: Floats, pose: Pose2, robot: RobotSett
 
 
 @kernel
-def _polar(points: Floats, sensor: Floats) -> tuple[Floats, Floats, Ints, Ints]:
-    """Each point's offset from the sensor, its range on the level, its sector, and a key that rises with elevation."""
+def _polar(points: Floats, sensor: Floats, R: Floats) -> tuple[Floats, Floats, Ints, Ints]:
+    """Each point's levelled offset from the sensor, its range on the level, its sector, and a key that rises with elevation."""
     offsets, ranges_m = np.empty_like(points), np.empty(len(points))
     sectors, elevations = np.empty(len(points), np.int16), np.empty(len(points), np.int16)
     sensor_x, sensor_y, sensor_z = sensor[0], sensor[1], sensor[2]
     for n in range(len(points)):
-        x, y, z = points[n, 0] - sensor_x, points[n, 1] - sensor_y, points[n, 2] - sensor_z
+        px, py, pz = points[n, 0] - sensor_x, points[n, 1] - sensor_y, points[n, 2] - sensor_z
+        x, y = R[0, 0] * px + R[0, 1] * py + R[0, 2] * pz, R[1, 0] * px + R[1, 1] * py + R[1, 2] * pz
+        z = R[2, 0] * px + R[2, 1] * py + R[2, 2] * pz
         range_m = math.sqrt(x * x + y * y)
         offsets[n, 0], offsets[n, 1], offsets[n, 2], ranges_m[n] = x, y, z, range_m
         sectors[n] = np.int32((bearing_rad(x, y) + math.pi) * ((SECTORS - 1e-6) / math.tau))

@@ -44,11 +44,11 @@ class Readings:
         R_level_base, terrains = self._attitude.R_level_base(end_ns), list[Terrain]()
         clouds, self._clouds = self._clouds, {}
         for part in scan.parts or (scan,):
-            points = deskew(part, twist, self._crop, end_ns) @ R_level_base.T
-            if not terrains and len(points) < _FEWEST_POINTS:
+            points, origin, is_main = deskew(part, twist, self._crop, end_ns), part.T_base_lidar[:3, 3], not terrains
+            if is_main and len(points) < _FEWEST_POINTS:
                 return []
-            origin = R_level_base @ part.T_base_lidar[:3, 3]
-            terrains.append(segment_ground(points, origin, pose, self._robot, is_main=not terrains))
+            points = points if is_main else self._off_the_shell(points)
+            terrains.append(segment_ground(points, origin, R_level_base, pose, self._robot, is_main))
         self._coverage.add(scan)
         for cloud in clouds.values():
             if (then := self._pose_at(cloud.stamp_ns, end_ns)) is not None:
@@ -66,12 +66,12 @@ class Readings:
 
     def _terrain_of(self, cloud: Cloud, pose: Pose2, R_level_base: Floats, main: Terrain) -> Terrain:
         """A planar scanner cannot tell a ramp from a wall, so its returns are measured from the main LiDAR's ground."""
-        scan = Scan(cloud.stamp_ns, cloud.points_sensor, None, cloud.T_base_sensor)
-        points, origin = (
-            deskew(scan, np.zeros(6), self._crop) @ R_level_base.T,
-            R_level_base @ cloud.T_base_sensor[:3, 3],
-        )
-        points = points.compress(~covers(self._crop.body, points, _SHELL_M), axis=0)
+        scan, origin = Scan(cloud.stamp_ns, cloud.points_sensor, None, cloud.T_base_sensor), cloud.T_base_sensor[:3, 3]
+        points = self._off_the_shell(deskew(scan, np.zeros(6), self._crop))
         if cloud.planar:
             points[:, 2] -= ground_heights_m(main.rays, to_world(pose, points[:, :2]))
-        return segment_ground(points, origin, pose, self._for_planes if cloud.planar else self._robot, is_main=False)
+        robot = self._for_planes if cloud.planar else self._robot
+        return segment_ground(points, origin, R_level_base, pose, robot, is_main=False)
+
+    def _off_the_shell(self, points_base: Floats) -> Floats:
+        return points_base.compress(~covers(self._crop.body, points_base, _SHELL_M), axis=0)

@@ -24,7 +24,7 @@ _MARGIN_PER_MPS = 0.01  # For 10 ms of error in a stamp.
 _SLACK_M = 1e-4  # For rounding, so that driving along a wall is not coming nearer to it.
 _UNKNOWN_ROOM_M = 0.05  # From a cell's middle to its edge.
 _STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops instead.
-_ABREAST_M = 0.1  # Whoever is farther behind the robot's middle gets no room, but the robot stands when they touch it.
+_ABREAST_M = 0.1  # Whoever is farther behind the robot's middle can be left to mind the robot, and gets half the room.
 _MOST_ROOM_M, _ABOVE_MPS = 2, 3
 _BISECTIONS = 5
 
@@ -266,6 +266,6 @@ def _into_movers_m(movers: Floats, footprint: Footprint, state: State, from_now_
                 dy = movers[n, Y] + movers[n, VY] * ahead_s - state[1]
                 leaving = (dx * cos + dy * sin - trailing_m) * math.copysign(1.0, state[3]) < -_ABREAST_M
                 leaving &= abs(state[3]) > STILL_MPS  # On the spot, every corner leads.
-                room_m = movers[n, RADIUS_M] + movers[n, SPREAD_MPS] * from_now_s * (not leaving)
+                room_m = movers[n, RADIUS_M] + movers[n, SPREAD_MPS] * from_now_s * (0.5 if leaving else 1.0)
                 worst_m = max(worst_m, room_m - gap_m(footprint, dx, dy, cos, sin, room_m))
     return worst_m
