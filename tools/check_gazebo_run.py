@@ -12,7 +12,7 @@ checks = {
     "a cold start": (run / "localization.csv").read_text().splitlines()[1].split(",")[1] == "lost",
     "at least 50 m": summary["distance_m"] >= 50,
     "a crossing": ",crossing," in (run / "commands.csv").read_text(),
-    "people close by": summary["closest_person_m"] < 3,
+    "people close by": summary["closest_person_m"] is not None and summary["closest_person_m"] < 3,
     "RMSE under 0.1 m, and no wrong pose": summary["localization_rmse_m"] < 0.1 and not summary["wrong_poses"],
 }
 for name, passed in checks.items():
