@@ -215,7 +215,8 @@ class Stack:
         if fault := self._screen.fault_of(measurement):
             self._refuse(fault)
         elif isinstance(measurement, Scan):
-            self._last = self._cycle(measurement, measurement.sweep_ns[1] if now_ns is None else now_ns)
+            scan = self._screen.without_frozen_parts(measurement)
+            self._last = self._cycle(scan, scan.sweep_ns[1] if now_ns is None else now_ns)
             return self._last
         elif isinstance(measurement, Picture):
             if self._camera:

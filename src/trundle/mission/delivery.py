@@ -213,8 +213,12 @@ class DeliveryMission:
         if missions.phase is Phase.CROSSING or estimate is None:  # Nothing may hold the robot on the road.
             lost = [SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * (estimate is None)
             # Veering and hidden people do not count on a road, so it has to be left at a walk.
-            leaving_mps = route_limits.approach_mps(robot, missions.ends_m[missions.index] - KERB_M - station_m, CROSSING_MPS)
-            return replace(corridor, limits=(*lost, SpeedLimit(leaving_mps, reasons.KERB_AHEAD)), least_mps=CROSSING_MPS)
+            leaving_mps = route_limits.approach_mps(
+                robot, missions.ends_m[missions.index] - KERB_M - station_m, CROSSING_MPS
+            )
+            return replace(
+                corridor, limits=(*lost, SpeedLimit(leaving_mps, reasons.KERB_AHEAD)), least_mps=CROSSING_MPS
+            )
         ahead = missions.line.cut(station_m, station_m + _LOOK_AHEAD_M)
         ahead[0] = to_world(frame, np.array(world.pose[:2]))
         unsure = route_limits.unsure_of_its_place(robot, estimate, trip.stretches.room_m())

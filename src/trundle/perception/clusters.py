@@ -8,14 +8,16 @@ from trundle.arrays import Bools, Floats, Ints
 from trundle.jit import inner_kernel, kernel
 from trundle.perception.rays import HIT, LOW_M, TALL_M, THROUGH, TOP_M, X, Y
 
-LENGTH_M, ACROSS_M, HEIGHT_M, COLUMNS, ARRIVED, STOOD, RANGE_M, UPRIGHT_M = range(2, 10)
+LENGTH_M, ACROSS_M, HEIGHT_M, COLUMNS, ARRIVED, STOOD, RANGE_M, UPRIGHT_M, REST = range(2, 11)
 """A cluster's fields after x and y: its size; its width across the line of sight; how many columns it has, and how
-many stand where there was room a moment ago, or something; its range; and the longest span of one of its columns."""
+many stand where there was room a moment ago, or something; its range; the longest span of one of its columns;
+and, if it is a good part of something longer, the cluster that is the rest of that, or else -1."""
 _BANDS = ((0.0, 12.0, 0.18), (11.0, 26.0, 0.35), (24.0, 200.0, 0.6))  # From, to, and the cell. They overlap.
 _LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
 _OVERHEAD_M = 1.9
 _LONGEST_M, _BODY_M = 14.0, 1.3
 _FEWEST_ARRIVED, _LEAST_STOOD_SHARE = 4, 0.15
+_NOSE_SHARE = 0.25
 _MOST = 250
 
 
@@ -32,13 +34,16 @@ def clusters(columns: Floats, verdicts: Ints, x: float, y: float) -> tuple[Ints,
     if (split := arrived & np.append(scenery | (rows[:, LENGTH_M] > _LONGEST_M), False)[labels]).any():
         parts = _labels(columns, split, x, y)
         split &= np.bincount(parts[split])[parts] >= _FEWEST_ARRIVED
-        labels = np.where(split, parts + len(rows), labels)
+        before, labels, wholes = labels, np.where(split, parts + len(rows), labels), rows
         rows = _summaries(columns, labels, verdicts, x, y)
+        sizeable = split & (rows[labels, COLUMNS] > _NOSE_SHARE * wholes[before, COLUMNS])
+        rows[labels[sizeable], REST] = before[sizeable]
     kept = np.flatnonzero((rows[:, LENGTH_M] < _LONGEST_M) & (rows[:, COLUMNS] >= 2))
     # Far off, what has just arrived comes before nearer clutter.
     kept = kept[np.argsort(rows[kept, RANGE_M] / (1 + 3 * (rows[kept, ARRIVED] > 0)))[:_MOST]]
     ranks = np.full(len(rows) + 1, -1)
     ranks[kept] = np.arange(len(kept))
+    rows[:, REST] = ranks[rows[:, REST].astype(int)]
     return ranks[labels], rows[kept]
 
 
@@ -81,7 +86,7 @@ def _root(parents: Ints, n: int) -> int:
 
 @kernel
 def _summaries(columns: Floats, labels: Ints, verdicts: Ints, robot_x: float, robot_y: float) -> Floats:
-    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 10))
+    rows = np.zeros((labels.max() + 1 if len(labels) else 0, 11))
     for n in range(len(columns)):
         k = labels[n]
         if k >= 0:
@@ -92,6 +97,7 @@ def _summaries(columns: Floats, labels: Ints, verdicts: Ints, robot_x: float, ro
             rows[k, HEIGHT_M] = max(rows[k, HEIGHT_M], columns[n, TOP_M])
     for k in range(len(rows)):
         rows[k, X], rows[k, Y] = rows[k, X] / max(rows[k, COLUMNS], 1), rows[k, Y] / max(rows[k, COLUMNS], 1)
+        rows[k, REST] = -1.0
         rows[k, RANGE_M] = math.sqrt((rows[k, X] - robot_x) ** 2 + (rows[k, Y] - robot_y) ** 2) + 1e-9
     for n in range(len(columns)):
         k = labels[n]

@@ -124,14 +124,15 @@ def judge_room(rays: Rays, things: Floats, verdicts: Ints) -> None:
             verdicts[k] = HIT
             continue
         slack_m, empty = (0.1 + 0.012 * range_m) * (top_m > TALL_M), True
+        # A ring that grazes a bonnet moves with the robot, and earlier ones passed just over it, and under the car.
+        from_m, to_m = low_m - 2 * slack_m - TALL_M / 2, top_m - 0.05 + 0.006 * range_m
         back_m = _KERB_TOP_M * (top_m <= TALL_M)
         for side in range(-1, 2):
             own = (sector + side) % count
             open_view = low_m < 1.2 and top_m > TALL_M + slack_m and rays.nearest_tall_m[own] > range_m + 2 * near_m
             empty = empty and (
                 (open_view and count >= 360 and range_m > 10.0)
-                or _passing(rays, own, range_m, low_m - 3 * slack_m - TALL_M, top_m + slack_m, near_m, back_m)
-                == THROUGH
+                or _passing(rays, own, range_m, from_m, to_m, near_m, back_m) == THROUGH
             )
         verdicts[k] = max(verdicts[k], THROUGH * empty)
 

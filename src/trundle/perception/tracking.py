@@ -23,6 +23,7 @@ from trundle.perception.clusters import (
     HEIGHT_M,
     LENGTH_M,
     RANGE_M,
+    REST,
     STOOD,
     UPRIGHT_M,
     clusters,
@@ -41,7 +42,8 @@ _BODY_M, _BODY_HEIGHT_M = (0.2, 1.2), (0.55, 2.2)
 _SILHOUETTE_M = 0.15
 """Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
 _WALKING_MPS, _SPLITS_WITHIN_M, _BODIES_WITHIN_M = 0.6, 0.8, 10.0
-_CAR_MPS = 7.5
+_TURN_S = 0.25  # A miss beyond the noise is a turn that began about so long ago.
+_BICYCLE_M, _CAR_MPS = 1.4, 7.5
 _NO_MATCH = 1e6
 
 _FILTER = np.dtype(
@@ -102,6 +104,7 @@ class Tracker:
         owners = np.full(len(found) + 1, -1)
         owners[matches], owners[:-1][unclaimed] = rows, len(self._filters) + np.arange(np.count_nonzero(unclaimed))
         filters = np.concatenate([self._filters, self._born(t, found[unclaimed])], dtype=_FILTER)
+        _share_odds(filters, owners, found)
         owners = owners[labels]
         _fit_boxes(columns, owners, filters["state"].copy(), boxes := filters["box"].copy())
         filters["box"], clustered = boxes, owners >= 0
@@ -146,6 +149,10 @@ class Tracker:
 
     def _correct(self, t: float, rows: Ints, found: Floats, old_places: Floats) -> None:
         filters = self._filters.take(rows)
+        misses_m = np.hypot(*(found[:, :2] - filters["state"][:, 0]).T)
+        filters["covariance"][:, 1, 1] += (np.maximum(misses_m - _noise_m(found), 0.0) / _TURN_S) ** 2 * (
+            filters["odds"] >= 0.0
+        )
         gains = filters["covariance"][:, :, :1] / (
             filters["covariance"][:, :1, :1] + _noise_m(found)[:, None, None] ** 2
         )
@@ -176,7 +183,7 @@ class Tracker:
         odds[pauses & (t - filters["moved_s"] > _RESTS_AFTER_S)] = _BORN
         # Where others occlude it, nothing shows for a second or more, and its silhouette and pace must do.
         walks = _is_a_body(filters) & (filters["sightings"] > 2) & (speeds_mps > _WALKING_MPS)
-        walks &= found[:, STOOD] < _MOST_SHARE * found[:, COLUMNS]
+        walks &= (found[:, STOOD] < _MOST_SHARE * found[:, COLUMNS]) & (found[:, UPRIGHT_M] > _UPRIGHT_M / 2)
         filters["odds"] = np.clip(odds + _SHOWN * (weights * shown - hopped), np.where(walks, _SUSPECT, _BORN), _SURE)
         self._filters[rows] = filters
 
@@ -226,12 +233,22 @@ def _noise_m(found: Floats) -> Floats:
     return 0.08 + 0.012 * np.maximum(found[:, RANGE_M] - 10.0, 0.0) + 0.1 * np.maximum(found[:, LENGTH_M] - 1.0, 0.0)
 
 
+def _share_odds(filters: NDArray[np.void], owners: Ints, found: Floats) -> None:
+    """A vehicle's nose speaks for the rest of it, which is all that there will be once it has stopped."""
+    parts = np.flatnonzero((found[:, REST] >= 0) & (found[:, LENGTH_M] > _BICYCLE_M))
+    noses, rests = owners[parts], owners[found[parts, REST].astype(int)]
+    for field in ("odds", "moved_s"):
+        filters[field][rests] = np.maximum(filters[field][rests], filters[field][noses])
+
+
 def _could_move(found: Floats, speeds_mps: Floats) -> Bools:
     """Far off, the ground's own height is too vague to tell a low thing by, and a few returns are only foliage."""
     beyond_m, height_m = np.maximum(found[:, RANGE_M] - 12.0, 0.0), found[:, HEIGHT_M]
     upright = (height_m > np.minimum(0.08 * beyond_m, 0.8)) & (
         (height_m < _BODY_HEIGHT_M[1]) | (found[:, LENGTH_M] > 1.5)
     )
+    # Close by, a single ring high up lies on a bonnet or a table, and slides over it as the robot moves.
+    upright &= (found[:, UPRIGHT_M] > 0.05) | (height_m < _BODY_HEIGHT_M[0]) | (found[:, RANGE_M] > _BODIES_WITHIN_M)
     return (
         upright
         & (speeds_mps < 15.0 * height_m)
@@ -265,7 +282,7 @@ def _track_of(t: float, own: np.void) -> Track:
         "car"
         if length_m > 2.6 or speed_mps > _CAR_MPS
         else "bicycle"
-        if length_m > 1.4 or speed_mps > 2.8
+        if length_m > _BICYCLE_M or speed_mps > 2.8
         else "person"
     )
     sigmas = math.sqrt(covariance[0, 0]), math.sqrt(covariance[1, 1])

@@ -17,6 +17,7 @@ X, Y, VX, VY, RADIUS_M, SPREAD_MPS = range(6)
 """A mover's columns: a disc that moves, and how fast it grows."""
 _WALKER_MPS = 1.4
 _TRACK_ERROR_M, _STRAYING_MPS = 0.05, 0.35  # How fast a walker leaves a straight line.
+_UNSURE_SHARE = 0.6  # Of the error in its velocity.
 _VEER_SHARE = 0.5  # Of a walker's pace, for a sudden turn. Whatever is faster turns no harder.
 _NO_TIME_TO_CONFIRM_M, _SUSPECT = 3.0, 0.3
 
@@ -51,7 +52,7 @@ class Risks:
         for track in seen.near_tracks():
             is_close = math.dist((track.x, track.y), seen.lidar_pose[:2]) < _NO_TIME_TO_CONFIRM_M
             if track.existence >= (_SUSPECT if is_close else 0.5):
-                movers += _discs(track, _STRAYING_MPS)
+                movers += _discs(track, _STRAYING_MPS + min(_UNSURE_SHARE * track.velocity_sigma_mps, _STRAYING_MPS))
             if track.height_m and track.kind != "car" and track.speed_mps > MOVING_MPS:
                 veering += _discs(track, _STRAYING_MPS + _VEER_SHARE * min(track.speed_mps, _WALKER_MPS))
         hidden = np.column_stack([seen.occlusions, np.tile([0.0, 0.0, 0.0, _WALKER_MPS], (len(seen.occlusions), 1))])
