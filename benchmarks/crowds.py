@@ -27,13 +27,16 @@ class Recording:
             int(person): rows[rows[:, 1] == person][:, [0, 2, 3]] / [25, 1, 1] for person in np.unique(rows[:, 1])
         }
         self.end_s = rows[:, 0].max() / 25
+        strides = [(np.full(len(track) - 1, person), track[:-1], track[1:]) for person, track in self.tracks.items()]
+        self._strides = [np.concatenate(column) for column in zip(*strides, strict=True)]
 
     def at(self, t):
         """(M, 3): id, x, y."""
-        present = [(person, track) for person, track in self.tracks.items() if track[0, 0] <= t <= track[-1, 0]]
-        return np.array(
-            [[person, *(np.interp(t, track[:, 0], track[:, k]) for k in (1, 2))] for person, track in present]
-        ).reshape(-1, 3)
+        ids, before, after = self._strides
+        now = (before[:, 0] <= t) & (t < after[:, 0])
+        before, after = before[now], after[now]
+        shares = (t - before[:, :1]) / (after[:, :1] - before[:, :1])
+        return np.column_stack([ids[now], before[:, 1:] + shares * (after[:, 1:] - before[:, 1:])])
 
 
 recording = cache(Recording)

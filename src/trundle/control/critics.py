@@ -19,7 +19,7 @@ from trundle.robot.footprint import Footprint, box_gap_m
 
 _CONTACT_S, _PERSONAL_SPACE_S = 12.0, 0.6  # For each second of touching someone, and of being right beside them.
 _PERSONAL_SPACE_M = 0.8  # An arm's length.
-_BLUR_SHARE = 0.3  # Of a forecast's likely miss, by which the edge of a contact is softened.
+_BLUR_SHARE = 0.15  # Of a forecast's spread, by which the edge of a contact is softened.
 _HASTE_S, _BRUSHING_MPS, _MPS_PER_M = 5.0, 0.6, 1.8  # The pace for passing close, and how it grows with the room.
 _FADING_S = 2.0  # A forecast so far ahead counts about a third.
 _PEOPLE_REACH_S = 3.0  # Beyond a rollout.

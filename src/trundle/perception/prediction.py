@@ -1,12 +1,12 @@
 """Prediction: where each person will be, and who walks with whom."""
 
-from collections import deque
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 
 from trundle.arrays import Bools, Floats
+from trundle.jit import kernel
+from trundle.perception.conformal import Calibration
 from trundle.perception.predictor import OBSERVED, PREDICTED, SAMPLE_S, Predictor
 
 STEP_S = 0.1
@@ -21,7 +21,6 @@ _STRAYING_MPS = 0.15  # The miss of constant velocity on recorded walkers, for e
 _FRESH_S = 0.6
 """For this long ahead, the latest velocity says more than the predictor's coarser samples."""
 
-_History: TypeAlias = deque[tuple[float, ...]]
 _AHEAD_S = STEP_S * np.arange(STEPS)
 # Interpolates the present and the predictor's samples to every step, and goes straight on after the last.
 _KNOTS = np.minimum(_AHEAD_S // SAMPLE_S, PREDICTED - 1).astype(int)
@@ -39,7 +38,7 @@ class Forecast:
     paths: Floats
     """(M, STEPS, 2): positions every STEP_S from now."""
     spreads_m: Floats
-    """(M, STEPS): how far each of those is likely to miss."""
+    """(M, STEPS): the true position is this near to each of those, `conformal.COVERAGE` of the time."""
     standing: Bools
     bonds: Floats
     """(K, STEPS, 2): the midpoints between people who are together, where the robot should not pass."""
@@ -56,44 +55,50 @@ class Forecaster:
     def __init__(self, predictor: Predictor | None) -> None:
         """With no predictor, everyone is taken to keep their velocity."""
         self._predictor = predictor
-        self._tracks: dict[float, _History] = {}
+        self._tracks: dict[float, Floats] = {}
+        """Rows of time, place, velocity and radius."""
+        self._calibration = Calibration(_AHEAD_S)
 
     def update(self, t: float, people: Floats, robot_xy: tuple[float, float]) -> Forecast:
         """`people` is (M, 6): id, place, velocity and radius."""
         for identity, *state in people[np.argsort(np.hypot(*(people[:, 1:3] - robot_xy).T))[:_MOST_PEOPLE]].tolist():
-            track = self._tracks.setdefault(identity, deque())
-            while track and track[-1][0] >= t:
-                track.pop()
-            track.append((t, *state))
-            while track[0][0] < t - _HISTORY_S:
-                track.popleft()
+            track = self._tracks.get(identity, np.empty((0, 6)))
+            first, end = track[:, 0].searchsorted((t - _HISTORY_S, t))
+            self._tracks[identity] = np.concatenate([track[first:end], [(t, *state)]])
         self._tracks = {key: track for key, track in self._tracks.items() if 0 <= t - track[-1][0] <= _COAST_S}
-        count = len(self._tracks)
-        states, pasts, known = np.zeros((count, 4)), np.zeros((count, OBSERVED, 2)), np.zeros(count, bool)
-        for row, track in enumerate(self._tracks.values()):
-            states[row], pasts[row] = _state_and_past(np.array(track), t)
-            known[row] = track[-1][0] - track[0][0] >= _STANDING_S
-        radii_m = np.array([track[-1][5] for track in self._tracks.values()])
+        self._calibration.learn(t, dict(zip(people[:, 0].tolist(), people[:, 1:3], strict=True)))
+        count, ages_s = len(self._tracks), {key: track[-1][0] - track[0][0] for key, track in self._tracks.items()}
+        pasts = np.array([_past(track, t) for track in self._tracks.values()]).reshape(-1, OBSERVED, 2)
+        latest = np.array([track[-1] for track in self._tracks.values()]).reshape(-1, 6)
+        states, radii_m = np.column_stack([pasts[:, -1], latest[:, 3:5]]), latest[:, 5].copy()
+        known = np.array(list(ages_s.values())) >= _STANDING_S
         drift_mps = (pasts[:, -1] - pasts[:, -3]) / (2 * SAMPLE_S)
         standing = known & (np.maximum(np.hypot(*states[:, 2:].T), np.hypot(*drift_mps.T)) < _STANDING_MPS)
         paths = states[:, None, :2] + states[:, None, 2:] * _AHEAD_S[:, None]
-        spreads_m = np.tile(_STRAYING_MPS * _AHEAD_S, (count, 1))
+        misses_m = np.tile(_STRAYING_MPS * _AHEAD_S, (count, 1))
         if self._predictor is not None and count:
             futures, misses_m = self._predictor.predict(pasts)
             learnt = np.minimum(_AHEAD_S / (2 * _FRESH_S), 1.0)[:, None]
             paths += learnt * (_RESAMPLE @ np.concatenate([pasts[:, -1:], futures], axis=1) - paths)
-            spreads_m = np.column_stack([np.zeros(count), misses_m]) @ _RESAMPLE.T
+            misses_m = np.column_stack([np.zeros(count), misses_m]) @ _RESAMPLE.T
+        spreads_m = self._calibration.spreads_m(t, ages_s, paths, misses_m)
         return Forecast(states, radii_m, paths, spreads_m, standing, _bonds(paths[known], drift_mps[known]))
 
 
-def _state_and_past(samples: Floats, t: float) -> tuple[Floats, Floats]:
-    """Before and after its samples, a track goes on at its velocity."""
-    times_s, last = samples[:, 0], samples[-1]
-    velocity = last[3:5]
-    wanted_s = t + SAMPLE_S * np.arange(1 - OBSERVED, 1)
-    past = np.column_stack([np.interp(wanted_s, times_s, samples[:, axis]) for axis in (1, 2)])
-    past += (wanted_s - np.minimum(np.maximum(wanted_s, times_s[0]), last[0]))[:, None] * velocity
-    return np.concatenate([past[-1], velocity]), past
+@kernel
+def _past(samples: Floats, t: float) -> Floats:
+    """As the predictor takes it. Before and after its samples, a track goes on at its velocity."""
+    past, at = np.empty((OBSERVED, 2)), 0
+    for k in range(OBSERVED):
+        wanted_s = t + SAMPLE_S * (k + 1 - OBSERVED)
+        while at + 1 < len(samples) and samples[at + 1, 0] <= wanted_s:
+            at += 1
+        for axis in range(2):
+            rate_mps = samples[-1, 3 + axis]
+            if wanted_s > samples[at, 0] and at + 1 < len(samples):
+                rate_mps = (samples[at + 1, 1 + axis] - samples[at, 1 + axis]) / (samples[at + 1, 0] - samples[at, 0])
+            past[k, axis] = samples[at, 1 + axis] + rate_mps * (wanted_s - samples[at, 0])
+    return past
 
 
 def _bonds(paths: Floats, velocities_mps: Floats) -> Floats:

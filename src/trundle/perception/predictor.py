@@ -65,7 +65,7 @@ class Predictor:
         mirror, speeds_mps = np.array([1.0, -1.0]), np.abs(vectors[:, 0, 0]) / SAMPLE_S
         corrections = (self._forward(vectors) + self._forward(vectors * mirror) * mirror) / 2
         futures = constant_velocity(pasts) + (corrections @ axes) * (speeds_mps < _WALKING_MPS)[:, None, None]
-        return futures, self.spread_m[0] + speeds_mps[:, None] * self.spread_m[1]
+        return futures, self.spread_m[0] + np.minimum(speeds_mps, _WALKING_MPS)[:, None] * self.spread_m[1]
 
     def save(self, path: Path) -> None:
         with path.open("wb") as file:
