@@ -25,8 +25,10 @@ _SLACK_M = 1e-4  # For rounding, so that driving along a wall is not coming near
 _UNKNOWN_ROOM_M = 0.05  # From a cell's middle to its edge.
 _STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops instead.
 _ABREAST_M = 0.1  # Whoever is farther behind the robot's middle can be left to mind the robot, and gets half the room.
+_RUN_ON_S = (0.0, 0.4, 0.8, 1.4)  # Until the body is across a walker's line. After longer, they could be anywhere.
 _MOST_ROOM_M, _ABOVE_MPS = 2, 3
 _BISECTIONS = 5
+_BRAKES, _TIMES_OUT, _TIMES_OUT_APART, _AMONG_MOVERS = range(4)
 
 
 class Hazards(NamedTuple):
@@ -39,6 +41,7 @@ class Hazards(NamedTuple):
     """Movers that count only against a command above the creeping speed."""
     state: State
     lead_s: float
+    period_s: float
     hold_s: float
     standing_s: float
     inside_margin: bool
@@ -54,6 +57,8 @@ def hazards_for(
     speed, yaw_rate = max(abs(outlook.state[3]), fastest[0]), max(abs(outlook.state[4]), fastest[1])
     braking_s = max(speed / limits.accel_mps2, yaw_rate / limits.yaw_accel_radps2)
     reach_m = speed * (outlook.standing_s + braking_s / 2 + 2 * _MARGIN_PER_MPS) + limits.footprint.radius_m + _STEP_M
+    reach_m += _RUN_ON_S[-1] * max(speed, limits.speed_mps) * bool(len(risks.movers))
+    reach_m += max(limits.speed_mps**2 - speed**2, 0.0) / (2 * limits.accel_mps2) * bool(len(risks.movers))
 
     def near(points: Floats, room_m: float, above_mps: float = 0.0) -> Floats:
         within_m = reach_m + (room_m if above_mps else limits.margin_m)
@@ -63,7 +68,7 @@ def hazards_for(
     parts += [near(risks.tall, CLOSE_M, CLOSE_MPS)] if speed > CLOSE_MPS else []
     parts += [] if last_resort is None else [near(last_resort, ESCAPE_SHARE * limits.margin_m)]
     inside_margin = bool((solid[:, _MOST_ROOM_M] < limits.margin_m + _STEP_M / 2).any())
-    times_s = float(outlook.lead_s), float(outlook.hold_s), float(outlook.standing_s)
+    times_s = float(outlook.lead_s), float(outlook.period_s), float(outlook.hold_s), float(outlook.standing_s)
     possible = np.vstack([risks.veering, risks.hidden])
     return Hazards(
         np.vstack(parts), np.ascontiguousarray(risks.movers), possible, outlook.state, *times_s, inside_margin
@@ -167,8 +172,8 @@ def _passing_speeds(hazards: Hazards, limits: Limits, stations: Floats) -> Float
         passes, fails, speed = 0.0, limits.speed_mps, limits.speed_mps
         for _ in range(_BISECTIONS + 1):
             state = (x, y, yaw, speed, steerable_radps(limits, speed, speed * curvature))
-            times_s = hazards.lead_s, hazards.hold_s, hazards.standing_s
-            there = Hazards(hazards.points, hazards.movers, possible, state, times_s[0], times_s[1], times_s[2], False)
+            times_s = hazards.lead_s, hazards.period_s, hazards.hold_s, hazards.standing_s
+            there = Hazards(hazards.points, hazards.movers, possible, state, *times_s, False)
             if intrusion_m(there, limits, speed, state[4], 0.0) > 0.0:
                 fails = speed
             elif speed == limits.speed_mps:
@@ -186,24 +191,47 @@ def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float,
     """How far into the margin the robot gets if it obeys a command and then stops; 0 if not at all.
 
     Either the next command comes and brakes, or none does: then this one stands until the base times out, and the base
-    may stop along its arc, or slow its speed and its turn each by itself. The search ends early past `give_up_m`.
+    may stop along its arc, or slow its speed and its turn each by itself. Where braking at once would leave it in the
+    way of a mover, it is enough that it can drive on past and stop there. The search ends early past `give_up_m`.
     """
-    worst_m = 0.0
-    for case in range(3 if len(hazards.points) else 1):
-        if worst_m <= give_up_m:
-            worst_m = max(worst_m, _sweep_m(hazards, limits, speed, yaw_rate, case > 0, case < 2, give_up_m))
-    return worst_m
+    worst_m = _sweep_m(hazards, limits, speed, yaw_rate, _BRAKES, 0.0, 0.0, give_up_m)
+    for case in (_TIMES_OUT, _TIMES_OUT_APART):
+        if worst_m <= give_up_m and len(hazards.points):
+            worst_m = max(worst_m, _sweep_m(hazards, limits, speed, yaw_rate, case, 0.0, 0.0, give_up_m))
+    least_m = np.inf if len(hazards.movers) and worst_m <= give_up_m else 0.0
+    for run_on_s in _RUN_ON_S:
+        for turning in range(2 if yaw_rate and run_on_s else 1):
+            if least_m > worst_m:
+                then_radps, enough_m = yaw_rate * turning, min(give_up_m, least_m)
+                into_m = _sweep_m(hazards, limits, speed, yaw_rate, _AMONG_MOVERS, run_on_s, then_radps, enough_m)
+                least_m = min(least_m, into_m)
+    return max(worst_m, least_m)
 
 
-@inner_kernel
+@kernel
 def _sweep_m(
-    hazards: Hazards, limits: Limits, speed: float, yaw_rate: float, stands: bool, on_arc: bool, give_up_m: float
+    hazards: Hazards,
+    limits: Limits,
+    speed: float,
+    yaw_rate: float,
+    case: int,
+    run_on_s: float,
+    then_radps: float,
+    give_up_m: float,
 ) -> float:
-    state, hold_s = hazards.state, hazards.standing_s if stands else hazards.hold_s
+    stands, on_arc = case in (_TIMES_OUT, _TIMES_OUT_APART), case != _TIMES_OUT_APART
+    state, hold_s = hazards.state, hazards.standing_s if stands else hazards.hold_s + run_on_s
     widest_margin_m = limits.margin_m + _MARGIN_PER_MPS * max(abs(state[3]), abs(speed))
-    worst_m = elapsed_s = spare_m = 0.0
+    movers = hazards.movers if case == _AMONG_MOVERS else hazards.possible
+    meets = case == _AMONG_MOVERS or (case == _BRAKES and abs(speed) > CREEP_MPS)
+    first_mps, top_mps = speed, max(limits.speed_mps, speed) if speed > 0.0 else min(-limits.reverse_mps, speed)
+    gain_mps2 = min(max(abs(speed) - abs(state[3]), 0.0) / hazards.period_s, limits.accel_mps2)
+    worst_m = elapsed_s = 0.0
+    spare_m = np.inf if case == _AMONG_MOVERS and not run_on_s else 0.0  # That way has been checked for points.
     while worst_m <= give_up_m:
         holding = elapsed_s < hold_s - 1e-9
+        if run_on_s and elapsed_s >= hazards.period_s:
+            speed, yaw_rate = towards(first_mps, top_mps, gain_mps2 * elapsed_s), then_radps
         turning_radps = max(abs(state[4]), abs(yaw_rate) * holding)
         fastest_mps = max(abs(state[3]), abs(speed) * holding) + limits.footprint.radius_m * turning_radps
         if fastest_mps < 1e-6:
@@ -225,11 +253,8 @@ def _sweep_m(
         if spare_m <= 0.0:  # No part of the robot moves faster than that, so until now no point could matter.
             into_m, least_m = _into_points_m(hazards, limits, state, 0.0 if stands else abs(speed))
             worst_m, spare_m = max(worst_m, into_m), least_m - widest_margin_m
-        if not stands:
-            from_now_s = hazards.lead_s + elapsed_s
-            worst_m = max(worst_m, _into_movers_m(hazards.movers, limits.footprint, state, from_now_s))
-            if abs(speed) > CREEP_MPS:
-                worst_m = max(worst_m, _into_movers_m(hazards.possible, limits.footprint, state, from_now_s))
+        if meets:
+            worst_m = max(worst_m, _into_movers_m(movers, limits.footprint, state, hazards.lead_s + elapsed_s))
     return worst_m
 
 
