@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trundle.arguments import numbers, rows
+from trundle.arguments import array, numbers, rows
 from trundle.arrays import Floats
 from trundle.driver import Decision, Driver, warm_planning
 from trundle.errors import InputError
@@ -95,7 +95,7 @@ class Navigator:
         """`obstacles` is this cycle's (N, 2) hits, or None when blind; `people` is (M, 3) id, x, y.
 
         Both are in the frame of `pose`. Rows that are not finite, as beams with no return give, are left out, but a
-        scan of nothing but NaN is blind.
+        scan of nothing but NaN is blind. A fourth column of `people` gives each one's radius.
         """
         x, y, yaw = numbers(pose, 3, "pose", "(x, y, yaw)")
         speed, yaw_rate = numbers(velocity, 2, "velocity", "(speed, yaw_rate)")
@@ -115,11 +115,12 @@ class Navigator:
         hits = None if obstacles is None else rows(obstacles, 2, "obstacles")
         if hits is not None:
             hits = None if len(hits) and np.isnan(hits).all() else hits[np.isfinite(hits).all(axis=1)]
-        t, reported = now_ns * 1e-9, rows(() if people is None else people, 3, "people")
-        tracks = self._people.update(t, reported[np.isfinite(reported[:, 1:]).all(axis=1)], pose[:2])
-        tracks = (*tracks, *self._outside.at(t, pose))
+        t, reported = now_ns * 1e-9, array(() if people is None else people, "people", "an (N, 3) array")
+        reported = rows(reported, 4 if reported.shape[1:] == (4,) else 3, "people")
+        reported = reported[np.isfinite(reported[:, 1:3]).all(axis=1)]
+        tracks = (*self._people.update(t, reported, pose[:2]), *self._outside.at(t, pose))
         if hits is not None:
-            self._horizon.note_seen(pose, np.vstack([hits, reported[np.isfinite(reported[:, 1:]).all(axis=1), 1:]]))
+            self._horizon.note_seen(pose, np.vstack([hits, reported[:, 1:3]]))
             walkers = np.array([(each.x, each.y) for each in tracks if each.speed_mps > MOVING_MPS]).reshape(-1, 2)
             still = hits[~are_near(hits, walkers, 2 * PERSON_RADIUS_M)]
             marks = np.column_stack([still, np.zeros(len(still)), np.ones(len(still))])

@@ -52,6 +52,7 @@ def test_a_clock_that_jumps_back_or_stands_does_not_upset_the_spread():
     assert 0.05 < forecast.spreads_m[0, 10] < 0.4
 
 
-def test_the_discs_for_the_planners_keep_each_tracks_own_radius():
+def test_the_discs_for_the_planners_keep_each_tracks_own_radius_and_grow_with_its_spread():
     forecast = Forecaster(None).update(0.0, np.array([[1, 0, 0, 1, 0, 0.15], [2, 5, 0, 1, 0, 0.9]]), (0.0, 0.0))
-    assert forecast.discs[:, 10].tolist() == [[1, 0, 0.15], [6, 0, 0.9]]
+    assert forecast.discs[:, 0] == pytest.approx(np.array([[0, 0, 0.15], [5, 0, 0.9]]), abs=0.03)
+    assert (forecast.discs[:, 20, 2] > forecast.radii_m + 0.2).all()

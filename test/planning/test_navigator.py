@@ -4,10 +4,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from benchmarks.arena import Rover
 from support.flatland import NOTHING, ROBOT, drive, wall
-from trundle import Navigator, Robot
+from trundle import Command, Navigator, Robot
 from trundle.errors import InputError
 from trundle.planning.recoveries import Trail
+from trundle.robot.kinematics import Motion
+from trundle.safety.collision_monitor import View
+from trundle.safety.guard import Guard
+from trundle.safety.risks import Risks
 
 CORRIDOR = np.vstack([wall((-2, 1.6), (20, 1.6)), wall((-2, -1.6), (20, -1.6))])
 
@@ -126,6 +131,54 @@ def test_it_waits_outside_a_narrow_place_for_someone_coming_through():
     trip = drive((12, 0), passage, lambda t: [(10.5 - t, 0.0)])
     assert ("yield", "someone in a narrow place") in trip.causes
     assert_arrived(trip, (12, 0), 20)
+
+
+@pytest.mark.parametrize(("half_width_m", "line_m"), [(1.5, 0.0), (2.0, -0.4), (2.0, 0.5)])
+def test_for_a_fast_cyclist_head_on_it_pulls_aside_early_and_stands(half_width_m, line_m):
+    sidewalk = np.vstack([wall((-2, y), (30, y)) for y in (half_width_m, -half_width_m)])
+    trip = drive((16, 0), sidewalk, lambda t: [(48 - 6 * t, line_m)])
+    assert_arrived(trip, (16, 0), 20)
+    meeting = min(range(len(trip.poses)), key=lambda k: abs(trip.poses[k][0] - (48 - 0.6 * k)))
+    assert [command.speed for command in trip.commands[meeting - 5 : meeting + 1]] == [0] * 6
+    assert trip.least_person_gap_m > 0.25
+
+
+def test_a_cyclist_beyond_the_kerb_costs_no_time():
+    trip = drive((12, 0), CORRIDOR, lambda t: [(40 - 6 * t, 2.6)])
+    assert_arrived(trip, (12, 0), 11)
+    assert "yield" not in dict(trip.causes)
+
+
+@pytest.mark.parametrize(
+    ("walker_x_m", "ahead", "drives_on"),
+    [(0.35, NOTHING, True), (0.35, wall((1.55, -1), (1.55, 1)), False), (1.2, NOTHING, False)],
+    ids=["it gets past", "no room to stop beyond", "it does not get past"],
+)
+def test_the_guard_does_not_brake_into_the_way_of_someone_whom_the_robot_outruns(walker_x_m, ahead, drives_on):
+    def speed_mps(movers):
+        guard = Guard(ROBOT)
+        guard.see(View(0, ahead, risks=Risks(movers=np.reshape(movers, (-1, 6)))))
+        return guard.check(Command(1.5), 0, 0, Motion(0.0, (-0.15, 0, 0), (1.5, 0))).command.speed
+
+    assert speed_mps([]) == 1.5
+    assert (speed_mps([walker_x_m, -1.75, 0, 1.5, 0.3, 0.35]) == 1.5) == drives_on
+
+
+def test_it_does_not_turn_on_the_spot_while_someone_walks_into_it():
+    trip = drive((-5, 0), people=lambda t: [(0.0, 0.55 - 0.1 * t)], limit_s=2.5)
+    assert max(abs(command.yaw_rate) for command in trip.commands[5:]) * ROBOT.shape.radius_m < 0.1
+
+
+@pytest.mark.parametrize(("radius_m", "least_m"), [(1.0, 1.4), (math.nan, 0.6), (-1.0, 0.6), (1e9, 0.6)])
+def test_someone_is_given_room_by_the_radius_that_is_reported_or_else_by_a_persons(radius_m, least_m):
+    navigator, rover, nearest_m = Navigator(ROBOT), Rover(ROBOT, (0, 0, 0)), math.inf
+    navigator.go_to((10, 0))
+    for step in range(120):
+        command = navigator.step(step / 10, rover.pose, rover.velocity, NOTHING, [(1, 5, 0, radius_m)])
+        list(rover.drive(command.speed, command.yaw_rate))
+        nearest_m = min(nearest_m, math.dist(rover.pose[:2], (5, 0)))
+    assert navigator.arrived
+    assert least_m < nearest_m < least_m + 0.75
 
 
 def test_blind_brakes_and_an_empty_view_does_not():

@@ -9,7 +9,7 @@ import numpy as np
 
 from trundle.arrays import Floats, Ints
 from trundle.control.rollouts import BLOCKED, LEAST_MPS, STEP_S, STEPS, TO_GO_S, YAW, Rollouts, Start, V, W, X, Y
-from trundle.jit import kernel
+from trundle.jit import inner_kernel, kernel
 from trundle.perception import prediction
 from trundle.perception.costmap import COMFORT_M
 from trundle.perception.world import World
@@ -17,10 +17,15 @@ from trundle.robot import reasons
 from trundle.robot.chassis import Limits
 from trundle.robot.footprint import Footprint, box_gap_m
 
-_CONTACT_S, _PERSONAL_SPACE_S = 12.0, 0.6  # For each second of touching someone, and of being right beside them.
+_CONTACT_S = 18.0  # For each second of touching someone who walks.
+_OWN_PER_MPS = 0.25  # The robot's own speed adds little, since the check stops it short of whoever it drives at.
+_SHUFFLING, _STROLLING_MPS = 0.1, 0.5  # The share for someone who stands, and the pace from which all of it counts.
+_PERSONAL_SPACE_S = 0.4  # For each second right beside someone.
 _PERSONAL_SPACE_M = 0.8  # An arm's length.
-_BLUR_SHARE = 0.15  # Of a forecast's spread, by which the edge of a contact is softened.
+_DILUTING_M = 0.8  # A spread that is wider than the robot and a person leaves much room to miss on either side.
+_RISK_REACH_M = 1.4  # With so much room there is time to answer any surprise.
 _HASTE_S, _BRUSHING_MPS, _MPS_PER_M = 5.0, 0.6, 1.8  # The pace for passing close, and how it grows with the room.
+_BOLDNESS = 0.9  # A crowd may never thin, so the longer the robot has waited, the less room it waits for.
 _FADING_S = 2.0  # A forecast so far ahead counts about a third.
 _PEOPLE_REACH_S = 3.0  # Beyond a rollout.
 _WALKING_MPS = 2.0  # A brisk one.
@@ -30,8 +35,7 @@ _SQUEEZE_S, _SQUEEZE_STANDING = (
     0.2,
 )  # For each second with no room to spare; the share for standing so.
 _TURNING_S, _REVERSING_S = 0.1, 0.5  # For each second of the sharpest turn, and each metre backwards.
-_TOUCHING_M, _LEAST_BLUR_M = 0.05, 0.03  # A track's error in place and in size.
-_CLOSING_PER_MPS = 0.5  # Driving at someone is worse than being walked into.
+_TOUCHING_M, _LEAST_SPREAD_M = 0.05, 0.1  # A track's error in size and in place.
 _SPLITTING_S, _SPLITTING_M = 3.0, 0.6  # For each second between two who are together; half of the way between them.
 _REVERSAL_S, _STEERING_S, STRAIGHT_RADPS = 0.15, 0.04, 0.01  # For steering the other way; for each rad/s of change.
 _CHATTER_S, SETTLING_S = 0.5, 0.7  # More for doing so right after the last time, fading over that long.
@@ -49,6 +53,8 @@ class Scene:
     """From the world's moment to the rollouts' start."""
     steered: float = 0.0
     """Positive if the robot last steered left; 1 just after it changed to that side, and then fading."""
+    held: float = 0.0
+    """The share of the last few seconds in which the robot held back for people."""
 
     @property
     def near(self) -> Ints:
@@ -110,7 +116,7 @@ def people(rollouts: Rollouts, scene: Scene) -> Floats:
     forecast, near = scene.world.forecast, scene.near
     paths, radii_m, spreads_m = forecast.paths[near], forecast.radii_m[near], forecast.spreads_m[near]
     costs = _people(rollouts.table, paths, radii_m, spreads_m, scene.lead_s, scene.limits.footprint)
-    return costs + _splitting(rollouts.table, forecast.bonds, scene.lead_s)
+    return (costs + _splitting(rollouts.table, forecast.bonds, scene.lead_s)) * (1.0 - _BOLDNESS * scene.held)
 
 
 CRITICS: tuple[Critic, ...] = (
@@ -146,31 +152,41 @@ def _effort(rollouts: Floats, start_radps: float, steered: float, most_radps: fl
 def _people(
     rollouts: Floats, paths: Floats, radii_m: Floats, spreads_m: Floats, lead_s: float, footprint: Footprint
 ) -> Floats:
-    """Each step meets each person where they are expected at that time. Later forecasts are vaguer and count less."""
+    """Each step meets each person where they are expected at that time. Later forecasts count less."""
     costs = np.zeros(len(rollouts))
-    reach_m = footprint.radius_m + 1.5 * _PERSONAL_SPACE_M
     for step in range(STEPS if len(paths) else 0):
-        ahead_s = lead_s + (step + 1) * STEP_S
+        ahead_s, now = lead_s + (step + 1) * STEP_S, rollouts[:, step]
         index = min(round(ahead_s / prediction.STEP_S), prediction.STEPS - 1)
         weight = STEP_S * math.exp(-ahead_s / _FADING_S)
-        for k in range(len(rollouts)):
-            cos, sin, speed = math.cos(rollouts[k, step, YAW]), math.sin(rollouts[k, step, YAW]), rollouts[k, step, V]
-            for n in range(len(paths)):
-                dx, dy = paths[n, index, 0] - rollouts[k, step, X], paths[n, index, 1] - rollouts[k, step, Y]
-                if dx * dx + dy * dy > (reach_m + radii_m[n]) ** 2:
+        xs, ys, cosines, sines = now[:, X].copy(), now[:, Y].copy(), np.cos(now[:, YAW]), np.sin(now[:, YAW])
+        for n in range(len(paths)):
+            x, y, reach_m = paths[n, index, 0], paths[n, index, 1], footprint.radius_m + radii_m[n] + _RISK_REACH_M
+            stride_m = math.hypot(x - paths[n, index - 1, 0], y - paths[n, index - 1, 1])
+            walking = min(_SHUFFLING + stride_m / prediction.STEP_S / _STROLLING_MPS, 1.0)
+            for k in range(len(rollouts)):
+                dx, dy = x - xs[k], y - ys[k]
+                if dx * dx + dy * dy > reach_m**2:
                     continue
-                gap_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin) - radii_m[n]
-                closing_mps = max(speed * (dx * cos + dy * sin) / math.sqrt(dx * dx + dy * dy + 1e-9), 0.0)
-                blur_m = _LEAST_BLUR_M + _BLUR_SHARE * spreads_m[n, index]
-                contact = 1.0 / (1.0 + math.exp((gap_m - _TOUCHING_M) / blur_m)) + max(-gap_m, 0.0)
-                intrusion = max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
-                costs[k] += weight * _HASTE_S * max(abs(speed) - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
-                costs[k] += (
-                    weight
-                    * (_CONTACT_S * contact + _PERSONAL_SPACE_S * intrusion)
-                    * (1.0 + _CLOSING_PER_MPS * closing_mps)
-                )
+                cos, sin, speed = cosines[k], sines[k], now[k, V]
+                boxed_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin)
+                gap_m = max(boxed_m, math.sqrt(dx * dx + dy * dy) - footprint.radius_m) - radii_m[n]
+                cost = _CONTACT_S * _risk(gap_m, spreads_m[n, index]) * (walking + _OWN_PER_MPS * abs(speed))
+                cost += _PERSONAL_SPACE_S * max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
+                cost += _HASTE_S * max(abs(speed) - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
+                costs[k] += weight * cost
     return costs
+
+
+@inner_kernel
+def _risk(gap_m: float, spread_m: float) -> float:
+    """The chance of a contact, and more for a deep one.
+
+    Walkers' misses have a long tail: half are over a third of the spread, and one in forty is over twice the spread.
+    """
+    clear_m = gap_m - _TOUCHING_M
+    tail = 0.5 / (1.0 + (3.0 * clear_m / (spread_m + _LEAST_SPREAD_M)) ** 2)
+    chance = tail * max(1.0 - clear_m / _RISK_REACH_M, 0.0) if clear_m > 0.0 else 1.0 - tail - clear_m
+    return chance / (1.0 + (spread_m / _DILUTING_M) ** 2)
 
 
 @kernel

@@ -42,6 +42,7 @@ _LOYALTY_S = 0.04  # For going on with last cycle's manoeuvre, so that noise doe
 _RESERVE_S = 0.04  # The guard checks a command this much later, and should still find nothing to change.
 _LEADING_MPS = 0.4  # How far commands may run ahead of a base that does not follow.
 _NEAR_A_STOP_S = 0.5  # With this much more than gentle braking takes, it is not the stop that slows the robot.
+_PATIENCE_S = 3.0  # About as long as a group takes to walk by.
 _SAME_MPS = 0.01  # Under any step of ordinary driving.
 
 
@@ -60,7 +61,7 @@ class Controller:
         self._robot = robot
         self._critics: list[Critic] = [*CRITICS, *(load_plugin(name, Critic, robot) for name in plugins)]
         self._last_move: Floats | None = None
-        self._last_mps = self._accel_mps2 = self._steered = 0.0
+        self._last_mps = self._accel_mps2 = self._steered = self._held = 0.0
 
     def command(self, world: World, plan: Plan, outlook: Outlook) -> Command:
         limit, able = plan.limits[0], outlook.robot.limits()
@@ -68,7 +69,9 @@ class Controller:
         if plan.path is None or plan.costmap is None:
             (speed, yaw_rate), reason = braking(outlook, able), limit.reason
         else:
-            scene = Scene(world, outlook.robot.limits(limit.speed_mps), start, outlook.lead_s, self._steered)
+            scene = Scene(
+                world, outlook.robot.limits(limit.speed_mps), start, outlook.lead_s, self._steered, self._held
+            )
             hazards = self._hazards(plan, outlook, able)
             if isinstance(choice := self._best(scene, plan.path, plan.costmap, hazards), str):
                 (speed, yaw_rate), reason = least_harm(outlook, able, hazards), choice
@@ -77,6 +80,7 @@ class Controller:
                 speed = min(max(speed, -able.reverse_mps), able.speed_mps)
                 reason = self._reason(choice, start, limit, plan.path) if speed < able.speed_mps - 1e-6 else ""
         yaw_rate = steerable_radps(able, speed, yaw_rate) * (abs(yaw_rate) > STRAIGHT_RADPS)
+        self._held += ((reason == reasons.AVOIDING_PEOPLE) - self._held) * outlook.period_s / _PATIENCE_S
         self._remember(move, start, speed, yaw_rate)
         return Command(speed, yaw_rate, plan.planner, reason)
 

@@ -16,7 +16,8 @@ _COAST_S = 0.5  # A track that flickers keeps its past, and is expected to walk 
 _STANDING_MPS, _STANDING_S = 0.25, 1.0  # Under a shuffle, for longer than a pause in a stride.
 _MOST_PEOPLE = 80  # The nearest. Work grows with their number.
 _GROUP_M, _GROUP_SLIP_MPS = (0.9, 1.8), 0.3  # Closer, the robot does not fit between them; farther, they are strangers.
-_BOND_RADIUS_M = 0.25
+_BOND_RADIUS_M = 0.25  # As wide as a person.
+_LIKELY_SHARE, _WIDEST_M = 0.6, 1.0  # Of the spread, which holds two in three; any wider, no way would be left.
 _STRAYING_MPS = 0.15  # The miss of constant velocity on recorded walkers, for each second ahead.
 _FRESH_S = 0.6
 """For this long ahead, the latest velocity says more than the predictor's coarser samples."""
@@ -45,10 +46,10 @@ class Forecast:
 
     @property
     def discs(self) -> Floats:
-        """(N, STEPS, 3): x, y and radius of whoever moves, and of the bonds, which are as wide as a person."""
-        paths = np.concatenate([self.paths[~self.standing], self.bonds])
-        radii_m = np.append(self.radii_m[~self.standing], np.full(len(self.bonds), _BOND_RADIUS_M))
-        return np.dstack([paths, np.repeat(radii_m[:, None], STEPS, axis=1)])
+        """(N, STEPS, 3): x, y and radius of where whoever moves is likely to be, and of the bonds."""
+        radii_m = self.radii_m[:, None] + np.minimum(_LIKELY_SHARE * self.spreads_m, _WIDEST_M)
+        radii_m = np.vstack([radii_m[~self.standing], np.full((len(self.bonds), STEPS), _BOND_RADIUS_M)])
+        return np.dstack([np.concatenate([self.paths[~self.standing], self.bonds]), radii_m])
 
 
 class Forecaster:

@@ -15,6 +15,7 @@ _VELOCITY_WINDOW_S = 0.25  # Long enough to even out a detector's jitter, and sh
 _COAST_S = 0.5  # Someone who is not reported is expected to walk on for a moment.
 _JITTER_M = 0.5  # A detector's box may jump by a body's width.
 _FASTEST_MPS, _FASTEST_NAMELESS_MPS = 10.0, 3.0  # An id vouches for a longer leap than nearness alone does.
+_MOST_RADIUS_M = 3.0  # A van, as one disc.
 _NO_MATCH = 1e6
 
 
@@ -24,11 +25,15 @@ class _Person:
     label: float
     places: deque[tuple[float, float, float]]
     """Time, x and y."""
+    width_m: float = 0.0
+    """0 if it is not known."""
 
     def at(self, t: float) -> Track:
         (first_s, first_x, first_y), (last_s, x, y) = self.places[0], self.places[-1]
         vx, vy = ((new - old) / max(last_s - first_s, 1e-6) for new, old in ((x, first_x), (y, first_y)))
-        return Track(self.id, "person", x + vx * (t - last_s), y + vy * (t - last_s), vx, vy)
+        return Track(
+            self.id, "person", x + vx * (t - last_s), y + vy * (t - last_s), vx, vy, self.width_m, self.width_m
+        )
 
 
 class ReportedPeople:
@@ -39,17 +44,18 @@ class ReportedPeople:
         self._ids = count()
 
     def update(self, t: float, rows: Floats, robot_xy: tuple[float, float]) -> tuple[Track, ...]:
-        """`rows` is (M, 3): id, x, y."""
-        rows = rows[np.argsort(np.hypot(*(rows[:, 1:] - robot_xy).T))[:_MOST]]
+        """`rows` is (M, 3) or (M, 4): id, x, y and perhaps a radius, which is ignored if it is absurd."""
+        rows = rows[np.argsort(np.hypot(*(rows[:, 1:3] - robot_xy).T))[:_MOST]]
         labels = np.where((rows[:, :1] == rows[:, 0]).sum(axis=1) == 1, rows[:, 0], np.nan)
         self._people = [each for each in self._people if 0 <= t - each.places[-1][0] <= _COAST_S]
-        known = self._matches(t, labels, rows[:, 1:])
-        for index, (label, (x, y)) in enumerate(zip(labels.tolist(), rows[:, 1:].tolist(), strict=True)):
+        known = self._matches(t, labels, rows[:, 1:3])
+        for index, (label, (x, y, *radius_m)) in enumerate(zip(labels.tolist(), rows[:, 1:].tolist(), strict=True)):
             if (person := known.get(index)) is None:
                 self._people.append(person := _Person(next(self._ids) % OUTSIDE_IDS, label, deque()))
             elif person.places[-1][0] == t:
                 person.places.pop()
             person.label = label
+            person.width_m = 2 * radius_m[0] if radius_m and 0.0 < radius_m[0] <= _MOST_RADIUS_M else 0.0
             person.places.append((t, x, y))
             while len(person.places) > 2 and person.places[0][0] < t - _VELOCITY_WINDOW_S:
                 person.places.popleft()

@@ -13,7 +13,7 @@ from trundle.mission.corridor import Corridor, Hold, Progress
 from trundle.mission.route_limits import stop_ahead
 from trundle.perception.costmap import costmap_around, least_gap_m
 from trundle.perception.world import World
-from trundle.planning.courtesy import place_to_yield
+from trundle.planning.courtesy import keeping_to, place_to_yield
 from trundle.planning.grid_planner import SPACING_M
 from trundle.planning.informed_rrt import Problem, cost_of
 from trundle.planning.modes import Mode, ModeMachine, Situation, Switch
@@ -125,7 +125,7 @@ class Behavior:
 
     def _drive(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan:
         now = self._survey(world, corridor, outlook, limits[0].speed_mps)
-        people = world.forecast.discs
+        people = keeping_to(self._side, world.forecast.discs)
         static, clear = self._way_past_what_lasts(now, corridor)
         if self._is_held_by_blind_zone(world, corridor, now):
             self._unvouched_s = min(self._unvouched_s, world.t)

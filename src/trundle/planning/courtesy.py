@@ -1,4 +1,4 @@
-"""Giving way at places too narrow to pass someone."""
+"""Giving way at places too narrow to pass someone, at the speed at which they come."""
 
 import math
 
@@ -12,10 +12,24 @@ from trundle.planning.grid_planner import SPACING_M
 from trundle.robot.chassis import Limits
 
 _PERSON_ROOM_M = 0.85  # What someone needs to pass without turning sideways.
-_PROBE_M, _PROBE_REACH_M = 0.1, 2.0  # More room to one side than that is never narrow.
+_PROBE_M, _PROBE_REACH_M = 0.1, 3.5  # More room to one side than that is never narrow.
 _WAIT_BEFORE_M = 1.4  # Room for them to come out and step round the robot.
+_EDGE_ROOM_M = 0.15  # For the corner that swings out as it pulls in.
+_OWN_SIDE_M = 0.3  # The other side has to be so much better.
 _SHORTEST_M = 0.5  # A pole is no passage.
 _ONCOMING_MPS = 0.3  # Above a track's noise.
+_WALKING_MPS, _ROOM_PER_MPS = 2.0, 0.7  # Whoever is faster needs more: at 6 m/s, all of a 4 m sidewalk.
+_WARNING_S = 5.0  # Time to pull aside and stop, and for them to see where the robot will stay.
+_PULLING_IN_S = 2.0  # At its speed: so far ahead, it ends nearly straight.
+_KEEPING_M = 0.2  # Enough to settle on which side two pass who meet head on.
+
+
+def keeping_to(side: float, discs: Floats) -> Floats:
+    """A forecast's discs, if everyone keeps a little to that side of their own way."""
+    strides_m, moved = discs[:, 1, :2] - discs[:, 0, :2], discs.copy()
+    lefts = strides_m[:, ::-1] * (-1.0, 1.0) / np.maximum(np.hypot(*strides_m.T), _ONCOMING_MPS * STEP_S)[:, None]
+    moved[:, :, :2] += side * _KEEPING_M * lefts[:, None]
+    return moved
 
 
 def place_to_yield(path: Floats, costmap: Costmap, limits: Limits, forecast: Forecast, side: float) -> Floats | None:
@@ -23,7 +37,9 @@ def place_to_yield(path: Floats, costmap: Costmap, limits: Limits, forecast: For
     if len(path) < 10 or forecast.standing.all():
         return None
     rooms_m = _rooms_m(costmap, path)
-    narrow = rooms_m.sum(axis=1) < 2 * (limits.footprint.half_width_m + limits.margin_m) + _PERSON_ROOM_M
+    if (place := _place_for_a_rider(path, rooms_m, limits, forecast, side)) is not None:
+        return place
+    narrow = rooms_m.sum(axis=1) < _width_to_pass_m(limits)
     if not narrow.any() or (first := int(np.argmax(narrow))) * SPACING_M < limits.footprint.front_m + 0.3:
         return None  # Once in it, driving on clears it soonest.
     last = first + int(np.argmin(np.append(narrow[first:], False))) - 1
@@ -35,9 +51,35 @@ def place_to_yield(path: Floats, costmap: Costmap, limits: Limits, forecast: For
     if not (np.linalg.norm(oncoming[:, :, None] - path[first : last + 1 : 3], axis=3) < 0.8).any():
         return None
     wait = max(first - round((limits.footprint.front_m + _WAIT_BEFORE_M) / SPACING_M), 0)
-    left_m, right_m = np.minimum(rooms_m[wait] - limits.footprint.half_width_m - limits.margin_m - 0.15, 1.0)
-    shift_m = max(left_m, 0.0) if left_m + 0.3 * side > right_m else -max(right_m, 0.0)
+    left_m, right_m = np.minimum(_shifts_m(rooms_m[wait], limits), 1.0)
+    shift_m = left_m if left_m + _OWN_SIDE_M * side > right_m else -right_m
     return path[wait] + shift_m * np.array([-heading[1], heading[0]])
+
+
+def _place_for_a_rider(path: Floats, rooms_m: Floats, limits: Limits, forecast: Forecast, side: float) -> Floats | None:
+    """For something fast the whole sidewalk is narrow, so the robot waits at the edge that is farther from its line."""
+    wait = min(round((limits.footprint.front_m + _PULLING_IN_S * limits.speed_mps) / SPACING_M), len(path) - 1)
+    heading = (path[-1] - path[0]) / max(math.dist(path[-1], path[0]), 1e-6)
+    axes = np.array([heading, (-heading[1], heading[0])])
+    ahead_m, aside_m = axes @ (forecast.states[:, :2] - path[wait]).T
+    closing_mps = -forecast.states[:, 2:] @ heading
+    needed_m = _width_to_pass_m(limits) + _ROOM_PER_MPS * (closing_mps - _WALKING_MPS)
+    coming = (closing_mps > _WALKING_MPS) & (needed_m > rooms_m[wait].sum())
+    coming &= (ahead_m > -wait * SPACING_M) & (ahead_m < _WARNING_S * (closing_mps + limits.speed_mps))
+    coming &= (aside_m < rooms_m[wait, 0]) & (aside_m > -rooms_m[wait, 1])  # Traffic beyond the kerb does not count.
+    if not coming.any():
+        return None
+    (left_m, right_m), line_m = _shifts_m(rooms_m[wait], limits), aside_m[coming][ahead_m[coming].argmin()]
+    return path[wait] + axes[1] * (left_m if left_m - line_m + _OWN_SIDE_M * side > right_m + line_m else -right_m)
+
+
+def _width_to_pass_m(limits: Limits) -> float:
+    return 2 * (limits.footprint.half_width_m + limits.margin_m) + _PERSON_ROOM_M
+
+
+def _shifts_m(rooms_m: Floats, limits: Limits) -> Floats:
+    """How far the robot can move to the left and to the right."""
+    return np.maximum(rooms_m - limits.footprint.half_width_m - limits.margin_m - _EDGE_ROOM_M, 0.0)
 
 
 @kernel

@@ -21,7 +21,8 @@ _GOAL_BIAS = 0.05  # The usual one.
 _STEER_SHARE = 0.25  # Of the costmap's side: the longest new edge.
 _PRUNE_GAIN = 0.03  # A smaller one would prune too few nodes to be worth the pass.
 _LEAST_STEP_M, _RISK_STEP_M = 0.04, 0.3  # Under a cell, and under a person.
-_PERSON_COST, _PERSON_REACH_M = 10.0, 0.85  # For each metre driven through someone; half a robot and an arm.
+_PERSON_COST, _PERSON_REACH_M = 20.0, 0.85  # For each metre driven through someone; half a robot and an arm.
+_LEAST_THREAT = 0.15  # Only those nearly as fast as the robot are hard for the controller to step round.
 _RISK_MEMORY_S = 4.0  # A forecast so far ahead counts half.
 
 # The columns of a node.
@@ -76,14 +77,22 @@ def edge_cost(problem: Problem, x0: float, y0: float, x1: float, y1: float, driv
     for step in range(steps):
         share = (step + 0.5) / steps
         ahead_s = (driven_m + share * length_m) / problem.limits.speed_mps
-        if ahead_s >= (people.shape[1] - 1) * STEP_S:
-            break
-        x, y, index = x0 + share * (x1 - x0), y0 + share * (y1 - y0), round(ahead_s / STEP_S)
+        x, y, index = (
+            x0 + share * (x1 - x0),
+            y0 + share * (y1 - y0),
+            min(max(round(ahead_s / STEP_S), 1), people.shape[1] - 1),
+        )
+        # By the distance and not by the time, or loitering until the forecast has faded would always pay.
+        away_s = math.sqrt((x - problem.start[0]) ** 2 + (y - problem.start[1]) ** 2) / problem.limits.speed_mps
         for n in range(len(people)):
             squared_m2 = (people[n, index, 0] - x) ** 2 + (people[n, index, 1] - y) ** 2
             reach_m2 = (_PERSON_REACH_M + people[n, index, 2]) ** 2
             if squared_m2 < reach_m2:
-                risk += (1.0 - squared_m2 / reach_m2) ** 2 / (1.0 + ahead_s / _RISK_MEMORY_S) / steps
+                dx, dy = people[n, index, 0] - people[n, index - 1, 0], people[n, index, 1] - people[n, index - 1, 1]
+                threat = min(
+                    max((math.sqrt(dx * dx + dy * dy) / (STEP_S * problem.limits.speed_mps)) ** 4, _LEAST_THREAT), 1.0
+                )
+                risk += threat * (1.0 - squared_m2 / reach_m2) ** 2 / (1.0 + away_s / _RISK_MEMORY_S) / steps
     return length_m * (1.0 + _PERSON_COST * risk)
 
 
