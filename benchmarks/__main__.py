@@ -18,6 +18,8 @@ NAMES = (
     "labelled",
     "barn",
     "crowds",
+    "scanned_crowds",
+    "crowdnav",
     "ride",
     "chassis",
     "prediction",

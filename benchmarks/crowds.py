@@ -1,4 +1,4 @@
-"""Crossing the recorded UCY crowds, who do not react, beside plain DWA and ORCA.
+"""Crossing the recorded UCY crowds, who do not react, beside MPPI, plain DWA and ORCA.
 
 Episodes lie in the second half of each recording. The predictor was fitted, and the planner tuned, on the first.
 """
@@ -108,28 +108,24 @@ class Orca:
         return Command(speed, sideways / self.AHEAD_M)
 
 
-class Scanned:
-    """Trundle with hits on the people too, as a LiDAR gives, which brings in its speed rules for people."""
+def mppi(robot):
+    from benchmarks.mppi import Mppi  # PyTorch takes seconds to import.
 
-    def __init__(self, robot):
-        self._navigator = Navigator(robot)
-        self.go_to = self._navigator.go_to
-
-    def step(self, t, pose, velocity, obstacles, people):
-        hits = Rover(ROBOT, pose).scan(people[:, 1:], PERSON_M, beams=360)
-        return self._navigator.step(t, pose, velocity, hits, people)
+    return Mppi(robot)
 
 
-PLANNERS = {"Trundle": Navigator, "Trundle, with hits on them": Scanned, "plain DWA": PlainDwa, "ORCA": Orca}
+PLANNERS = {"Trundle": Navigator, "MPPI": mppi, "plain DWA": PlainDwa, "ORCA": Orca}
 
 
-def cross(planner_name, episode):
-    """Whether it arrived in time, touched anyone, and did so driving at someone known; and its cycle times."""
+def cross(planner_class, episode):
+    """Whether it arrived in time; touched anyone; touched someone who had been in the recording for a second; did so
+    driving at them. Then its cycle times."""
     name, start_s, start, goal = episode
-    crowd, planner = recording(name), PLANNERS[planner_name](ROBOT)
+    crowd, planner = recording(name), planner_class(ROBOT)
     rover = Rover(ROBOT, (*start, math.atan2(*(goal - start)[::-1])))
     planner.go_to(goal)
-    first_seen_s, touched, at_fault, times_ms, arrived = {}, False, False, [], False
+    first_seen_s, touched, foreseeable, at_fault, times_ms, arrived = {}, False, False, False, [], False
+    met = []
     for step in range(int(3 * math.dist(start, goal) / ROBOT.max_speed / STEP_S)):
         t = start_s + step * STEP_S
         people = crowd.at(t)
@@ -145,40 +141,33 @@ def cross(planner_name, episode):
             towards = (rover.in_body_frame(centres)[:, 0] * rover.velocity[0] > 0) & (abs(rover.velocity[0]) > 0.1)
             known = np.array([t + share * STEP_S - first_seen_s[person] >= 1.0 for person in people[:, 0]], bool)
             touched, at_fault = touched or touching.any(), at_fault or (touching & towards & known).any()
+            foreseeable = foreseeable or (touching & known & ~np.isin(people[:, 0], met)).any()
+            met += people[touching, 0].tolist()
         if arrived := math.dist(rover.pose[:2], goal) <= ARRIVAL_M:
             break
-    return arrived, touched, at_fault, times_ms
+    return arrived, touched, foreseeable, at_fault, times_ms
+
+
+def held_out():
+    return [episode for name, count in SCENES.items() for episode in episodes(name, count)]
+
+
+def report(results_by_planner, chosen):
+    univ, rows = np.array([episode[0].startswith("univ") for episode in chosen]), []
+    for planner, results in results_by_planner.items():
+        flags, cycles = np.array([result[:4] for result in results]), np.array([len(r[4]) for r in results])
+        for label, part in (("zara", ~univ), ("univ", univ), ("all", univ | True)):
+            p99_ms = np.percentile(np.concatenate([r[4] for r, kept in zip(results, part, strict=True) if kept]), 99)
+            arrived = f"{flags[part, 0].mean():.1%}", f"{STEP_S * cycles[part & flags[:, 0]].mean():.1f}"
+            rows.append([planner, label, part.sum(), *arrived, *flags[part, 1:].sum(axis=0), f"{p99_ms:.1f}"])
+    contacts = ["With any contact", "With someone there for 1 s", "Driving at them"]
+    table(["Planner", "Scenes", "Episodes", "Arrived in time", "Mean s", *contacts, "Cycle p99 (ms)"], rows)
 
 
 def main():
     warm_planning()
-    chosen, rows = [episode for name, count in SCENES.items() for episode in episodes(name, count)], []
-    univ = np.array([episode[0].startswith("univ") for episode in chosen])
-    for planner in PLANNERS:
+    chosen, results = held_out(), {}
+    for name, planner_class in PLANNERS.items():
         with process_pool() as pool:
-            results = list(pool.map(cross, [planner] * len(chosen), chosen, chunksize=5))
-        flags = np.array([result[:3] for result in results])
-        for label, part in (("zara", ~univ), ("univ", univ), ("all", univ | True)):
-            p99_ms = np.percentile(np.concatenate([r[3] for r, kept in zip(results, part, strict=True) if kept]), 99)
-            rows.append(
-                [
-                    planner,
-                    label,
-                    part.sum(),
-                    f"{flags[part, 0].mean():.1%}",
-                    *flags[part, 1:].sum(axis=0),
-                    f"{p99_ms:.1f}",
-                ]
-            )
-    table(
-        [
-            "Planner",
-            "Scenes",
-            "Episodes",
-            "Arrived in time",
-            "With any contact",
-            "Driving at a person",
-            "Cycle p99 (ms)",
-        ],
-        rows,
-    )
+            results[name] = list(pool.map(cross, [planner_class] * len(chosen), chosen, chunksize=5))
+    report(results, chosen)
