@@ -13,7 +13,7 @@ from trundle.perception.track import Track
 _LOW_M = 0.6  # Anything higher shows above the lowest beam until it all but touches the robot.
 _GOES_ON_S, _STRAYS_MPS, _MOST_STRAY_M = 1.5, 0.3, 3.0
 _LEAST_RADIUS_M, _AT_THE_RIM_M = 0.35, 0.4  # What was last seen of it was only its tail.
-_LINGERING_MPS, _LINGERS_S, _ARM_M = 0.6, 0.25, 0.8  # A filter shows a short pause as little more than a slowing.
+_LINGERING_MPS, _LINGERS_S, _ARM_M = 0.45, 0.25, 0.8  # A filter shows a short pause as little more than a slowing.
 _LASTS_IN_VIEW_S = 1.0
 
 

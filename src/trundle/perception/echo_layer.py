@@ -12,21 +12,21 @@ from trundle.settings import RobotSettings
 
 _SPACING_M = 0.05
 _SAME_THING_M = 0.3  # Between an echo and what the other sensors see there, which may be someone who walks.
-_NEAR_M, _FAR_LASTS_S = 2.0, 10.0  # An arc from afar is mostly empty, and its ends are seldom looked at again.
+_NEAR_M, _LASTS_S, _FROM_AFAR_LASTS_S = 2.0, 20.0, 3.0  # An arc from afar is mostly empty.
 
 
 class EchoLayer:
     def __init__(self, robot: RobotSettings) -> None:
         self._robot = robot
-        self._rows: Floats = np.empty((0, 3))
-        """x, y and age."""
+        self._rows: Floats = np.empty((0, 4))
+        """x, y, the seconds that it has left, and whether it was heard from close by. Then it stays while it is."""
 
     def update(self, pose: Pose2, echoes: list[tuple[Pose2, Echo]], seen: Floats, elapsed_s: float) -> Floats:
         """Each echo comes with the base's pose at its time. `seen` is what the other sensors account for."""
         if not echoes and not len(self._rows):
             return np.empty((0, 2))
-        rows, cones = self._rows + np.array([0.0, 0.0, elapsed_s]), []
-        rows = rows[(rows[:, 2] < _FAR_LASTS_S) | (np.hypot(*(rows[:, :2] - pose[:2]).T) < _NEAR_M)]
+        rows, cones = self._rows - np.array([0.0, 0.0, elapsed_s, 0.0]), []
+        rows = rows[(rows[:, 2] > 0.0) | (np.hypot(*(rows[:, :2] - pose[:2]).T) < _NEAR_M * rows[:, 3])]
         for then, echo in echoes:
             sensor, marked_m, clear_m = self._on_the_level(then, echo)
             half_rad = echo.field_of_view_rad / 2
@@ -45,7 +45,8 @@ class EchoLayer:
             arc = to_world(sensor, marked_m * np.column_stack([np.cos(angles), np.sin(angles)]))
             for other, other_rad, _, clear_m in cones:
                 arc = arc[~_in_cone(other, other_rad, 0.0, clear_m - _SAME_THING_M, arc)]
-            rows = np.vstack([np.column_stack([arc, np.zeros(len(arc))]), rows])
+            lasts = (_LASTS_S, 1.0) if marked_m < _NEAR_M else (_FROM_AFAR_LASTS_S, 0.0)
+            rows = np.vstack([np.column_stack([arc, np.tile(lasts, (len(arc), 1))]), rows])
         self._rows = rows[voxel_groups(np.ascontiguousarray(rows[:, :2]), _SPACING_M)[1]]
         return self._rows[:, :2]
 

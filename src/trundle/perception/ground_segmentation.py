@@ -84,7 +84,7 @@ def segment_ground(
 
 @kernel
 def _polar(points: Floats, sensor: Floats, R: Floats) -> tuple[Floats, Floats, Ints, Ints]:
-    """Each point's levelled offset from the sensor, its range on the level, its sector, and a key that rises with elevation."""
+    """Each point's levelled offset from the sensor, its range on the level, its sector, and its elevation's bin."""
     offsets, ranges_m = np.empty_like(points), np.empty(len(points))
     sectors, elevations = np.empty(len(points), np.int16), np.empty(len(points), np.int16)
     sensor_x, sensor_y, sensor_z = sensor[0], sensor[1], sensor[2]

@@ -7,7 +7,7 @@ from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2, to_world
 from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
-from trundle.perception.rays import GONE, THROUGH, TOP_M, UNDER, X, Y
+from trundle.perception.rays import GONE, LOW_M, TALL_M, THROUGH, TOP_M, UNDER, X, Y
 from trundle.robot.footprint import Footprint, gap_m
 
 _MISSES, _PROOF_S = 4, 5
@@ -38,8 +38,12 @@ class ObstacleLayer:
         self.marks = self.marks.compress(~gone, axis=0)
 
     def forget_raised(self, within: Bools) -> None:
-        """Drops stay, since nobody carries a kerb away, but for the far edge of a low thing, which looks like one."""
+        """Drops stay, since nobody carries a kerb away, but for the far edge of a low thing, which looks like one.
+
+        So does a chain or a bar, which the next scan might miss.
+        """
         places = self.marks[:, : Y + 1]
+        within = within & ((self.marks[:, LOW_M] < TALL_M) | (self.marks[:, TOP_M] - self.marks[:, LOW_M] > TALL_M / 2))
         self.forget(within & are_near(places, places[within & (self.marks[:, TOP_M] > 0.0)], _SAME_THING_M))
 
     def move(self, old_frame: Pose2) -> None:

@@ -34,7 +34,7 @@ from trundle_ros.topics import CONFIRMED_CLEAR, best_effort
 _FAREWELL_S = 0.1
 _MOVING_MPS = 0.2
 _ASK_AFTER_NS = 2 * 10**9
-_ROUTINE = (reasons.SHORT_SIGHT, reasons.CHASSIS)
+_ROUTINE = (reasons.SHORT_SIGHT, reasons.CHASSIS, reasons.BLIND_CORNER, reasons.SOMEONE_COMING, reasons.PASSING_CLOSE)
 """They trim a command, and are no stop to save the black box for."""
 
 
