@@ -42,8 +42,8 @@ _HEIGHT_M, _STEP_NS = 1.72, round(STEP_S * 1e9)
 
 
 @cache
-def _ground():
-    return Scene([flat(shapely.box(-150, -150, 150, 150), 0.0)])
+def _plane(z_m):
+    return Scene([flat(shapely.box(-150, -150, 150, 150), z_m)])
 
 
 class Sensed:
@@ -51,8 +51,9 @@ class Sensed:
 
     def __init__(self, robot):
         rng, self._odometer, self._mission = np.random.default_rng(0), Odometer(), DirectMission()
-        self._lidar = Lidar(LidarSpec(), _ground(), rng)
-        self._near = NearSensors(rig_for(NearFieldSpec(), SETTINGS.robot), SETTINGS.robot, _ground(), _ground(), rng)
+        self._lidar = Lidar(LidarSpec(), _plane(0.0), rng)
+        rig, silence = rig_for(NearFieldSpec(), SETTINGS.robot), _plane(-100.0)  # Flat ground sends no echo back.
+        self._near = NearSensors(rig, SETTINGS.robot, _plane(0.0), silence, rng)
         self._perception, robot = Perception(SETTINGS, self._odometer), Robot.of(SETTINGS.robot)
         self._driver, self._guard = Driver(robot, self._mission, SETTINGS.plugins), Guard(robot)
         self._T_odom_base, self._now_ns, self._walked = None, _STEP_NS, {}
