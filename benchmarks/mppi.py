@@ -12,7 +12,7 @@ class Mppi:
     """Its controls are accelerations, each held for two cycles. It was tuned on the recordings' first half."""
 
     SAMPLES, STEPS, HOLD_S, TEMPERATURE = 400, 15, 2 * STEP_S, 1.0
-    CONTACT, ROOM_M, WIDENING_MPS, FADING_S, DRIVING_AT = 60.0, 0.2, 0.05, 2.0, 6.0
+    CONTACT, ROOM_M, WIDENING_MPS, FADING_S, DRIVING_AT = 120.0, 0.2, 0.05, 2.0, 6.0
     PERSON_M = 0.2
 
     def __init__(self, robot):
