@@ -15,10 +15,12 @@ EMPTY = {"people": 0, "obstacles": (), "goal": (80, 2.4)}
 CASES = {
     "`crowd`": ("crowd", {}, 1.7),
     "`demo`": ("demo", {}, 1.7),
+    "`crowd`, LiDAR alone": ("crowd", {"near_field": None}, 1.7),
+    "`demo`, LiDAR alone": ("demo", {"near_field": None}, 1.7),
     "An empty sidewalk": ("demo", EMPTY, 1.7),
     "The same at 15 km/h": ("demo", EMPTY, 4.17),
 }
-SEEDS = range(100, 110)
+SEEDS = range(200, 205)
 
 
 def reversals(values, beyond):
@@ -36,6 +38,7 @@ def measure(folder, top_mps):
     )
     harsh = [np.count_nonzero(np.abs(accels) >= least) for least in (1.8, 1.25)]
     outcome = [summary[key] for key in ("delivered", "collisions", "at_fault_collisions")]
+    outcome += [max(summary["confirmations"] - 1, 0), round(summary["distance_m"])]
     return [len(rows), *harsh, reversals(yaw_rates, 0.0), reversals(accels, 0.1), unexplained, *outcome]
 
 
@@ -69,4 +72,7 @@ def main():
         "Acceleration's",
         "Slow with no reason",
     ]
-    table(["Scenario", *header, f"Delivered, of {len(SEEDS)}", "Contacts", "At fault"], rows)
+    table(
+        ["Scenario", *header, f"Delivered, of {len(SEEDS)}", "Contacts", "At fault", "Later confirmations", "Metres"],
+        rows,
+    )

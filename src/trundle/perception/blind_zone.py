@@ -14,6 +14,7 @@ _LOW_M = 0.6  # Anything higher shows above the lowest beam until it all but tou
 _GOES_ON_S, _STRAYS_MPS, _MOST_STRAY_M = 1.5, 0.3, 3.0
 _LEAST_RADIUS_M, _AT_THE_RIM_M = 0.35, 0.4  # What was last seen of it was only its tail.
 _LINGERING_MPS, _LINGERS_S, _ARM_M = 0.45, 0.25, 0.8  # A filter shows a short pause as little more than a slowing.
+_FOOT_M = 0.5  # What first shows so near to someone is their foot.
 _LASTS_IN_VIEW_S = 1.0
 
 
@@ -57,8 +58,15 @@ class BlindZoneWatch:
             place = to_body(pose, np.array([[x, y]]))
             return float(blind_m[sector_of(place)[0]] - np.hypot(*place[0]))
 
-        low = {each.id: each for each in tracks if 0.0 < each.height_m < _LOW_M and not each.hidden_s}
-        for track in (each for each in low.values() if each.id not in self._low):
+        tall = [(each.x, each.y) for each in tracks if each.height_m >= _LOW_M]
+        low = {
+            each.id: each
+            for each in tracks
+            if 0.0 < each.height_m < _LOW_M and not each.hidden_s and (each.existence >= 0.5 or each.speed_mps)
+            if each.id in self._low or all(math.dist((each.x, each.y), xy) > _FOOT_M for xy in tall)
+        }
+        known = {each.id for each in self._low.values() if each.existence >= 0.5}
+        for track in (each for each in low.values() if each.existence >= 0.5 and each.id not in known):
             if self._vanished and depth_m(track.x, track.y) > -_AT_THE_RIM_M - track.speed_mps * _GOES_ON_S / 3:
                 self._vanished.remove(
                     min(self._vanished, key=lambda each: math.dist((each.track.x, each.track.y), (track.x, track.y)))

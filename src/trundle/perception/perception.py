@@ -139,7 +139,7 @@ class Perception:
         for terrain in terrains:
             self._ground.see(terrain)
         blind_m = self._blind_m()
-        doubts = self._watch.doubts(self._now_s, elapsed_s, pose, blind_m, tracked.confirmed)
+        doubts = self._watch.doubts(self._now_s, elapsed_s, pose, blind_m, tracked.confirmed + tracked.tentative)
         # Where no sensor looks, anything may come. Ahead that has to be borne, or the robot could never wait.
         behind = np.abs(np.arange(SECTORS) - SECTORS / 2) > SECTORS / 4
         enclosed_m = np.where(behind & np.isinf(self.coverage.blind_m), self._room_m + _RIM_M / 2, blind_m)

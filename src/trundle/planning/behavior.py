@@ -13,6 +13,7 @@ from trundle.mission.corridor import Corridor, Hold, Progress
 from trundle.mission.route_limits import stop_ahead
 from trundle.perception.costmap import costmap_around, least_gap_m
 from trundle.perception.world import World
+from trundle.planning import layers
 from trundle.planning.courtesy import keeping_to, place_to_yield
 from trundle.planning.grid_planner import SPACING_M
 from trundle.planning.informed_rrt import Problem, cost_of
@@ -29,7 +30,6 @@ from trundle.robot.command import SpeedLimit
 from trundle.robot.delay import Outlook
 from trundle.robot.kinematics import STILL_MPS, sighted_speed_mps
 from trundle.safety.collision_monitor import BLIND_REVERSE_MPS
-from trundle.safety.risks import Risks
 from trundle.safety.state import SafetyState
 from trundle.settings import PluginSettings
 
@@ -38,14 +38,11 @@ _CLEAR_GAP_M, _CLEAR_AHEAD_M = 0.27, 6.0  # With less room than that over so far
 _REJOIN_M = 2.0  # Where a robot that is beside its line gets back onto it.
 _CROWDED_COST_M = 1.5  # People who cost less detour than this are left to the controller.
 _BACK_OUT_MPS, _SHUNT_MPS = 0.2, 0.6  # Paces that whoever stands behind the robot can step away from.
-_KERB_SIGHT_M = 2.5  # Farther off a LiDAR may miss a kerb, so a stop that reaches so far stays within the corridor.
 _SIGHT_SHARE = 0.9  # Of the speed that the guard allows, so that a flicker in the view does not have it brake.
 _ARRIVES, _STAYS = 0.7, 1.5  # Times the tolerance, so that noise does not start the robot again.
 _AT_GOAL_M = 2.0  # A path that ends so near to the goal ends for it.
 _LONGEST_CYCLE_S = 0.5  # In a longer gap there were no scans, and the guard held the robot.
-_UNKNOWN_NEAR_M = 0.5  # Ground that is not seen from so near will not be, and has to be gone round.
 _CONFIRMATION_AFTER_S = 3.0  # Whatever went into the blind zone has had time to come out.
-_RING = np.array([(math.cos(k * math.tau / 10), math.sin(k * math.tau / 10)) for k in range(10)])
 
 
 class Behavior:
@@ -121,7 +118,9 @@ class Behavior:
         now, line = now or self._survey(world, self._corridor, outlook, math.inf), Polyline(self._path.points)
         rest = Polyline(line.cut(line.station_of(now.xy, 0.0, _REJOIN_M), line.length_m))
         self._path = replace(self._path, points=rest.resampled(SPACING_M))
-        return replace(plan, path=self._path, costmap=now.costmap, risks=_risks(world, self._corridor, now))
+        return replace(
+            plan, path=self._path, costmap=now.costmap, risks=layers.risks_within(world, self._corridor, now.xy)
+        )
 
     def _drive(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan:
         now = self._survey(world, corridor, outlook, limits[0].speed_mps)
@@ -139,11 +138,8 @@ class Behavior:
             if switch.mode is Mode.BACK_OUT:
                 self._grid.shun(static[min(4, len(static) - 1)])
         if self._mode is Mode.STUCK or self._grid.at_dead_end:
-            waits = (
-                reasons.ASKING_TO_PASS
-                if self._machine.asks_to_pass(self._free_s, situation)
-                else reasons.NO_WAY_THROUGH
-            )
+            asks = self._machine.asks_to_pass(self._free_s, situation)
+            waits = reasons.ASKING_TO_PASS if asks else reasons.NO_WAY_THROUGH
             return self._stand(world, outlook, Hold(self._machine.cause if self._mode is Mode.STUCK else waits), now)
         path = self._path_of_mode(now, corridor, outlook, static, people)
         if path is None:
@@ -151,7 +147,7 @@ class Behavior:
         self._path = path
         if not path.backwards:
             self._trail.extend(now.xy)
-        risks = _risks(world, corridor, now)
+        risks = layers.risks_within(world, corridor, now.xy)
         own = [SpeedLimit(_sight_mps(world, path, outlook), reasons.SHORT_SIGHT)]
         own += [stop_ahead(outlook.robot, now.line.length_m)] * corridor.stops
         own += self._speed_limits.within_the_check(risks, path, outlook)
@@ -165,7 +161,7 @@ class Behavior:
         if not (len(world.seen.unvouched) and (self._grid.at_dead_end or self._machine.stalls > 1)):
             return False
         half_size_m, cell_m = now.costmap.cell_m * _CELLS, now.costmap.cell_m
-        costmap = costmap_around(now.xy, half_size_m, cell_m, _lasting(world, corridor), now.limits)
+        costmap = costmap_around(now.xy, half_size_m, cell_m, layers.lasting(world, corridor), now.limits)
         path, reached = self._path_planner.plan(costmap, now.limits, now.xy, now.target, np.empty((0, 2)))
         line = Polyline(np.vstack([now.xy, np.reshape(path, (-1, 2))]))
         room_m = now.limits.footprint.radius_m + now.limits.margin_m
@@ -173,9 +169,10 @@ class Behavior:
         return bool(in_the_way and (reached or line.length_m > len(self._grid.path) * SPACING_M + _REJOIN_M / 2))
 
     def _survey(self, world: World, corridor: Corridor, outlook: Outlook, limit_mps: float) -> LocalMap:
-        xy, limits, unknown = np.array(outlook.state[:2]), outlook.robot.limits(limit_mps), world.seen.unknown
-        near = unknown[np.hypot(*(unknown - xy).T) < limits.footprint.radius_m + _UNKNOWN_NEAR_M]
-        lasting = np.vstack([_lasting(world, corridor), world.seen.unvouched, near])
+        xy, limits = np.array(outlook.state[:2]), outlook.robot.limits(limit_mps)
+        lasting = np.vstack(
+            [layers.lasting(world, corridor), layers.lastingly_unknown(world, xy, limits.footprint.radius_m)]
+        )
         half_size_m = max(_CELL_M * _CELLS, _HORIZON_S * self._robot.top_speed)
         line = Polyline(np.array([xy, corridor.goal]) if corridor.line is None else corridor.line)
         costmap = costmap_around(xy, half_size_m, half_size_m / _CELLS, lasting, limits)
@@ -230,24 +227,6 @@ class Behavior:
             paths.insert(0, Path(sampled, stops_for if math.dist(sampled[-1], static[-1]) < _REJOIN_M / 4 else ""))
         heading_rad = corridor.heading_rad if at_goal else None
         return self._shunting.drivable(self._last_s, now, outlook.state, paths, heading_rad) if steers else paths[0]
-
-
-def _lasting(world: World, corridor: Corridor) -> Floats:
-    """The costmap's layers: obstacles and drops; the corridor with its zones and the camera's edges; and people who
-    stand and are only reported."""
-    forecast, standing = world.forecast, world.forecast.standing.copy()
-    if standing.any():
-        standing[standing] = ~are_near(forecast.states[standing, :2], world.seen.tall, forecast.radii_m[standing].max())
-    rings = forecast.states[standing, None, :2] + forecast.radii_m[standing, None, None] * _RING
-    return np.vstack([world.obstacles, corridor.fence, rings.reshape(-1, 2)])
-
-
-def _risks(world: World, corridor: Corridor, now: LocalMap) -> Risks:
-    """A stop that reaches far stays within the corridor, too."""
-    risks = Risks.of(world.seen)
-    edges = corridor.fence.compress(np.hypot(*(corridor.fence - now.xy).T) > _KERB_SIGHT_M, axis=0)
-    risks = replace(risks, solid=np.vstack([risks.solid, world.obstacles, edges]))
-    return risks.on_a_road() if corridor.least_mps else risks
 
 
 def _sight_mps(world: World, path: Path, outlook: Outlook) -> float:
