@@ -35,6 +35,12 @@ def first_odds(found: Floats, confirmed_xy: Floats) -> Floats:
     """What comes out from behind someone is most likely someone else, and there is no time to confirm it."""
     gaps_m = np.linalg.norm(found[:, None, :2] - confirmed_xy, axis=2).min(axis=1, initial=np.inf)
     splits = (gaps_m < _SPLITS_WITHIN_M) & (found[:, LENGTH_M] < _SPLITS_WITHIN_M)
+    # Nor is there when something big and upright is suddenly where there was room.
+    splits |= (
+        (found[:, ARRIVED] > np.maximum(2 * _PLENTY, _MOST_SHARE * found[:, COLUMNS]))
+        & (found[:, UPRIGHT_M] > _UPRIGHT_M)
+        & (found[:, RANGE_M] < BODIES_WITHIN_M / 2)
+    )
     return np.where(splits, CONFIRMED - 0.01, _BORN + _SHOWN * _is_much(found[:, ARRIVED], found[:, COLUMNS]) / 2)
 
 

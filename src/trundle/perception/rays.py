@@ -17,7 +17,7 @@ X, Y, LOW_M, TOP_M = range(4)
 """The first columns of any table of upright things: a place in odom, and its span above the ground there."""
 UNSEEN, UNDER, THROUGH, HIT, GONE = range(5)
 """No ray tells; one passed under it; one passed through it; one ended on it; it is surely gone. The highest holds."""
-BIN_M, BAND_M = 0.2, 0.25
+BIN_M, BAND_M = 0.1, 0.25
 _BEYOND_M = 0.1  # Range noise and drift. A ray that ends nearer behind a thing may have ended on it.
 _KERB_TOP_M = 1.5  # So much of it is raised from one place and ground from the next, and so seems to move.
 _LEVEL_M, _STRADDLE_M = 0.04, 0.35
@@ -119,7 +119,7 @@ def judge_room(rays: Rays, things: Floats, verdicts: Ints) -> None:
         if verdicts[k] == HIT:
             continue
         (sector, range_m), low_m, top_m = polar(rays, things[k, X], things[k, Y]), things[k, LOW_M], things[k, TOP_M]
-        near_m = 0.2 + 0.012 * range_m
+        near_m = 0.2 + 0.016 * range_m
         if _is_occupied(rays, sector, range_m, low_m, top_m, near_m):
             verdicts[k] = HIT
             continue

@@ -17,7 +17,7 @@ from trundle.perception.surroundings import Surroundings
 from trundle.robot.kinematics import Motion
 from trundle.sensors.odometer import ResetWatch
 
-_RUNNER_ROOM_M = 0.55  # A body's width more, on each side.
+_RUNNER_ROOM_M = 0.75  # A stride more, on each side.
 _RUNNING_MPS = 0.5  # Slower than this, a track has no heading to go by.
 
 

@@ -39,6 +39,8 @@ class Outlook:
     """The same if no other command follows."""
     robot: Robot
     """With the braking that has been measured."""
+    stated_accel_mps2: float
+    """What a hard stop asks for all the same, since the measure may be too low."""
 
 
 class CommandLog:
@@ -69,18 +71,20 @@ class CommandLog:
         if t > last_s:
             self._periods_s.append(t - last_s)
         self._learn(before, motion)
-        self._obeyed = (t, *self._velocity_after(obeyed[0], obeyed[1], last_s, t, self._delay_s))
+        self._obeyed = (t, *self._velocity_after(obeyed[0], obeyed[1], last_s, t, self._delay_s, 1.0))
 
     def outlook(self, t: float, motion: Motion) -> Outlook:
         """From the moment of the last odometry, the robot is taken to have obeyed its commands."""
         delay_s, (obeyed_s, *obeyed) = self._delay_s, self._obeyed
         period_s = min(max(sorted(self._periods_s)[len(self._periods_s) // 2], _PERIODS_S[0]), _PERIODS_S[1])
-        velocity = self._velocity_after(*motion.velocity, motion.t - motion.velocity_age_s, motion.t, delay_s)
+        velocity = self._velocity_after(
+            *motion.velocity, motion.t - motion.velocity_age_s, motion.t, delay_s, self._gauge.share
+        )
         state = self._follow((*motion.pose, *velocity), motion.t, t + delay_s, delay_s, self._gauge.share)
-        commanded = self._velocity_after(obeyed[0], obeyed[1], obeyed_s, t + delay_s, delay_s)
+        commanded = self._velocity_after(obeyed[0], obeyed[1], obeyed_s, t + delay_s, delay_s, 1.0)
         unused_s = max(self._robot.delay - delay_s, 0.0)
         holds_s = period_s + unused_s, max(period_s, BASE_TIMEOUT_S) + unused_s
-        return Outlook(state, commanded, delay_s, period_s, *holds_s, self._measured)
+        return Outlook(state, commanded, delay_s, period_s, *holds_s, self._measured, self._robot.max_accel)
 
     @property
     def _measured(self) -> Robot:
@@ -96,7 +100,7 @@ class CommandLog:
         """Score each candidate delay, and braking, by how well it explains the change in velocity."""
         from_s, to_s = before.t - before.velocity_age_s, now.t - now.velocity_age_s
         for delay_s, misfit in self._misfits.items() if to_s > from_s else ():
-            speed, yaw_rate = self._velocity_after(*before.velocity, from_s, to_s, delay_s)
+            speed, yaw_rate = self._velocity_after(*before.velocity, from_s, to_s, delay_s, self._gauge.share)
             miss = abs(speed - now.velocity[0]) + self._radius_m * abs(yaw_rate - now.velocity[1])
             self._misfits[delay_s] = misfit * math.exp((from_s - to_s) / _MEMORY_S) + round(miss, 4)
         # At a steady command, only the error in the wheels' scale would be scored.
@@ -111,9 +115,9 @@ class CommandLog:
         return next((speed for sent_s, speed, _ in reversed(self._commands) if sent_s + self._delay_s <= t), 0.0)
 
     def _velocity_after(
-        self, speed: float, yaw_rate: float, from_s: float, to_s: float, delay_s: float
+        self, speed: float, yaw_rate: float, from_s: float, to_s: float, delay_s: float, share: float
     ) -> tuple[float, float]:
-        return self._follow((0.0, 0.0, 0.0, speed, yaw_rate), from_s, to_s, delay_s, self._gauge.share)[3:]
+        return self._follow((0.0, 0.0, 0.0, speed, yaw_rate), from_s, to_s, delay_s, share)[3:]
 
     def _follow(self, state: State, from_s: float, to_s: float, delay_s: float, share: float) -> State:
         pose, (speed, yaw_rate) = state[:3], state[3:]

@@ -112,7 +112,9 @@ def braking(outlook: Outlook, limits: Limits) -> tuple[float, float]:
     speed, yaw_rate = min(
         outlook.state[3:], outlook.commanded, key=lambda velocity: (abs(velocity[0]), abs(velocity[1]))
     )
-    speed, yaw_rate = _braked(limits, speed, yaw_rate, outlook.period_s)
+    speed, yaw_rate = _braked(
+        limits._replace(accel_mps2=float(outlook.stated_accel_mps2)), speed, yaw_rate, outlook.period_s
+    )
     speed = min(max(speed, -limits.reverse_mps), limits.speed_mps)
     return speed, steerable_radps(limits, speed, yaw_rate)
 
