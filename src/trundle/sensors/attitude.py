@@ -13,6 +13,7 @@ _MEMORY_S = 5.0  # Speeding up to a walk then tilts the estimate by under 2 degr
 _BIAS_MEMORY_S, _MOST_BIAS_RADPS = 2.0, 0.03
 _SETTLING_S, _LEAP_MPS = 0.5, 0.3
 """A young estimate has little to average. If the speed leaps then, it is odometry that is only now being heard."""
+_STANDING_MPS = 0.001
 _SILENT_NS = 250_000_000
 _STEEPEST_RAD = math.radians(20)  # No sidewalk is steeper, so beyond this the IMU's mount or units are wrong.
 
@@ -31,7 +32,7 @@ class Attitude:
             self._rates.clear()
             self._age_s, self._speed_mps, elapsed_ns = 0.0, speed_mps, 0
         step_s, rate = elapsed_ns * 1e-9, imu.angular_velocity_radps - self._bias_radps
-        if not speed_mps and np.abs(rate).max() < _MOST_BIAS_RADPS:
+        if abs(speed_mps) < _STANDING_MPS and np.abs(rate).max() < _MOST_BIAS_RADPS:
             self._bias_radps = self._bias_radps + rate * step_s / _BIAS_MEMORY_S
         self._rates.append((imu.stamp_ns, rate))
         (p, q, r), (x, y, z), (ax, ay, az) = rate.tolist(), self._up, imu.acceleration_mps2.tolist()
