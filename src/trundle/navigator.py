@@ -16,7 +16,7 @@ from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Pose2
 from trundle.mission.direct import DirectMission
 from trundle.mission.status import Status
-from trundle.perception.horizon import Horizon
+from trundle.perception.horizon import Horizon, occlusions_among
 from trundle.perception.obstacle_layer import ObstacleLayer
 from trundle.perception.outside_tracks import OutsideTracks
 from trundle.perception.reported_people import ReportedPeople
@@ -125,7 +125,8 @@ class Navigator:
             still = hits[~are_near(hits, walkers, 2 * PERSON_RADIUS_M)]
             marks = np.column_stack([still, np.zeros(len(still)), np.ones(len(still))])
             self._layer.update(pose, marks, self._horizon.verdicts_on(self._layer.marks, pose, hits), 0.0)
-        # Hits have no height. Where there are people at all, any of them may be on one.
+        # Hits have no height. Where there are people at all, any of them may be on one, or hide one.
         tall = np.empty((0, 2)) if hits is None or people is None else hits
         sight_m = math.inf, math.inf if self._horizon.sees_behind else math.nan
-        return Surroundings(now_ns, hits, sight_m, tracks, tall, pose, lasting=self._layer.marks[:, :2].copy())
+        lasting, occlusions = self._layer.marks[:, :2].copy(), occlusions_among(tall, pose)
+        return Surroundings(now_ns, hits, sight_m, tracks, tall, pose, lasting=lasting, occlusions=occlusions)

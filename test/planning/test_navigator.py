@@ -264,3 +264,9 @@ def test_after_turning_away_from_its_trail_the_robot_can_still_back_off_a_little
     assert trail.way_back((0, 1, math.pi / 2)) == pytest.approx((0, 0.25))
     assert trail.way_back((0, 1, math.pi)) == pytest.approx((0.2, 1))
     assert trail.way_back((0.15, 1, math.pi)) is None
+
+
+def test_a_corner_may_hide_someone_once_there_are_people_at_all():
+    van = wall((3, -0.8), (7, -0.8), (7, -2.5), (3, -2.5), (3, -0.8))
+    alone, among = (drive((12, 0), van, people).commands for people in (None, lambda t: np.empty((0, 2))))
+    assert ["blind corner" in {each.reason for each in commands} for commands in (alone, among)] == [False, True]

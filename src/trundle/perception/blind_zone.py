@@ -67,7 +67,12 @@ class BlindZoneWatch:
         }
         known = {each.id for each in self._low.values() if each.existence >= 0.5}
         for track in (each for each in low.values() if each.existence >= 0.5 and each.id not in known):
-            if self._vanished and depth_m(track.x, track.y) > -_AT_THE_RIM_M - track.speed_mps * _GOES_ON_S / 3:
+            leaves = (track.x - pose[0]) * track.vx + (track.y - pose[1]) * track.vy > 0.0
+            if (
+                self._vanished
+                and leaves
+                and depth_m(track.x, track.y) > -_AT_THE_RIM_M - track.speed_mps * _GOES_ON_S / 3
+            ):
                 self._vanished.remove(
                     min(self._vanished, key=lambda each: math.dist((each.track.x, each.track.y), (track.x, track.y)))
                 )

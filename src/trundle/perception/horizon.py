@@ -1,4 +1,4 @@
-"""What a planar scan says of remembered obstacles, for `Navigator`, whose hits have no height."""
+"""What a planar scan says of remembered obstacles and of occlusions, for `Navigator`, whose hits have no height."""
 
 import math
 
@@ -7,6 +7,7 @@ import numpy as np
 from trundle.arrays import Floats, Ints
 from trundle.geometry.plane import Pose2, bearing_rad
 from trundle.jit import kernel
+from trundle.perception.occlusions import occlusions_of
 from trundle.perception.rays import GONE, UNSEEN
 
 _SECTORS = 360
@@ -34,18 +35,28 @@ class Horizon:
 
     def verdicts_on(self, marks: Floats, pose: Pose2, hits: Floats) -> Ints:
         """Whatever is in view gives way to the fresh hits."""
-        return _verdicts(marks, np.ascontiguousarray(hits), pose, self._half_view_rad, self._range_m)
+        return _verdicts(marks, _nearest_m(np.ascontiguousarray(hits), pose), pose, self._half_view_rad, self._range_m)
+
+
+def occlusions_among(hits: Floats, pose: Pose2) -> Floats:
+    return occlusions_of((pose[0], pose[1], math.pi), _nearest_m(np.ascontiguousarray(hits), pose))
 
 
 @kernel
-def _verdicts(points: Floats, hits: Floats, pose: Pose2, half_view_rad: float, range_m: float) -> Ints:
+def _nearest_m(hits: Floats, pose: Pose2) -> Floats:
+    """By degree from the x axis."""
     per_rad = _SECTORS / math.tau
     nearest_m = np.full(_SECTORS, np.inf)
     for n in range(len(hits)):
         dx, dy = hits[n, 0] - pose[0], hits[n, 1] - pose[1]
         sector = math.floor(bearing_rad(dx, dy) * per_rad) % _SECTORS
         nearest_m[sector] = min(nearest_m[sector], math.sqrt(dx * dx + dy * dy))
-    verdicts = np.empty(len(points), np.int8)
+    return nearest_m
+
+
+@kernel
+def _verdicts(points: Floats, nearest_m: Floats, pose: Pose2, half_view_rad: float, range_m: float) -> Ints:
+    verdicts, per_rad = np.empty(len(points), np.int8), _SECTORS / math.tau
     for n in range(len(points)):
         dx, dy = points[n, 0] - pose[0], points[n, 1] - pose[1]
         distance_m, bearing = math.sqrt(dx * dx + dy * dy), bearing_rad(dx, dy)

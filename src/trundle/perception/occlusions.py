@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.geometry.plane import Pose2
 from trundle.jit import kernel
-from trundle.perception.rays import Rays
 
 _REACH_M = 12.0
 _BODY_M = 0.4  # A shadow that is narrower hides nobody, and whoever is hidden is this far behind the edge.
@@ -14,9 +14,12 @@ _DEEP_M = 0.6
 
 
 @kernel
-def occlusions_of(rays: Rays) -> Floats:
-    """(N, 2) in odom: the nearest place behind each edge where a hidden person's body may begin."""
-    nearest_m, count, found = rays.nearest_tall_m, len(rays.nearest_tall_m), 0
+def occlusions_of(pose: Pose2, nearest_m: Floats) -> Floats:
+    """(N, 2) in odom: the nearest place behind each edge where a hidden person's body may begin.
+
+    `nearest_m` is the range of the nearest tall thing, by sector from straight behind a sensor with that pose.
+    """
+    count, found = len(nearest_m), 0
     places, sector_rad = np.empty((2 * count, 2)), math.tau / count
     for k in range(count):
         range_m = nearest_m[k]
@@ -29,8 +32,8 @@ def occlusions_of(rays: Rays) -> Floats:
             for step in range(1, math.ceil(_BODY_M / (range_m + _BODY_M) / sector_rad) + 1 if hides else 0):
                 hides = hides and nearest_m[(k - side * step) % count] < range_m + _BODY_M
             if hides:
-                bearing = (k + 0.5) * sector_rad - math.pi + rays.pose[2]
-                places[found, 0] = rays.pose[0] + (range_m + _BODY_M) * math.cos(bearing)
-                places[found, 1] = rays.pose[1] + (range_m + _BODY_M) * math.sin(bearing)
+                bearing = (k + 0.5) * sector_rad - math.pi + pose[2]
+                places[found, 0] = pose[0] + (range_m + _BODY_M) * math.cos(bearing)
+                places[found, 1] = pose[1] + (range_m + _BODY_M) * math.sin(bearing)
                 found += 1
     return places[:found].copy()

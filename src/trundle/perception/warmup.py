@@ -5,7 +5,7 @@ import numpy as np
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.actions.ternary import signed_sums
 from trundle.perception.ground import GroundMapper
-from trundle.perception.horizon import Horizon
+from trundle.perception.horizon import Horizon, occlusions_among
 from trundle.perception.obstacle_layer import ObstacleLayer
 from trundle.perception.perception import Perception
 from trundle.robot.footprint import shape_of
@@ -26,6 +26,7 @@ def warm_perception() -> None:
 def warm_horizon() -> None:
     layer, pose, hits = ObstacleLayer(shape_of(RobotSettings())), (0.0, 0.0, 0.0), np.ones((2, 4))
     layer.update(pose, hits, Horizon(1.0).verdicts_on(layer.marks, pose, hits[:, :2]), 0.0)
+    occlusions_among(hits[:, :2], pose)
 
 
 def warm_ground() -> None:
