@@ -20,7 +20,7 @@ CASES = {
     "An empty sidewalk": ("demo", EMPTY, 1.7),
     "The same at 15 km/h": ("demo", EMPTY, 4.17),
 }
-SEEDS = range(200, 205)
+SEEDS = range(300, 305)
 
 
 def reversals(values, beyond):

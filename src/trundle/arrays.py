@@ -13,3 +13,7 @@ Tensor: TypeAlias = NDArray[Any]
 
 Transform: TypeAlias = Floats
 """A rigid 4 x 4 float64 matrix. `T_a_b` takes points from frame b to frame a."""
+
+
+def no_points() -> Floats:
+    return np.empty((0, 2))

@@ -203,3 +203,18 @@ def test_the_imu_levels_the_scan_whatever_the_robots_own_acceleration():
         attitude.add(Imu(step * 20_000_000, np.zeros(3), felt), 0.024 * step)
     assert attitude.R_level_base(2 * 10**9)[2] == pytest.approx(T_world_base[2, :3], abs=0.005)
     assert attitude.R_level_base(3 * 10**9) == pytest.approx(np.eye(3)), "a silent IMU is not believed"
+
+
+def test_a_confirmation_lapses_while_the_lidar_is_covered():
+    def covered(stack, t, scan):
+        return replace(scan, points_lidar=scan.points_lidar[:0], times_s=None) if t % 100 < 2.0 else scan
+
+    assert known_ahead_m(cycles(OPEN, 2.5, before=covered)[-1]) < 0.5
+
+
+def test_a_dog_that_sets_off_from_a_post_is_low_and_keeps_its_pace_under_the_beams():
+    dog = walking("dog", (0.5, 0.2, 0.3), (0, 0.9, 2.6), (1, 0.9, 2.6), (4, 0.9, -0.4))
+    seen = cycles(Place([GROUND], [box(0.85, 2.9, 0.95, 3.0, 2.5)]), 3.6, LidarSpec(), dog)
+    last_seen = [track for cycle in seen for track in cycle.tracks if not track.hidden_s][-1]
+    assert (last_seen.height_m < 0.5, last_seen.vy < -0.7) == (True, True)
+    assert known_ahead_m(seen[-1]) < 1.0

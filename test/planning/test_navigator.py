@@ -79,7 +79,7 @@ def test_walled_in_it_asks_for_help_by_name_and_goes_on_once_the_way_opens():
 def test_wheels_that_do_not_move_escalate_to_a_search_then_backing_out_then_help():
     navigator = Navigator(ROBOT)
     navigator.go_to((5, 0))
-    for step in range(170):
+    for step in range(190):
         command = navigator.step(step / 10, (0, 0, 0), (0, 0), NOTHING)
     modes = [switch.mode.value for switch in navigator.switches]
     assert modes[:3] == ["astar", "back_out", "astar"]
@@ -270,3 +270,13 @@ def test_a_corner_may_hide_someone_once_there_are_people_at_all():
     van = wall((3, -0.8), (7, -0.8), (7, -2.5), (3, -2.5), (3, -0.8))
     alone, among = (drive((12, 0), van, people).commands for people in (None, lambda t: np.empty((0, 2))))
     assert ["blind corner" in {each.reason for each in commands} for commands in (alone, among)] == [False, True]
+
+
+@pytest.mark.parametrize("side", [1, -1])
+def test_it_gets_out_of_the_way_of_someone_beside_it_who_turns_into_it(side):
+    def walker(t):
+        return [(0.1 + min(t, 3.0) * 1.2 + max(t - 3.0, 0.0) * 0.9 - 0.2, side * (1.0 - 0.7 * max(t - 3.0, 0.0)))]
+
+    trip = drive((12, 0), people=walker, robot=replace(ROBOT, max_speed=1.2), view_deg=360)
+    assert_arrived(trip, (12, 0), 18)
+    assert trip.least_person_gap_m > 0

@@ -197,7 +197,9 @@ class DeliveryMission:
         if verdict.gives_up:
             self._reroute(world, ends_odom.mean(axis=0))
         if self._trip is trip and verdict.peek_m > driven_m + _PEEK_TOLERANCE_M:
-            creep = trip.stretches.corridor(frame, missions.start_m + verdict.peek_m, _PEEK_TOLERANCE_M)
+            creep = trip.stretches.corridor(
+                frame, np.array(world.pose[:2]), missions.start_m + verdict.peek_m, _PEEK_TOLERANCE_M
+            )
             return replace(
                 creep, limits=(SpeedLimit(_PEEK_MPS, verdict.reason),), leg=self._leg, at_goal=verdict.reason
             )
@@ -208,7 +210,9 @@ class DeliveryMission:
     ) -> Corridor:
         """With no estimate, the robot is lost on the road."""
         robot, missions, station_m = self._robot, trip.missions, trip.missions.station_m
-        corridor = trip.stretches.corridor(frame, missions.stop_m, self._settings.goal_tolerance_m)
+        corridor = trip.stretches.corridor(
+            frame, np.array(world.pose[:2]), missions.stop_m, self._settings.goal_tolerance_m
+        )
         corridor = replace(corridor, leg=self._leg, cause=self._cause)
         if missions.phase is Phase.CROSSING or estimate is None:  # Nothing may hold the robot on the road.
             lost = [SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * (estimate is None)

@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from enum import Enum
 
-import numpy as np
-
-from trundle.arrays import Floats
+from trundle.arrays import Floats, no_points
 
 
 class Phase(str, Enum):
@@ -17,10 +15,6 @@ class Phase(str, Enum):
     PAUSED = "paused"
     DELIVERED = "delivered"
     FAILED = "failed"
-
-
-def _no_points() -> Floats:
-    return np.empty((0, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +29,7 @@ class Status:
     remaining_m: float = 0.0
     """Along the route to the next stop, and in a straight line through any later ones."""
     eta_s: float = 0.0
-    route_map: Floats = field(default_factory=_no_points)
-    coming_map: Floats = field(default_factory=_no_points)
+    route_map: Floats = field(default_factory=no_points)
+    coming_map: Floats = field(default_factory=no_points)
     """Places whose tiles will be needed next."""
-    fallen_map: Floats = field(default_factory=_no_points)
+    fallen_map: Floats = field(default_factory=no_points)

@@ -22,12 +22,14 @@ _PREFETCH_M = np.array([30.0, 60.0])  # A tile or two ahead.
 _SIDE_M, _SIDE_RAMP_M, _SIDE_ROOM_M = 0.5, 4.0, 0.7  # Off the middle; eased in over; left between it and the edge.
 _SLACK_M = 0.3  # For the error of a street map's widths.
 _TURNING_ROOM_M = 0.15  # However narrow a way is said to be, the robot can turn round in its corridor.
+_MOST_GATE_M = 2.0  # From farther out, the robot is not on this sidewalk at all.
 _ROADS_REACH_M = 12.0  # Twice as far as the camera maps.
 
 
 @dataclass(frozen=True, eq=False)
 class _Stretch:
     index: int
+    area_map: shapely.Geometry
     fence_map: Floats
 
 
@@ -71,17 +73,19 @@ class SubMissionPlanner:
         index = min(int(np.searchsorted(self._segment_ends_m, self._missions.station_m)), len(self._segments) - 1)
         return float(self._segments[index][1] - 2 * self._robot.shape.half_width_m) / 2
 
-    def corridor(self, pose_map_odom: Pose2, stop_m: float, tolerance_m: float) -> Corridor:
+    def corridor(self, pose_map_odom: Pose2, xy_odom: Floats, stop_m: float, tolerance_m: float) -> Corridor:
         station_m = min(self._missions.station_m, stop_m)
         index = min(int(np.searchsorted(self.borders_m, station_m, "right")), len(self.borders_m) - 1) - 1
         if self._stretch is None or self._stretch.index != index:
-            self._stretch = _Stretch(
-                index, self._fence(self.borders_m[index] - _BEHIND_M, self.borders_m[index + 1] + _AHEAD_M)
-            )
+            self._stretch = self._fenced(index)
         end_m = min(stop_m, station_m + _AHEAD_M)
         stations_m = [station_m, *self._stations_m[(self._stations_m > station_m) & (self._stations_m < end_m)], end_m]
         line = np.column_stack([np.interp(stations_m, self._stations_m, self._keep_to[:, axis]) for axis in (0, 1)])
         line, fence = to_body(pose_map_odom, line), to_body(pose_map_odom, self._stretch.fence_map)
+        if not shapely.contains_xy(self._stretch.area_map, *to_world(pose_map_odom, xy_odom)):
+            # A swerve can take the robot over the edge, which must not then keep it out.
+            ranges_m = np.hypot(*(fence - xy_odom).T)
+            fence = fence[ranges_m > min(ranges_m.min(initial=np.inf) + 2 * self._robot.shape.radius_m, _MOST_GATE_M)]
         heading_rad = None
         if end_m == stop_m and (kerb_m := self._missions.next_kerb_m) is not None:
             x, y = self._missions.line.direction_at(max(kerb_m, stop_m) + _FENCE_SPACING_M)
@@ -110,8 +114,9 @@ class SubMissionPlanner:
         )
         return np.column_stack([-chords[:, 1], chords[:, 0]]) / 3.0 * shift_m[:, None]
 
-    def _fence(self, from_m: float, to_m: float) -> Floats:
+    def _fenced(self, index: int) -> _Stretch:
         """On a sidewalk the LiDAR sees the true edges, so the corridor has slack. On a crossing it is all there is."""
+        from_m, to_m = self.borders_m[index] - _BEHIND_M, self.borders_m[index + 1] + _AHEAD_M
         least_m = self._robot.shape.radius_m + self._robot.margin + _TURNING_ROOM_M
         first, last = np.searchsorted(self._segment_ends_m, [from_m, to_m])
         corridor = shapely.union_all(
@@ -127,4 +132,5 @@ class SubMissionPlanner:
             ]
         )
         middle = self._missions.line.at((from_m + to_m) / 2)
-        return fence[np.hypot(*(fence - middle).T) < (to_m - from_m) / 2 + _AHEAD_M]
+        shapely.prepare(corridor)
+        return _Stretch(index, corridor, fence[np.hypot(*(fence - middle).T) < (to_m - from_m) / 2 + _AHEAD_M])

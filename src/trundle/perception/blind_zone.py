@@ -8,9 +8,8 @@ import numpy as np
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_body, to_world
 from trundle.perception.ground_segmentation import sector_of
-from trundle.perception.track import Track
+from trundle.perception.track import CONFIRMED, LOW_M, Track
 
-_LOW_M = 0.6  # Anything higher shows above the lowest beam until it all but touches the robot.
 _GOES_ON_S, _STRAYS_MPS, _MOST_STRAY_M = 1.5, 0.3, 3.0
 _LEAST_RADIUS_M, _AT_THE_RIM_M = 0.35, 0.4  # What was last seen of it was only its tail.
 _LINGERING_MPS, _LINGERS_S, _ARM_M = 0.45, 0.25, 0.8  # A filter shows a short pause as little more than a slowing.
@@ -58,15 +57,15 @@ class BlindZoneWatch:
             place = to_body(pose, np.array([[x, y]]))
             return float(blind_m[sector_of(place)[0]] - np.hypot(*place[0]))
 
-        tall = [(each.x, each.y) for each in tracks if each.height_m >= _LOW_M]
+        tall = [(each.x, each.y) for each in tracks if each.height_m >= LOW_M]
         low = {
             each.id: each
             for each in tracks
-            if 0.0 < each.height_m < _LOW_M and not each.hidden_s and (each.existence >= 0.5 or each.speed_mps)
+            if 0.0 < each.height_m < LOW_M and not each.hidden_s and (each.existence >= CONFIRMED or each.speed_mps)
             if each.id in self._low or all(math.dist((each.x, each.y), xy) > _FOOT_M for xy in tall)
         }
-        known = {each.id for each in self._low.values() if each.existence >= 0.5}
-        for track in (each for each in low.values() if each.existence >= 0.5 and each.id not in known):
+        known = {each.id for each in self._low.values() if each.existence >= CONFIRMED}
+        for track in (each for each in low.values() if each.existence >= CONFIRMED and each.id not in known):
             leaves = (track.x - pose[0]) * track.vx + (track.y - pose[1]) * track.vy > 0.0
             if (
                 self._vanished
@@ -97,11 +96,11 @@ class BlindZoneWatch:
         What has never moved may be a bin, so its time counts only once it does.
         """
         still, discs = {}, []
-        for track in (each for each in (*confirmed, *tentative) if each.height_m >= _LOW_M and each.kind == "person"):
+        for track in (each for each in (*confirmed, *tentative) if each.height_m >= LOW_M and each.kind == "person"):
             stood_s, x, y = self._still.get(track.id, (0.0, track.x, track.y))
             if track.speed_mps < _LINGERING_MPS and not track.hidden_s:
                 stood_s, x, y = stood_s + elapsed_s, track.x, track.y
-            if stood_s > _LINGERS_S and track.existence >= 0.5:
+            if stood_s > _LINGERS_S and track.existence >= CONFIRMED:
                 discs.append((x, y, track.length_m / 2 + _ARM_M))
             else:
                 still[track.id] = stood_s, x, y

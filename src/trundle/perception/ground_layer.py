@@ -22,11 +22,11 @@ class GroundLayer:
 
     def __init__(self, body: Footprint, reach_m: float) -> None:
         self._body, self._reach_m = body, min(reach_m, _SIDE * CELL_M / 2 - _RECENTRE_M - 4 * CELL_M)
-        self._free_s, self._corner, self._now_s = np.full((_SIDE, _SIDE), -np.inf), np.zeros(2), 0.0
+        self._free_s, self._corner, self.now_s = np.full((_SIDE, _SIDE), -np.inf), np.zeros(2), 0.0
 
     def follow(self, pose: Pose2, elapsed_s: float, old_frame: Pose2 | None) -> None:
         """First in each cycle. After a gap of UNWATCHED_S, nothing is known."""
-        self._now_s += elapsed_s
+        self.now_s += elapsed_s
         if elapsed_s > UNWATCHED_S:
             self._free_s[:] = -np.inf
         corner = (np.floor(np.array(pose[:2]) / CELL_M) - _SIDE // 2) * CELL_M
@@ -35,15 +35,16 @@ class GroundLayer:
             self._corner = corner
 
     def see(self, terrain: Terrain) -> None:
-        _see(self._free_s, self._corner, terrain.vouched, terrain.rays.pose, self._now_s)
+        _see(self._free_s, self._corner, terrain.vouched, terrain.rays.pose, self.now_s)
 
     def vouch(self, pose: Pose2, reach_m: Floats) -> None:
         """For all within a reach, which is given by degree."""
-        _vouch(self._free_s, self._corner, pose, reach_m, self._now_s)
+        _vouch(self._free_s, self._corner, pose, reach_m, self.now_s)
 
     def forget(self, x: float, y: float, radius_m: float) -> None:
         xs, ys = ((np.arange(_SIDE) + 0.5) * CELL_M + self._corner[:, None]) - [[x], [y]]
-        self._free_s[xs[:, None] ** 2 + ys**2 < radius_m**2] = -np.inf
+        rows = np.flatnonzero(np.abs(xs) < radius_m)
+        self._free_s[rows] = np.where(xs[rows, None] ** 2 + ys**2 < radius_m**2, -np.inf, self._free_s[rows])
 
     def frontier(self, pose: Pose2, enclosed_m: Floats, doubts: Floats, obstacles: Floats) -> Floats:
         """(N, 2): the unknown cells that touch free ones. Last in each cycle.
@@ -52,7 +53,7 @@ class GroundLayer:
         only what is seen now is free there.
         """
         obstacles = np.ascontiguousarray(obstacles)
-        free = _free(self._free_s, self._corner, pose, self._body, enclosed_m, doubts, self._now_s, self._reach_m)
+        free = _free(self._free_s, self._corner, pose, self._body, enclosed_m, doubts, self.now_s, self._reach_m)
         return _frontier(free, self._corner, pose, self._reach_m, obstacles)
 
 

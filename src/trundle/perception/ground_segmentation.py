@@ -27,6 +27,8 @@ _EDGE_SECTORS = 11
 _CHASM_M = 1.5
 _NEXT_RING_M = 0.06
 _STEP_SIGMAS = 6.0
+_POINTING_RAD, _POINTING_WITHIN_M = 0.003, 5.0
+"""Neighbouring beams disagree by so much. Farther off, the slope between their rings covers it."""
 _MIRRORED_M = 0.3  # Deeper than any kerb, and this far under ground that is seen.
 _RAYS_A_SECTOR = 20  # Fewer cannot be walked, so a sparse sensor gets wider sectors.
 _GROUND_M, _DROP_M = range(2)
@@ -219,6 +221,7 @@ def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summar
         rise_m, run_m = z_m - ground_z_m, range_m - ground_m
         # In bad weather, steep rays cannot tell a low step. It was seen by flatter ones, and is remembered.
         step_m = min(max(_STEP_SIGMAS * rules.noise_m * _steepness(z_m, range_m), rules.step_m), 2 * rules.step_m)
+        step_m = max(step_m, rules.step_m + _POINTING_RAD * min(range_m, _POINTING_WITHIN_M))
         if -rise_m > step_m and _is_mirrored(rays, n, end, ground_z_m, step_m):
             rays.ends[n] = BELOW
         elif ring_before_z_m - ground_z_m > step_m and abs(z_m - ring_before_z_m) < min(step_m, rise_m - slope * run_m):

@@ -31,6 +31,10 @@ _FAN = np.arange(-15, 15)  # Sectors.
 _RIM_M = 0.25  # Ground just beyond the lowest beam's ring is not seen whole either.
 _LEAST_VOUCHED_M, _MOST_VOUCHED_M = 1.5, 8.0  # Where no sensor looks, and as far as an operator can tell.
 _REMEMBERED_WITHIN_M = 5.0  # Of what is remembered, the guard needs what it could not see again in time.
+_VOUCHED_SCANS, _VOUCHED_S = (
+    10,
+    1.5,
+)  # An operator's word is of the moment, and lapses if the LiDAR is covered or silent.
 _GRID_PER_M = 1024  # Such numbers pass through a message's float32 unchanged, for 16 km.
 
 
@@ -39,7 +43,7 @@ class Perception:
         """Without `outside` it loads no plugin's tracks, as in the guard's own process."""
         self._settings, self._odometer, self._resets = settings.robot, odometer, ResetWatch()
         self._max_range_m, robot = settings.sensors.max_range_m, Robot.of(settings.robot)
-        self._body, self._room_m = robot.shape, robot.shape.radius_m + robot.margin
+        self._room_m = robot.shape.radius_m + robot.margin
         self.coverage = Coverage(settings.robot)
         self._readings = Readings(settings, odometer, self.coverage)
         reach_m = stopping_distance_m(robot.top_speed, 1.0, robot.usual_accel / 2) + self._room_m + 1.0
@@ -47,7 +51,8 @@ class Perception:
         self._echoes, self._tracker, self._watch = EchoLayer(settings.robot), Tracker(), BlindZoneWatch()
         self._outside = OutsideTracks(settings.plugins.track_sources if outside else (), robot)
         self._last_ns: int | None = None
-        self._is_vouched, self._now_s = False, 0.0
+        self._vouches_for = 0
+        """How many more scans an operator's word waits for a usable one."""
 
     def add(self, reading: Imu | NearField) -> None:
         """It is used with the next scan."""
@@ -55,17 +60,18 @@ class Perception:
 
     def confirm_clear(self) -> None:
         """An operator vouches for the blind zone as it is now, so what was remembered there has gone."""
-        self._is_vouched = True
+        self._vouches_for = _VOUCHED_SCANS
 
     def look(self, scan: Scan) -> Surroundings:
-        end_ns = scan.sweep_ns[1]
+        end_ns, is_vouched, self._vouches_for = scan.sweep_ns[1], self._vouches_for > 0, max(self._vouches_for - 1, 0)
         if (pose := self._odometer.pose(end_ns)) is None or not (terrains := self._readings.terrains(scan, pose)):
             return Surroundings(end_ns, None)
-        elapsed_s, views = self._follow(end_ns, pose), [each.rays for each in terrains]
+        gap_s, views = self._follow(end_ns, pose), [each.rays for each in terrains]
+        elapsed_s = min(gap_s, 0.3)
         raised = np.vstack([each.raised for each in terrains])
         columns = columns_of(raised, pose[0], pose[1], self._settings.height_m + HEADROOM_M)
         tracked = self._tracker.update(end_ns * 1e-9, pose, views, columns)
-        if self._is_vouched:
+        if is_vouched and gap_s < _VOUCHED_S:
             self._vouch(pose)
         obstacles, lasting = self._obstacles(end_ns, pose, terrains, columns, tracked.on_movers, elapsed_s)
         unknown = self._frontier(pose, terrains, tracked, obstacles, elapsed_s)
@@ -95,8 +101,7 @@ class Perception:
             self._tracker.forget()
         gap_s, self._last_ns = max(end_ns - (end_ns if self._last_ns is None else self._last_ns), 0) * 1e-9, end_ns
         self._ground.follow(pose, gap_s, old_frame)
-        self._now_s += gap_s
-        return min(gap_s, 0.3)
+        return gap_s
 
     def _blind_m(self, least_m: float = _LEAST_VOUCHED_M) -> Floats:
         """By degree. Where no sensor looks, it is what a turn would leave blind, or `least_m`."""
@@ -110,7 +115,7 @@ class Perception:
         return np.hypot(*points_base.T) < reach_m[sector_of(points_base)]
 
     def _vouch(self, pose: Pose2) -> None:
-        self._is_vouched, blind_m = False, self._blind_m()
+        self._vouches_for, blind_m = 0, self._blind_m()
         self._ground.vouch(pose, blind_m)
         self._marks.forget_raised(self._within(pose, self._marks.marks, blind_m))
         self._echoes.forget()
@@ -139,7 +144,7 @@ class Perception:
         for terrain in terrains:
             self._ground.see(terrain)
         blind_m = self._blind_m()
-        doubts = self._watch.doubts(self._now_s, elapsed_s, pose, blind_m, tracked.confirmed + tracked.tentative)
+        doubts = self._watch.doubts(self._ground.now_s, elapsed_s, pose, blind_m, tracked.confirmed + tracked.tentative)
         # Where no sensor looks, anything may come. Ahead that has to be borne, or the robot could never wait.
         behind = np.abs(np.arange(SECTORS) - SECTORS / 2) > SECTORS / 4
         enclosed_m = np.where(behind & np.isinf(self.coverage.blind_m), self._room_m + _RIM_M / 2, blind_m)

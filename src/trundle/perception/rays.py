@@ -20,6 +20,7 @@ UNSEEN, UNDER, THROUGH, HIT, GONE = range(5)
 BIN_M, BAND_M = 0.1, 0.25
 _BEYOND_M = 0.1  # Range noise and drift. A ray that ends nearer behind a thing may have ended on it.
 _KERB_TOP_M = 1.5  # So much of it is raised from one place and ground from the next, and so seems to move.
+_HEAD_M = 1.5  # What shows only above this is the top of a wall or a hedge, which earlier rays just cleared.
 _LEVEL_M, _STRADDLE_M = 0.04, 0.35
 
 
@@ -123,7 +124,7 @@ def judge_room(rays: Rays, things: Floats, verdicts: Ints) -> None:
         if _is_occupied(rays, sector, range_m, low_m, top_m, near_m):
             verdicts[k] = HIT
             continue
-        slack_m, empty = (0.1 + 0.012 * range_m) * (top_m > TALL_M), True
+        slack_m, empty = (0.1 + 0.012 * range_m) * (top_m > TALL_M), low_m < _HEAD_M
         # A ring that grazes a bonnet moves with the robot, and earlier ones passed just over it, and under the car.
         from_m, to_m = low_m - 2 * slack_m - TALL_M / 2, top_m - 0.05 + 0.006 * range_m
         back_m = _KERB_TOP_M * (top_m <= TALL_M)

@@ -5,16 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from trundle.arrays import Floats
+from trundle.arrays import Floats, no_points
 from trundle.geometry.plane import Pose2
 from trundle.perception.ground_segmentation import SECTORS, sector_of
 from trundle.perception.track import Track
 
 _NEAR_M, _COMING_S = 12.0, 4.0  # Whoever is farther off than that, and their way in that time, cannot matter yet.
-
-
-def _no_points() -> Floats:
-    return np.empty((0, 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +23,7 @@ class Surroundings:
     """How far the sensors can show a drop or a thin bar, ahead and behind. Behind is NaN if none looks there."""
     tracks: tuple[Track, ...] = ()
     """Confirmed to move."""
-    tall: Floats = field(default_factory=_no_points)
+    tall: Floats = field(default_factory=no_points)
     """(N, 2): whatever blocks the view, out to the LiDAR's range. Any of it may be alive, or open."""
     lidar_pose: Pose2 = (0.0, 0.0, 0.0)
     range_m: Floats = field(default_factory=lambda: np.zeros(SECTORS))
@@ -36,11 +32,11 @@ class Surroundings:
     """What has a person's size or pace, but has not been seen to move."""
     lasting: Floats | None = None
     """(N, 2): all obstacles and drops that do not walk, seen or remembered. None if those are just `obstacles`."""
-    unknown: Floats = field(default_factory=_no_points)
+    unknown: Floats = field(default_factory=no_points)
     """(N, 2): the frontier, where ground that is known to be free ends."""
-    unvouched: Floats = field(default_factory=_no_points)
+    unvouched: Floats = field(default_factory=no_points)
     """(N, 2): the part of the frontier that lies in the blind zone, which driving on cannot bring into view."""
-    occlusions: Floats = field(default_factory=_no_points)
+    occlusions: Floats = field(default_factory=no_points)
     """(N, 2): places just out of sight, where someone may be."""
 
     def view_m(self, bearing_rad: float) -> float:

@@ -13,6 +13,10 @@ OUTSIDE_IDS = 2**31
 """Ids from here up are those of tracks from outside."""
 MOVING_MPS = 0.3
 """Above a track's noise."""
+CONFIRMED, SUSPECTED = 0.5, 0.3
+"""Of `existence`: even odds, and enough to stop for close by."""
+LOW_M = 0.6
+"""Anything higher shows above a LiDAR's lowest beam until it all but touches the robot."""
 _USUAL_SIZE_M = {"person": (0.5, 0.5), "bicycle": (1.8, 0.6), "car": (4.4, 1.8)}
 _LEAST_RADIUS_M, _MOST_DISCS = 0.15, 7
 _CORNERS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2

@@ -16,12 +16,13 @@ from trundle.perception.clusters import ACROSS_M, HEIGHT_M, LENGTH_M, RANGE_M, R
 from trundle.perception.existence import BODIES_WITHIN_M, BODY_HEIGHT_M, BODY_M, CAR_MPS, CONFIRMED, SUSPECT, Filters
 from trundle.perception.outlines import fit_boxes
 from trundle.perception.rays import HIT, THROUGH, Rays, verdicts_on
-from trundle.perception.track import MOVING_MPS, OUTSIDE_IDS, Track
+from trundle.perception.track import LOW_M, MOVING_MPS, OUTSIDE_IDS, Track
 
 _LOOK_BACK_S = 0.7  # A slow walker has left their own outline by then.
 _GAP_S = 0.6  # After a longer one between scans, nothing can be associated.
 _UNCONFIRMED_COAST_S, _COAST_S = 0.15, 1.5
 _TURN_S = 0.25  # A miss beyond the noise is a turn that began about so long ago.
+_WHOLE_SHARE, _LOST_NOISE = 0.8, 4.0
 _BICYCLE_M, _BICYCLE_MPS, _CAR_M = 1.4, 2.8, 2.6
 _NO_MATCH = 1e6
 
@@ -129,6 +130,9 @@ class Tracker:
     def _correct(self, t: float, rows: Ints, found: Floats, old_places: Floats) -> None:
         filters = self._filters.take(rows)
         misses, noises_m, covariance = found[:, :2] - filters["state"][:, 0], _noise_m(found), filters["covariance"]
+        # What goes under the beams or behind a van leaves only its tail in view, which seems to stand still.
+        lost_m = np.maximum(_WHOLE_SHARE * filters["length_m"] - found[:, LENGTH_M], 0.0)
+        noises_m += _LOST_NOISE * np.minimum(lost_m, BODY_M[0])
         turned_mps = np.maximum(np.hypot(*misses.T) - noises_m, 0.0) / _TURN_S
         covariance[:, 1, 1] += turned_mps**2 * (filters["odds"] >= CONFIRMED)
         gains = covariance[:, :, :1] / (covariance[:, :1, :1] + noises_m[:, None, None] ** 2)
@@ -137,7 +141,9 @@ class Tracker:
         alike = np.abs(found[:, LENGTH_M] - filters["length_m"]) < 0.4 + 0.5 * filters["length_m"]
         filters["length_m"] += 0.3 * (found[:, LENGTH_M] - filters["length_m"])
         filters["across_m"] += 0.3 * (found[:, ACROSS_M] - filters["across_m"])
-        filters["height_m"] = np.maximum(found[:, HEIGHT_M], filters["height_m"] - 0.01)  # Close by, no top is seen.
+        # Close by, a tall thing's top is above the beams. A low thing's is not, so a greater height was a neighbour's.
+        shrinks_m = np.where(found[:, HEIGHT_M] < LOW_M, filters["height_m"] / 3, 0.01)
+        filters["height_m"] = np.maximum(found[:, HEIGHT_M], filters["height_m"] - shrinks_m)
         filters["seen_s"], filters["sightings"] = t, filters["sightings"] + 1
         existence.weigh(filters, found, alike, old_places, t, t - self._looks[0].t if self._looks else 0.0)
         self._filters[rows] = filters

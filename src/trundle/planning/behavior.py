@@ -195,7 +195,9 @@ class Behavior:
     def _assess(self, world: World, now: LocalMap, static: Floats, people: Floats, clear: bool) -> Situation:
         # For a base with a turning radius, coming round is progress too.
         ahead = to_world(world.pose, np.array([now.limits.turn_radius_m, 0.0]))
-        stall, escaped = self._watch.update(self._free_s, ahead, bool(self._machine.stalls))
+        stall, escaped = self._watch.update(
+            self._free_s, ahead, bool(self._machine.stalls), self._mode is Mode.BACK_OUT
+        )
         self._wheels_answer |= abs(world.motion.velocity[0]) > STILL_MPS
         crowded, length_m = False, len(static) * SPACING_M
         if len(people) and length_m > _REJOIN_M:

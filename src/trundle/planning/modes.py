@@ -9,7 +9,7 @@ from trundle.robot import reasons
 _CALM_S = 1.0  # A cause must have been gone for this long, so that modes do not flicker.
 _BACK_OUT_S = 1.8  # About a foot, which is enough to try another heading.
 _YIELD_S = 12.0  # Whoever has not come through by then is not coming.
-_STALLS_BEFORE_HELP = 6  # Three rounds of searching and backing out.
+_STALLS_BEFORE_HELP = 5  # Three rounds of searching and backing out.
 _RETRY_S = 5.0  # Time for the mission to reroute, or for someone to move off.
 _BLOCKED_S, _AMONG_PEOPLE_S = 8.0, 30.0  # Where nothing is alive; and for a queue to notice the robot and make way.
 _ASKS_AFTER_S = 2.0

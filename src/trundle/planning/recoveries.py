@@ -26,8 +26,11 @@ class ProgressWatch:
         self._anchor: Floats | None = None
         self._since_s, self._driven_m = 0.0, 0.0
 
-    def update(self, t: float, xy: Floats, escaping: bool) -> tuple[str, bool]:
-        """The kind of stall, if one is noticed now, and whether the robot has got well away from where it was."""
+    def update(self, t: float, xy: Floats, escaping: bool, backing_out: bool = False) -> tuple[str, bool]:
+        """The kind of stall, if one is noticed now, and whether the robot has got well away from where it was.
+
+        The next try is timed from where backing out ends.
+        """
         if self._anchor is None:
             self._anchor = self._home = self._last = xy
             self._since_s = t
@@ -35,7 +38,7 @@ class ProgressWatch:
         self._last = xy
         if away := math.dist(xy, self._home) > _ESCAPED_M:
             self._home, self._driven_m = xy, 0.0
-        if math.dist(xy, self._anchor) > _STALL_M:
+        if backing_out or math.dist(xy, self._anchor) > _STALL_M:
             self._anchor, self._since_s = xy, t
         if t - self._since_s > _STALL_S:
             self._since_s = t

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from trundle.arrays import Floats
+from trundle.arrays import Floats, no_points
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.track import MOVING_MPS, Track
+from trundle.perception.track import CONFIRMED, MOVING_MPS, SUSPECTED, Track
 
 CREEP_MPS = 0.6
 """What only may happen slows the robot to this and no further, or it would freeze beside every doorway."""
@@ -16,14 +16,10 @@ CLOSE_M, CLOSE_MPS = 0.3, 1.0
 X, Y, VX, VY, RADIUS_M, SPREAD_MPS = range(6)
 """A mover's columns: a disc that moves, and how fast it grows."""
 _WALKER_MPS = 1.4
-_TRACK_ERROR_M, _STRAYING_MPS = 0.05, 0.35  # How fast a walker leaves a straight line.
-_UNSURE_SHARE = 0.6  # Of the error in its velocity.
-_VEER_SHARE = 0.5  # Of a walker's pace, for a sudden turn. Whatever is faster turns no harder.
-_NO_TIME_TO_CONFIRM_M, _SUSPECT = 3.0, 0.3
-
-
-def _no_points() -> Floats:
-    return np.empty((0, 2))
+_TRACK_ERROR_M, _STRAYING_MPS = 0.05, 0.15  # How fast a recorded walker leaves a straight line.
+_MOST_UNSURE_MPS = 0.55  # A new track's velocity is vaguer, but would then close the whole sidewalk.
+_VEER_MPS, _VEER_SHARE = 0.35, 0.5  # A sudden turn, and its share of a walker's pace. The faster turn no harder.
+_NO_TIME_TO_CONFIRM_M = 3.0
 
 
 def _no_movers() -> Floats:
@@ -34,11 +30,11 @@ def _no_movers() -> Floats:
 class Risks:
     """In the odom frame."""
 
-    solid: Floats = field(default_factory=_no_points)
+    solid: Floats = field(default_factory=no_points)
     """Obstacles and drops."""
-    unknown: Floats = field(default_factory=_no_points)
+    unknown: Floats = field(default_factory=no_points)
     """Where ground that is known to be free ends."""
-    tall: Floats = field(default_factory=_no_points)
+    tall: Floats = field(default_factory=no_points)
     movers: Floats = field(default_factory=_no_movers)
     """Tracks, as they are expected to go on."""
     veering: Floats = field(default_factory=_no_movers)
@@ -51,12 +47,12 @@ class Risks:
         movers, veering = list[tuple[float, ...]](), list[tuple[float, ...]]()
         for track in seen.near_tracks():
             is_close = math.dist((track.x, track.y), seen.lidar_pose[:2]) < _NO_TIME_TO_CONFIRM_M
-            if track.existence >= (_SUSPECT if is_close else 0.5):
-                movers += _discs(track, _STRAYING_MPS + min(_UNSURE_SHARE * track.velocity_sigma_mps, _STRAYING_MPS))
+            if track.existence >= (SUSPECTED if is_close else CONFIRMED):
+                movers += _discs(track, _STRAYING_MPS + min(1.2 * track.velocity_sigma_mps, _MOST_UNSURE_MPS))
             if track.height_m and track.kind != "car" and track.speed_mps > MOVING_MPS:
-                veering += _discs(track, _STRAYING_MPS + _VEER_SHARE * min(track.speed_mps, _WALKER_MPS))
+                veering += _discs(track, _VEER_MPS + _VEER_SHARE * min(track.speed_mps, _WALKER_MPS))
         hidden = np.column_stack([seen.occlusions, np.tile([0.0, 0.0, 0.0, _WALKER_MPS], (len(seen.occlusions), 1))])
-        solid = _no_points() if seen.obstacles is None else seen.obstacles
+        solid = no_points() if seen.obstacles is None else seen.obstacles
         return cls(solid, seen.unknown, seen.tall, np.reshape(movers, (-1, 6)), np.reshape(veering, (-1, 6)), hidden)
 
     def later(self, elapsed_s: float) -> "Risks":

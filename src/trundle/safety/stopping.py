@@ -26,6 +26,7 @@ _UNKNOWN_ROOM_M = 0.05  # From a cell's middle to its edge.
 _STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops instead.
 _ABREAST_M = 0.1  # Whoever is farther behind the robot's middle can be left to mind the robot, and gets half the room.
 _RUN_ON_S = (0.0, 0.4, 0.8, 1.4)  # Until the body is across a walker's line. After longer, they could be anywhere.
+_SWERVE_SHARE = 0.6  # Of the sharpest turn, for getting out of someone's way.
 _MOST_ROOM_M, _ABOVE_MPS = 2, 3
 _BISECTIONS = 5
 _BRAKES, _TIMES_OUT, _TIMES_OUT_APART, _AMONG_MOVERS = range(4)
@@ -194,17 +195,18 @@ def intrusion_m(hazards: Hazards, limits: Limits, speed: float, yaw_rate: float,
 
     Either the next command comes and brakes, or none does: then this one stands until the base times out, and the base
     may stop along its arc, or slow its speed and its turn each by itself. Where braking at once would leave it in the
-    way of a mover, it is enough that it can drive on past and stop there. The search ends early past `give_up_m`.
+    way of a mover, it is enough that it can drive on past, or away, and stop. The search ends early past `give_up_m`.
     """
     worst_m = _sweep_m(hazards, limits, speed, yaw_rate, _BRAKES, 0.0, 0.0, give_up_m)
     for case in (_TIMES_OUT, _TIMES_OUT_APART):
         if worst_m <= give_up_m and len(hazards.points):
             worst_m = max(worst_m, _sweep_m(hazards, limits, speed, yaw_rate, case, 0.0, 0.0, give_up_m))
     least_m = np.inf if len(hazards.movers) and worst_m <= give_up_m else 0.0
+    turns_radps = 0.0, yaw_rate, -_SWERVE_SHARE * limits.yaw_rate_radps, _SWERVE_SHARE * limits.yaw_rate_radps
     for run_on_s in _RUN_ON_S:
-        for turning in range(2 if yaw_rate and run_on_s else 1):
-            if least_m > worst_m:
-                then_radps, enough_m = yaw_rate * turning, min(give_up_m, least_m)
+        for turn in range(len(turns_radps) if run_on_s else 1):
+            if least_m > worst_m and (yaw_rate or turn != 1):
+                then_radps, enough_m = turns_radps[turn], min(give_up_m, least_m)
                 into_m = _sweep_m(hazards, limits, speed, yaw_rate, _AMONG_MOVERS, run_on_s, then_radps, enough_m)
                 least_m = min(least_m, into_m)
     return max(worst_m, least_m)
@@ -228,12 +230,13 @@ def _sweep_m(
     meets = case == _AMONG_MOVERS or (case == _BRAKES and abs(speed) > CREEP_MPS)
     first_mps, top_mps = speed, max(limits.speed_mps, speed) if speed > 0.0 else min(-limits.reverse_mps, speed)
     gain_mps2 = min(max(abs(speed) - abs(state[3]), 0.0) / hazards.period_s, limits.accel_mps2)
-    worst_m = elapsed_s = 0.0
+    first_radps, worst_m, elapsed_s = yaw_rate, 0.0, 0.0
     spare_m = np.inf if case == _AMONG_MOVERS and not run_on_s else 0.0  # That way has been checked for points.
     while worst_m <= give_up_m:
         holding = elapsed_s < hold_s - 1e-9
         if run_on_s and elapsed_s >= hazards.period_s:
-            speed, yaw_rate = towards(first_mps, top_mps, gain_mps2 * elapsed_s), then_radps
+            speed = towards(first_mps, top_mps, gain_mps2 * elapsed_s)
+            yaw_rate = towards(first_radps, then_radps, limits.yaw_accel_radps2 * (elapsed_s - hazards.period_s))
         turning_radps = max(abs(state[4]), abs(yaw_rate) * holding)
         fastest_mps = max(abs(state[3]), abs(speed) * holding) + limits.footprint.radius_m * turning_radps
         if fastest_mps < 1e-6:
@@ -256,7 +259,9 @@ def _sweep_m(
             into_m, least_m = _into_points_m(hazards, limits, state, 0.0 if stands else abs(speed))
             worst_m, spare_m = max(worst_m, into_m), least_m - widest_margin_m
         if meets:
-            worst_m = max(worst_m, _into_movers_m(movers, limits.footprint, state, hazards.lead_s + elapsed_s))
+            braked = _braked_for(limits, hazards.state, elapsed_s)
+            into_m = _into_movers_m(movers, limits.footprint, state, braked, hazards.lead_s + elapsed_s, case)
+            worst_m = max(worst_m, into_m)
     return worst_m
 
 
@@ -281,7 +286,19 @@ def _into_points_m(hazards: Hazards, limits: Limits, state: State, commanded_mps
 
 
 @inner_kernel
-def _into_movers_m(movers: Floats, footprint: Footprint, state: State, from_now_s: float) -> float:
+def _braked_for(limits: Limits, state: State, elapsed_s: float) -> State:
+    stop_s = min(max(abs(state[3]) / limits.accel_mps2, abs(state[4]) / limits.yaw_accel_radps2), elapsed_s)
+    return advance(state, *_braked(limits, state[3], state[4], stop_s / 2), stop_s)
+
+
+@inner_kernel
+def _into_movers_m(
+    movers: Floats, footprint: Footprint, state: State, braked: State, from_now_s: float, case: int
+) -> float:
+    """Where braking at once would leave a track less room than is asked, a move that misses it need leave no more.
+
+    Otherwise the robot would freeze in the way of whoever walks at it.
+    """
     worst_m = 0.0
     if len(movers) and abs(state[3]) + footprint.radius_m * abs(state[4]) > STILL_MPS:
         cos, sin = math.cos(state[2]), math.sin(state[2])
@@ -289,10 +306,16 @@ def _into_movers_m(movers: Floats, footprint: Footprint, state: State, from_now_
         trailing_m = min(middle_m, 0.0) if state[3] > 0.0 else max(middle_m, 0.0)
         for n in range(len(movers)):
             for ahead_s in (from_now_s, _STOPS_SHARE * from_now_s):
-                dx = movers[n, X] + movers[n, VX] * ahead_s - state[0]
-                dy = movers[n, Y] + movers[n, VY] * ahead_s - state[1]
+                x, y = movers[n, X] + movers[n, VX] * ahead_s, movers[n, Y] + movers[n, VY] * ahead_s
+                dx, dy = x - state[0], y - state[1]
                 leaving = (dx * cos + dy * sin - trailing_m) * math.copysign(1.0, state[3]) < -_ABREAST_M
                 leaving &= abs(state[3]) > STILL_MPS  # On the spot, every corner leads.
                 room_m = movers[n, RADIUS_M] + movers[n, SPREAD_MPS] * from_now_s * (0.5 if leaving else 1.0)
-                worst_m = max(worst_m, room_m - gap_m(footprint, dx, dy, cos, sin, room_m))
+                own_m = gap_m(footprint, dx, dy, cos, sin, room_m)
+                if own_m < room_m and case == _AMONG_MOVERS:
+                    else_m = gap_m(
+                        footprint, x - braked[0], y - braked[1], math.cos(braked[2]), math.sin(braked[2]), room_m
+                    )
+                    room_m = min(room_m, max(else_m, movers[n, RADIUS_M]))
+                worst_m = max(worst_m, room_m - own_m)
     return worst_m
