@@ -29,6 +29,7 @@ _SILHOUETTE_M = 0.15
 """Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
 _WALKING_MPS, _HEIGHTS_A_SECOND = 0.6, 15.0  # No animal runs faster than that.
 _SPLITS_WITHIN_M = 0.8
+_HASTY_WITHIN_M, _SETS_OFF_MPS = 4.0, 0.45
 
 
 def first_odds(found: Floats, confirmed_xy: Floats) -> Floats:
@@ -66,6 +67,9 @@ def weigh(filters: Filters, found: Floats, alike: Bools, old_places: Floats, t: 
     # Where others occlude it, nothing shows for a second or more, and its silhouette and pace must do.
     walks = is_a_body(filters) & (filters["sightings"] > 2) & (speeds_mps > _WALKING_MPS)
     walks &= ~stood & (found[:, UPRIGHT_M] > _UPRIGHT_M / 2)
+    # Close by, there is no time to wait until much of what has set off is where there was room.
+    starts = (found[:, RANGE_M] < _HASTY_WITHIN_M) & (left + found[:, ARRIVED] >= 1) & (speeds_mps > _SETS_OFF_MPS)
+    walks |= starts & alike & ~hopped & (filters["length_m"] < BODY_M[1]) & _could_move(found, speeds_mps)
     filters["odds"] = np.clip(odds + _SHOWN * (weights * shown - hopped), np.where(walks, SUSPECT, _BORN), _SURE)
 
 

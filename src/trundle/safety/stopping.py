@@ -131,13 +131,16 @@ def least_harm(outlook: Outlook, limits: Limits, hazards: Hazards) -> tuple[floa
     step = limits.yaw_accel_radps2 * outlook.period_s
     swerves = (steerable_radps(limits, speed, yaw_rate + share * step) for share in (0.0, -0.5, 0.5, -1.0, 1.0))
     options = [(speed, swerve) for swerve in swerves]
-    if intrusion_m(hazards._replace(movers=hazards.movers[:0]), limits, speed, yaw_rate, 0.0) > 0.0:
+    points_alone = hazards._replace(movers=hazards.movers[:0])
+    if intrusion_m(points_alone, limits, speed, yaw_rate, 0.0) > 0.0:
         options.append((0.0, 0.0))  # Unlike a step of braking, it does no harm by standing.
-    # A swerve has to win a centimetre for each rad/s.
-    return min(
-        options,
-        key=lambda each: intrusion_m(hazards, limits, each[0], each[1], math.inf) + 0.01 * abs(each[1] - yaw_rate),
-    )
+
+    def harm_m(option: tuple[float, float]) -> float:
+        """Of this stop itself, with no driving on. A swerve has to win a centimetre for each rad/s."""
+        among_m = _sweep_m(hazards, limits, *option, _AMONG_MOVERS, 0.0, 0.0, math.inf)
+        return max(intrusion_m(points_alone, limits, *option, math.inf), among_m) + 0.01 * abs(option[1] - yaw_rate)
+
+    return min(options, key=harm_m)
 
 
 @inner_kernel
