@@ -49,7 +49,7 @@ def among(known):
 def options(arguments):
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--families", type=among(FAMILIES), default=list(FAMILIES))
-    parser.add_argument("--seeds", type=seeds, default="3000-3029", help="those below 3000 are for development")
+    parser.add_argument("--seeds", type=seeds, default="4000-4029", help="those below 4000 are for development")
     parser.add_argument("--speeds", type=speeds, default=SPEEDS_MPS)
     parser.add_argument("--sensors", type=among(SENSOR_SETS), default=SENSOR_SETS)
     parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))

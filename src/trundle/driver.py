@@ -15,6 +15,7 @@ from trundle.control.dwa import Controller
 from trundle.localization.estimate import Estimate
 from trundle.mission.corridor import Hold, Progress
 from trundle.mission.direct import DirectMission
+from trundle.mission.lane_watch import hidden_among
 from trundle.mission.stage import MissionStage
 from trundle.mission.status import Phase, Status
 from trundle.perception.acting import Acting
@@ -113,7 +114,7 @@ class Driver:
         self._progress = plan.progress
         limits = tuple(limit for limit in plan.limits if limit.speed_mps < self._robot.top_speed)
         caution = missing or next((limit.reason for limit in limits if limit.reason in _CAUTIONS), "")
-        status = replace(status, trouble=self._trouble(world.t, safety), caution=caution)
+        status = replace(status, trouble=self._trouble(world.t, safety) or status.trouble, caution=caution)
         path, switches = plan.path.points if plan.path else np.empty((0, 2)), self._behavior.switches
         return Decision(command, status, limits, path, switches[-1] if switches else None, plan.progress, safety)
 
@@ -135,6 +136,7 @@ def warm_planning(steers: bool = False) -> None:
     mission, wall = DirectMission(), np.column_stack([np.full(20, 2.0), np.linspace(-0.5, 0.5, 20)])
     robot = Robot.of(RobotSettings(min_turn_radius_m=2.0 * steers))
     driver = Driver(robot, mission, PluginSettings())
+    hidden_among(wall, wall)
     mission.go_to(np.array([5.0, 0.0]))
     costmap_around(wall[0], 1.0, 0.1, wall, robot.limits()).clearance_m(wall[0])  # For users' planners.
     for step in range(8):

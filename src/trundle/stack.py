@@ -24,6 +24,7 @@ from trundle.localization.localizer import Localizer
 from trundle.maps.store import MapStore
 from trundle.mission.delivery import MOST_STOPS, PERMISSION_NS, DeliveryMission
 from trundle.mission.direct import DirectMission
+from trundle.mission.permission import Signal
 from trundle.mission.status import Phase, Status
 from trundle.mission.submission import SIDES
 from trundle.perception.camera_loop import CameraLoop
@@ -139,6 +140,17 @@ class Stack:
         """For the crossing that the robot is at. It still waits for a gap in the traffic."""
         if self.mission:
             self.mission.permit_crossing(self._last.surroundings.stamp_ns + stamp_ns_of(for_s))
+
+    def add_signal(
+        self, t: float, walk: bool, time_left_s: float | None = None, place: ArrayLike | None = None
+    ) -> None:
+        """What the pedestrian signal shows, at least once a second. `place`, (x, y), is on its crossing."""
+        x, y = numbers((0, 0) if place is None else place, 2, "place", "(x, y)")
+        (left_s,) = numbers([math.nan if time_left_s is None else time_left_s], 1, "time left", "seconds")
+        if not isinstance(walk, bool | np.bool_):
+            raise InputError(f"`walk` is {walk!r}; give True or False.")
+        if self.mission:
+            self.mission.hear(Signal(stamp_ns_of(t), bool(walk), left_s, None if place is None else (x, y)))
 
     def confirm_clear(self) -> None:
         """Vouches for the blind zone as it is now, and lets a robot that has bumped into something go on."""

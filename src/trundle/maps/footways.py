@@ -1,9 +1,9 @@
-"""The ways that a robot may use and the zones that it must mind, stored with a map as GeoJSON in the map frame."""
+"""The ways that a robot may use, with the zones and roads that it must mind: GeoJSON in the map frame."""
 
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
 import shapely
@@ -17,6 +17,7 @@ from trundle.files.text import read_text
 FOOTWAYS = "footways.geojson"
 MAX_SIZE_MB = 256
 CROSSING = "crossing"
+Needs: TypeAlias = Literal["operator", "signal", "gap"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,20 @@ class Footway:
     osm_way: int | None = None
     barred: str = ""
     """Why it cannot be used. It is kept so that a failed route can say what is in the way."""
+    signal: bool = False
+    needs: Needs | None = None
+    """Of a crossing: whether it has a signal, and what lets the robot cross. None leaves that to the settings."""
+
+
+@dataclass(frozen=True, eq=False)
+class Road:
+    points: Floats
+    """(N, 2): its centre line, in the direction of travel if it is one way."""
+    width_m: float
+    lanes: int = 2
+    oneway: bool = False
+    rails: bool = False
+    """A railway, a tramway or a busway, whose traffic cannot be expected to stop."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +59,10 @@ class Zone:
 class Network:
     ways: list[Footway] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
+    roads: list[Road] = field(default_factory=list)
+    """Those near crossings."""
+    kerbs: list[Floats] = field(default_factory=list)
+    """(N, 2) lines, where crossings meet their roads."""
 
 
 class _Stored(BaseModel):
@@ -69,6 +88,20 @@ class _WayProperties(_Stored):
     cost: float = Field(1.0, gt=0)
     osm_way: int | None = None
     barred: str = ""
+    signal: bool = False
+    needs: Needs | None = None
+
+
+class _RoadProperties(_Stored):
+    kind: Literal["road"]
+    width_m: float = Field(gt=0, le=100)
+    lanes: int = Field(ge=1, le=30)
+    oneway: bool
+    rails: bool
+
+
+class _KerbProperties(_Stored):
+    kind: Literal["kerb"]
 
 
 class _ZoneProperties(_Stored):
@@ -86,30 +119,42 @@ class _ZoneFeature(_Stored):
     properties: _ZoneProperties
 
 
+class _RoadFeature(_Stored):
+    geometry: _Line
+    properties: _RoadProperties
+
+
+class _KerbFeature(_Stored):
+    geometry: _Line
+    properties: _KerbProperties
+
+
 class _File(_Stored):
     frame: Literal["map"]
     features: list[_WayFeature | _ZoneFeature]
+    roads: list[_RoadFeature | _KerbFeature] = []
+    """Apart from the features, since whatever reads those takes every line for a way."""
 
 
 def write_network(folder: Path, network: Network) -> None:
-    ways = [
-        (
-            {"type": "LineString", "coordinates": way.points.round(3).tolist()},
-            {name: getattr(way, name) for name in _WayProperties.model_fields},
-        )
-        for way in network.ways
-    ]
-    zones = [
-        (shapely.geometry.mapping(zone.area), {"kind": zone.kind, "speed_mps": zone.speed_mps})
-        for zone in network.zones
-    ]
+    def feature(geometry: shapely.Geometry, properties: dict[str, object]) -> dict[str, object]:
+        return {"type": "Feature", "properties": properties, "geometry": shapely.geometry.mapping(geometry)}
+
+    def line(points: Floats, properties: dict[str, object]) -> dict[str, object]:
+        return feature(shapely.LineString(points.round(3)), properties)
+
     features = [
-        {"type": "Feature", "properties": properties, "geometry": geometry} for geometry, properties in ways + zones
+        line(way.points, {name: getattr(way, name) for name in _WayProperties.model_fields}) for way in network.ways
     ]
+    features += [feature(zone.area, {"kind": zone.kind, "speed_mps": zone.speed_mps}) for zone in network.zones]
+    roads = [
+        line(road.points, {name: getattr(road, name, "road") for name in _RoadProperties.model_fields})
+        for road in network.roads
+    ]
+    roads += [line(kerb, {"kind": "kerb"}) for kerb in network.kerbs]
     with replacing_file(folder / FOOTWAYS) as path:
-        path.write_text(
-            json.dumps({"type": "FeatureCollection", "frame": "map", "features": features}), encoding="utf-8"
-        )
+        content = {"type": "FeatureCollection", "frame": "map", "features": features, "roads": roads}
+        path.write_text(json.dumps(content), encoding="utf-8")
 
 
 def read_network(folder: Path) -> Network:
@@ -133,4 +178,10 @@ def read_network(folder: Path) -> Network:
             network.zones.append(
                 Zone(feature.properties.kind, shapely.Polygon(shell, holes), feature.properties.speed_mps)
             )
+    for each in stored.roads:
+        points = np.array(each.geometry.coordinates)
+        if isinstance(each, _RoadFeature):
+            network.roads.append(Road(points, **each.properties.model_dump(exclude={"kind"})))
+        else:
+            network.kerbs.append(points)
     return network

@@ -1,163 +1,241 @@
-"""At the kerb: is there a gap in the traffic? What cannot be seen counts as a car.
-
-Everything is in the crossing's own frame: `along` runs over the road from the crossing's start, and `across` up and
-down the road, which is taken to be square to it.
-"""
+"""The state machine of one crossing. Traffic, occlusion and the exit are judged on every cycle, in every state."""
 
 import math
-from collections import deque
 from dataclasses import dataclass
+from enum import Enum
 
 import numpy as np
 
-from trundle.arrays import Bools, Floats
-from trundle.geometry.nearness import are_near
-from trundle.geometry.plane import Pose2, to_body
-from trundle.perception.surroundings import Surroundings
+from trundle.arrays import Floats
+from trundle.geometry.plane import Pose2, to_world, wrap
+from trundle.mission.gaps import Gaps, Move
+from trundle.mission.lane_watch import LaneWatch, sight_needed_m
+from trundle.mission.permission import Permission
+from trundle.mission.ramps import Ramps
+from trundle.mission.site import Site
+from trundle.mission.traffic import Threat, Traffic, in_road_frame
+from trundle.perception.track import Track
+from trundle.perception.world import World
 from trundle.robot import reasons
 from trundle.robot.chassis import Robot
+from trundle.settings import PlanningSettings
 
-CROSSING_MPS = 1.7
-"""Nothing slows the robot below this on the road, and a gap in traffic must be long enough for it."""
-KERB_M = 1.0
-"""A crossing begins and ends about this far onto the sidewalk."""
-_REACTION_S, _COMFORTABLE_BRAKING_MPS2, _SPARE_M = 1.0, 2.5, 6.0  # Of a driver who is not alarmed.
-_HALF_VEHICLE_M, _VEHICLE_LENGTH_M = 0.9, 3.0  # The smallest car.
-_LANE_STEP_M = 0.5  # Where the lanes lie is not known, so one is tried this often.
-_PEEK_LIMIT_M = 4.0  # Farther out than a parking lane is no shelter.
-_LIDAR_BEYOND_M = 0.05  # Then it sees along the shelter's side.
-_PEEK_BEYOND_M, _MOST_BEYOND_M = 0.3, 0.55  # The front: like a mirror; and at the most, inside the sweep of a door.
-_SETTLE_S, _STILL_WITHIN_M = 0.8, 0.6  # Whatever moves at a walk is farther off by then.
-_PARKED_S, _PARKED_WITHIN_M, _PARKED_EVERY = 3.0, 0.3, 4  # A car at a walk passes its own length by then.
-_CLEAR_FOR_S, _GAP_MARGIN_S = 0.5, 2.0  # Time to confirm a track; a gap that makes no driver brake.
-_FLICKER_S = 0.35  # As the robot sets off, its changing view shows new returns for a scan or two.
-_TRACK_REACH_M = {"person": 0.8, "bicycle": 2.0, "car": 4.5}  # From the part that is seen to the far end.
+OFF_THE_ROAD_M = 0.45
+"""Between the kerb and a robot that looks from it: the goal's tolerance and a mirror's overhang."""
+_CLEAR_FOR_S, _GAP_S, _LEAST_GAP_S = 0.5, 2.0, 1.0  # Time to confirm a track; a gap that makes no driver brake.
+_SET_OFF_SIGHT, _ON_ROAD_SIGHT = 0.92, 0.6  # Shares of the sight that a start needs, since the view shifts on the way.
+_LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
+_OVERSHOOT_M, _BRINK_M = 0.25, 0.17
+_PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
+_BLOCKED_S, _STALLED_S, _EDGE_M = 0.7, 3.0, 0.7
+_PATIENCE_S, _BLOCKED_PATIENCE_S = 120.0, 30.0  # Longer than a signal's cycle; as at any blocked way.
+_HEADINGS = 10  # Of passing vehicles, to go by where the map shows no road.
 
 
-@dataclass(frozen=True)
-class Verdict:
-    go: bool = False
-    peek_m: float = -math.inf
-    """How far along the crossing the base frame may creep, in the shelter of what blocks its view."""
+class State(str, Enum):
+    WAIT = "wait"
+    """Clear of the ramp."""
+    LOOK = "look"
+    """From the kerb, or from the shelter of parked vehicles."""
+    GO = "go"
+    HOLD = "hold"
+    """Short of a lane."""
+    RETREAT = "retreat"
+    HELP = "help"
+
+
+@dataclass(frozen=True, eq=False)
+class Order:
+    state: State
     reason: str = ""
-    gives_up: bool = False
-    """It has waited so long that another route is better."""
+    station_m: float | None = None
+    """Along the crossing, where to stand. None to go on over it."""
+    going_back: bool = False
+    urgent: bool = False
+    aside_map: Floats | None = None
+    """Where to stand instead."""
 
 
-class CrossingGate:
-    def __init__(self, robot: Robot, road_speed_mps: float) -> None:
-        self._robot = robot
-        self._speed_mps = min(robot.max_speed, CROSSING_MPS)
-        self._start_s = robot.delay + robot.easing_s + self._speed_mps / robot.usual_accel / 2
-        self.sight_m = road_speed_mps * _REACTION_S + road_speed_mps**2 / (2 * _COMFORTABLE_BRAKING_MPS2) + _SPARE_M
-        """From here, a driver at the limit who only now comes into view can still stop gently."""
-        self._earlier: deque[tuple[float, Floats]] = deque()
-        self._clear_since_s, self._clear_s = math.inf, -math.inf
+class Crossing:
+    """Stations are of the base frame, along the crossing. `wait_m` is clear of the ramp, at `wait_map`."""
 
-    def forget(self) -> None:
-        self._earlier.clear()
-        self._clear_since_s = math.inf
+    def __init__(self, site: Site, robot: Robot, settings: PlanningSettings, wait_m: float, wait_map: Floats) -> None:
+        self._robot, self._road_mps = robot, settings.road_speed_kmh / 3.6
+        self._wait_m, self._wait_map, self.permission = wait_m, wait_map, Permission(site, settings.wait_for_permission)
+        self._use(site)
+        self.order, self._move = Order(State.WAIT), Move(1)
+        self.is_on_road = self.is_committed = False
+        """Some part of the robot is past the kerb, or cannot be stopped short of it; and the same of the first lane."""
+        self._threats, self._headings = list[Threat](), list[complex]()
+        self._since_s: dict[str, float] = {}
+        self._shelter_m = 0.0
+        self.reverses = False
+        """Whether it goes back in reverse, or turns round."""
 
-    def judge(self, t: float, seen: Surroundings, start: Floats, end: Floats, driven_m: float) -> Verdict:
-        """`start` and `end` are the crossing's, in the odom frame, and the robot is `driven_m` along it."""
-        if self._earlier and not 0 < t - self._earlier[-1][0] < 0.5:
-            self.forget()
-        self._earlier.append((t, seen.tall))
-        while self._earlier[0][0] < t - _PARKED_S - 0.2:
-            self._earlier.popleft()
-        frame = (start[0], start[1], math.atan2(*(end - start)[::-1]))
-        verdict, coming = self._judge(t, seen, frame, math.dist(start, end), driven_m)
-        if verdict.go:
-            self._clear_since_s, self._clear_s = min(self._clear_since_s, t), t
-        was_go = self._clear_s - self._clear_since_s >= _CLEAR_FOR_S
-        if was_go and not coming and 0.0 <= t - self._clear_s < _FLICKER_S:
-            return Verdict(go=True)
-        self._clear_since_s = self._clear_since_s if verdict.go else math.inf
-        return Verdict(reason=reasons.LOOKING) if verdict.go else verdict
+    def watch(self, world: World, pose_map_odom: Pose2) -> None:
+        """From some way before the crossing, so that the robot arrives knowing what stands and what moves."""
+        site, seen = self._site, world.seen
+        if site.is_guessed and (direction := self._traffics_direction(seen.tracks, pose_map_odom)) is not None:
+            self._use(site := site.turned(direction))
+        tracks, tall_map = in_road_frame(site, pose_map_odom, seen.tracks), to_world(pose_map_odom, seen.tall)
+        if seen.obstacles is not None:
+            lidar_map = to_world(pose_map_odom, np.array(seen.lidar_pose[:2]))
+            self._lanes.see(world.t, lidar_map, tall_map, site.to_road(tall_map), tracks)
+        self._threats = self._traffic.threats(tracks)
 
-    def _judge(
-        self, t: float, seen: Surroundings, frame: Pose2, length_m: float, driven_m: float
-    ) -> tuple[Verdict, bool]:
-        """And whether it rests on more than a few returns, which may be the view's own flicker."""
-        earlier = [points for then_s, points in self._earlier if t - 2 * _SETTLE_S <= then_s <= t - _SETTLE_S]
-        if seen.obstacles is None or not earlier:
-            return Verdict(reason=reasons.LOOKING), True
-        if not all(seen.view_m(frame[2] + side * math.pi / 2) >= self.sight_m for side in (1, -1)):
-            return Verdict(reason=reasons.NO_SIDE_VIEW), True
-        points, lidar = to_body(frame, seen.tall), to_body(frame, np.array(seen.lidar_pose[:2]))
-        clear_s = (length_m - driven_m) / self._speed_mps + self._start_s + _GAP_MARGIN_S
-        tracked, coming = self._traffic(seen, frame, points, length_m, clear_s)
-        still = are_near(seen.tall, np.vstack(earlier), _STILL_WITHIN_M) & ~tracked
-        on_road = (
-            (points[:, 0] > KERB_M + 0.3)
-            & (points[:, 0] < length_m - KERB_M - 0.3)
-            & (np.abs(points[:, 1]) < self.sight_m)
-        )
-        blockers = np.zeros(len(points), bool)
-        for along_m in np.arange(
-            max(driven_m, KERB_M + _HALF_VEHICLE_M), length_m - KERB_M - _HALF_VEHICLE_M, _LANE_STEP_M
+    def step(self, world: World, pose_map_odom: Pose2, station_m: float, hold: str) -> Order:
+        """`hold` is whatever else forbids a start."""
+        gaps, t, (dx, dy) = self.gaps, world.t, self._site.line.direction_at(station_m)
+        off_rad = abs(wrap(world.pose[2] + pose_map_odom[2] - math.atan2(dy, dx)))
+        speed_mps = world.motion.velocity[0] * math.cos(off_rad)
+        farthest_m = max(gaps.stops_at_m(station_m, speed_mps), station_m)
+        was_going_back, was_going = self.order.going_back, self.order.state in (State.GO, State.HOLD, State.RETREAT)
+        self.is_on_road = (farthest_m if was_going else station_m) > gaps.front_at_m(0.0)
+        refuge_m = self._peek_m(world) + _OVERSHOOT_M if self._shelter_m else gaps.front_at_m(0.0)
+        self.is_committed = was_going and farthest_m > refuge_m
+        road_s = self._lasted_s("on road", t, self.is_on_road)
+        is_blocked = not self._ramps.is_way_clear(world, pose_map_odom)
+        if self.is_committed or speed_mps < -0.2:
+            self._since_s.pop("clear", None)
+        if self.is_committed:
+            self.order = self._on_the_road(world, station_m, speed_mps, road_s, is_blocked)
+        else:
+            turning_s = 2.0 * off_rad / self._robot.max_yaw_rate
+            reason = self._why_not(world, pose_map_odom, station_m, speed_mps, turning_s, hold, is_blocked)
+            self.order, self._move = self._at_the_kerb(world, pose_map_odom, station_m, road_s, reason), Move(1)
+        if self.order.going_back and not was_going_back:
+            self.reverses = gaps.reverses(station_m - gaps.front_at_m(-OFF_THE_ROAD_M)) and off_rad < math.pi / 2
+        return self.order
+
+    def _why_not(
+        self,
+        world: World,
+        pose_map_odom: Pose2,
+        station_m: float,
+        speed_mps: float,
+        turning_s: float,
+        hold: str,
+        is_blocked: bool,
+    ) -> str:
+        """Empty if the robot may set off, or go on setting off."""
+        gaps, t, goes = self.gaps, world.t, self.order.state is State.GO
+        needed_s = gaps.time_s(gaps.rear_at_m(self._site.width_m) - station_m, speed_mps) + turning_s
+        if reason := hold or self.permission.refusal(t, needed_s + _GAP_S * (not goes), goes):
+            return reason
+        if is_blocked:
+            return reasons.EXIT_BLOCKED
+        if (self._ramps.comers(world, pose_map_odom)[:, 0] < self._site.width_m / 2).any():
+            return reasons.RAMP_WANTED
+        sight_m, axis = sight_needed_m(self._road_mps), self._site.axis
+        bearings_rad = np.arctan2(*(axis[[3, -4]] - axis[len(axis) // 2]).T[::-1]) - pose_map_odom[2]
+        if world.seen.obstacles is None or min(map(world.seen.view_m, bearings_rad)) < sight_m:
+            return reasons.NO_SIDE_VIEW
+        # On green, whoever is hidden behind the queue has to stop too.
+        if not self.permission.is_green(t) and self._lanes.unseen(sight_m * (_SET_OFF_SIGHT if goes else 1.0)):
+            return reasons.ROAD_HIDDEN
+        if gaps.spare_s(self._threats, station_m, speed_mps) - turning_s < (_LEAST_GAP_S if goes else _GAP_S):
+            return reasons.TRAFFIC
+        return ""
+
+    def _at_the_kerb(self, world: World, pose_map_odom: Pose2, station_m: float, road_s: float, reason: str) -> Order:
+        t, last, gaps = world.t, self.order, self.gaps
+        if self._lasted_s("clear", t, not reason) >= _CLEAR_FOR_S or (not reason and last.state is State.GO):
+            return Order(State.GO)
+        looks = reason in ("", reasons.ROAD_HIDDEN, reasons.TRAFFIC)
+        own_fault = looks or reason in (reasons.EXIT_BLOCKED, reasons.RAMP_WANTED, reasons.NO_SIDE_VIEW)
+        waited_s = self._lasted_s("waiting", t, own_fault or reason == reasons.NOT_GREEN)
+        if (
+            waited_s > _PATIENCE_S * (1 if own_fault else 2)
+            or self._lasted_s("no exit", t, reason == reasons.EXIT_BLOCKED) > _BLOCKED_PATIENCE_S
         ):
-            for side in (1.0, -1.0):
-                blockers |= self._hiding(
-                    points[:, 0] - lidar[0], side * (points[:, 1] - lidar[1]), still, along_m - lidar[0]
-                )
-        if blockers.any():
-            near_kerb = np.flatnonzero(blockers & still & (points[:, 0] < _PEEK_LIMIT_M))
-            shelter = points[near_kerb[self._parked(t, seen.tall[near_kerb])], 0]
-            peek_m = self._peek_m(shelter.max(), lidar[0] - driven_m) if len(shelter) else -math.inf
-            return Verdict(peek_m=float(peek_m), reason=reasons.ROAD_HIDDEN), coming
-        if coming or (on_road & ~still & ~tracked).sum() > 1:
-            return Verdict(reason=reasons.TRAFFIC), coming
-        return Verdict(go=True), False
-
-    def _peek_m(self, shelter_m: float, lidar_m: float) -> float:
-        """Far enough for a LiDAR that is `lidar_m` ahead of the base frame to see past, if the front may go so far."""
-        front_m = self._robot.shape.front_m
-        wanted_m = max(shelter_m + _PEEK_BEYOND_M - front_m, shelter_m + _LIDAR_BEYOND_M - lidar_m)
-        return min(wanted_m, max(shelter_m + _MOST_BEYOND_M, KERB_M + _PEEK_BEYOND_M) - front_m)
-
-    def _parked(self, t: float, points_odom: Floats) -> Bools:
-        """The side of a slow car stays in one place for a second, but not for several, and it is no shelter."""
-        parked = np.full(len(points_odom), t - self._earlier[0][0] >= _PARKED_S)
-        for _, then in list(self._earlier)[::_PARKED_EVERY]:
-            if parked.any():
-                parked &= are_near(points_odom, then, _PARKED_WITHIN_M)
-        return parked
-
-    def _traffic(
-        self, seen: Surroundings, frame: Pose2, points: Floats, length_m: float, clear_s: float
-    ) -> tuple[Bools, bool]:
-        """Which points are on tracks, and whether a vehicle would get here before the robot is over."""
-        tracked, coming = np.zeros(len(points), bool), False
-        for track in seen.tracks:
-            position = to_body(frame, np.array([track.x, track.y]))
-            velocity = to_body((0.0, 0.0, frame[2]), np.array([track.vx, track.vy]))
-            if track.kind != "person" or math.hypot(*velocity) > 0.3:
-                offsets = points - position
-                tracked |= (np.hypot(*offsets.T) < _TRACK_REACH_M[track.kind]) & (
-                    np.abs(offsets[:, 0]) < 1.3 + abs(velocity[0])
-                )
-            closing_mps = -velocity[1] * np.sign(position[1])
-            if track.kind != "person" and 0.0 < position[0] < length_m:
-                coming |= abs(position[1]) < 4.0 + max(closing_mps, 0.0) * clear_s
-        return tracked, coming
-
-    def _hiding(self, along_m: Floats, across_m: Floats, still: Bools, lane_m: float) -> Bools:
-        """The points that could occlude a vehicle in one lane, on one side. All are measured from the LiDAR."""
-        parked = still & (np.abs(along_m - lane_m) < _HALF_VEHICLE_M) & (across_m > 0.0)
-        open_m = min(across_m[parked].min(initial=np.inf), self.sight_m)  # Nothing drives through what stands there.
-        edge_m = max(lane_m, 0.0) + _HALF_VEHICLE_M / 2
-        between = np.flatnonzero((along_m > 0.02) & (along_m < lane_m - _HALF_VEHICLE_M) & (across_m > 0.0))
-        half_m = 0.1 + 0.004 * across_m[between]
-        from_m = (across_m[between] - half_m) * edge_m / (along_m[between] + np.minimum(half_m, 0.3 * along_m[between]))
-        to_m = (across_m[between] + half_m) * edge_m / along_m[between]
-        metres = np.arange(0.5, open_m)
-        occluded = (from_m[:, None] < metres + 0.5) & (to_m[:, None] > metres - 0.5)
-        long_enough = (
-            np.convolve(occluded.any(axis=0), np.ones(round(_VEHICLE_LENGTH_M) + 1), "same") > _VEHICLE_LENGTH_M
-            if len(metres) > _VEHICLE_LENGTH_M
-            else metres < 0
+            if not (self.is_on_road and gaps.can_go_back):
+                self._since_s.clear()
+                return Order(State.HELP, reason, station_m)
+            looks = False
+        comers, kerb_m = self._ramps.comers(world, pose_map_odom), max(gaps.front_at_m(-OFF_THE_ROAD_M), self._wait_m)
+        if not gaps.can_go_back and last.state is not State.WAIT:
+            kerb_m, looks, road_s = max(kerb_m, station_m), True, 0.0
+        elif len(comers) or not looks:
+            aside_map = last.aside_map if len(comers) else None
+            if aside_map is None and gaps.can_go_back and not self.is_on_road:
+                aside_map = self._ramps.place_aside_map(world, pose_map_odom, comers, self._wait_map)
+            return Order(State.WAIT, reasons.RAMP_WANTED if looks else reason, self._wait_m, True, aside_map=aside_map)
+        if not self.is_on_road:
+            self._shelter_m = self._lanes.shelter_m() * (reason == reasons.ROAD_HIDDEN or bool(self._shelter_m))
+        # A shelter is left in time, and as soon as anything drives in it.
+        in_it = any(
+            sum(each.across_m) / 2 < self._shelter_m and each.times_s[0] < _PEEK_S / 2 and each.weight == 1.0
+            for each in self._threats
         )
-        hiding = np.zeros(len(along_m), bool)
-        hiding[between] = (occluded & long_enough).any(axis=1)
-        return hiding
+        leaves = last.going_back and last.state is State.LOOK and self.is_on_road
+        if self._shelter_m and not (in_it or leaves or road_s > _PEEK_S):
+            return Order(State.LOOK, reason or reasons.LOOKING, max(self._peek_m(world), kerb_m))
+        # Poles and trees stand in a row behind the kerb, and hide the road from whoever is in that row.
+        is_at_kerb = station_m > kerb_m - _OVERSHOOT_M and not self.is_on_road
+        if is_at_kerb and (
+            self._lasted_s("hidden", t, reason == reasons.ROAD_HIDDEN) > 1.0 or (last.station_m or 0.0) > kerb_m
+        ):
+            kerb_m = max(kerb_m, gaps.front_at_m(-_BRINK_M))
+        return Order(State.LOOK, reason or reasons.LOOKING, kerb_m, self.is_on_road and gaps.can_go_back)
+
+    def _on_the_road(self, world: World, station_m: float, speed_mps: float, road_s: float, is_blocked: bool) -> Order:
+        gaps, t, last, width_m = self.gaps, world.t, self._move, self._site.width_m
+        near_m, far_m = gaps.front_at_m(-OFF_THE_ROAD_M), gaps.rear_at_m(width_m + OFF_THE_ROAD_M)
+        is_blocked = self._lasted_s("blocked", t, is_blocked and station_m < gaps.front_at_m(width_m)) > _BLOCKED_S
+        stands = (
+            abs(world.motion.velocity[0]) + abs(world.motion.velocity[1]) < 0.2 and self.order.state is not State.HOLD
+        )
+        is_stalled = self._lasted_s("stalled", t, stands and station_m < gaps.front_at_m(width_m)) > _STALLED_S
+        back_s = gaps.time_s(station_m - near_m, 0.0) + math.pi / self._robot.max_yaw_rate
+        is_late = road_s + back_s > _ON_ROAD_S * max(self._site.lanes / 2, 1.0)
+        gives_up = is_blocked and last.sign > 0 and (is_late or self._site.rails or 2 * station_m < near_m + far_m)
+        if gaps.can_go_back and (gives_up or is_stalled):
+            last = Move(-last.sign)
+            self._since_s.pop("stalled", None)
+        edge_m = gaps.front_at_m(width_m - _EDGE_M)
+        unseen = (
+            [] if self.permission.is_green(t) else self._lanes.unseen(_ON_ROAD_SIGHT * sight_needed_m(self._road_mps))
+        )
+        threats = self._threats + [
+            each for each in unseen if last.sign * (gaps.front_at_m(each.across_m[0]) - station_m) > 0
+        ]
+        ends_m = near_m, edge_m if is_blocked else far_m + 1.0
+        self._move = move = gaps.best(threats, station_m, speed_mps, ends_m, last, 0.1 + 0.2 * max(road_s - 8.0, 0.0))
+        hold_m = edge_m if is_blocked and move.sign > 0 and move.hold_m is None else move.hold_m
+        if hold_m is not None:
+            urgent = move.sign * (gaps.stops_at_m(station_m, speed_mps) - hold_m) > 0.0 and abs(speed_mps) > 0.3
+            reason = reasons.EXIT_BLOCKED if move.hold_m is None else reasons.TRAFFIC
+            return Order(State.HOLD, reason, hold_m, move.sign < 0, urgent)
+        if move.sign < 0:
+            return Order(State.RETREAT, reasons.RETREATING, min(near_m, self._wait_m), True, speed_mps > 0.3)
+        return Order(State.GO)
+
+    def _peek_m(self, world: World) -> float:
+        """Far enough for the LiDAR to see past the shelter, if the front may go so far."""
+        behind_front_m = self._robot.shape.front_m - math.dist(world.seen.lidar_pose[:2], world.pose[:2])
+        beyond_m = min(max(_LIDAR_BEYOND_M + behind_front_m, _FRONT_BEYOND_M[0]), _FRONT_BEYOND_M[1])
+        return self.gaps.front_at_m(self._shelter_m + beyond_m)
+
+    def _use(self, site: Site) -> None:
+        self._site, self.gaps, self._ramps = site, Gaps(site, self._robot), Ramps(site, self._robot.shape)
+        self._lanes = LaneWatch(site, self._road_mps)
+        self._traffic = Traffic(site, self._robot.shape.radius_m + 0.3, self._road_mps)
+
+    def _traffics_direction(self, tracks: tuple[Track, ...], pose_map_odom: Pose2) -> Floats | None:
+        """Of vehicles that pass over the crossing at speed. Angles are doubled, so that both ways agree."""
+        line = self._site.line
+        for each in (each for each in tracks if each.kind == "car" and each.speed_mps > 5.0):
+            xy = to_world(pose_map_odom, np.array([each.x, each.y]))
+            if math.dist(line.at(line.station_of(xy)), xy) < 6.0:
+                self._headings.append(complex(each.vx, each.vy) ** 2 / each.speed_mps**2)
+        if len(self._headings) < _HEADINGS or self.is_committed:
+            return None
+        heading_rad = float(np.angle(sum(self._headings))) / 2 + pose_map_odom[2]
+        return np.array([math.cos(heading_rad), math.sin(heading_rad)])
+
+    def _lasted_s(self, name: str, t: float, holds: bool) -> float:
+        if not holds:
+            self._since_s.pop(name, None)
+            return -1.0
+        self._since_s[name] = min(self._since_s.get(name, t), t)
+        return t - self._since_s[name]

@@ -17,11 +17,14 @@ from trundle.maps.store import MapStore
 from trundle.mission import route_limits
 from trundle.mission.camera_layer import CameraLayer, fallen_odom
 from trundle.mission.corridor import Corridor, Hold, Progress
-from trundle.mission.crossing import CROSSING_MPS, KERB_M
-from trundle.mission.kerb import Kerb
+from trundle.mission.crossing import Crossing, Order
+from trundle.mission.crossing import State as CrossingState
+from trundle.mission.gaps import CROSSING_MPS
 from trundle.mission.missions import MissionPlanner
 from trundle.mission.orders import Orders
+from trundle.mission.permission import Signal
 from trundle.mission.route import RoutePlanner
+from trundle.mission.sites import Sites
 from trundle.mission.status import Phase, Status
 from trundle.mission.submission import SIDES, SubMissionPlanner
 from trundle.perception.world import World
@@ -38,7 +41,9 @@ PERMISSION_NS = 30 * 10**9
 _ESTIMATE_STALE_NS = 260_000_000  # It is stamped at the start of its sweep, and may be one scan behind.
 _ROUTE_REACH_M, _OFF_ROUTE_M = 4.0, 5.0  # A wide sidewalk; and more than any detour within one.
 _BLIND_CROSSING_M = 25.0  # How far a lost robot may go on odometry to get off the road: six lanes.
-_PEEK_MPS, _PEEK_TOLERANCE_M = 0.4, 0.06  # A creep that no driver takes for setting off.
+_PEEK_MPS, _PEEK_TOLERANCE_M = 0.55, 0.08  # A creep that no driver takes for setting off.
+_SHUFFLE_MPS = 0.9  # Between the places at which it waits and looks.
+_WATCHES_FROM_M, _WAIT_TOLERANCE_M = 8.0, 0.3
 _BLOCKED_FOR_S, _REROUTE_EVERY_S = 600.0, 10.0  # Longer than any detour; time to try the new route.
 _USUAL_SPEED_SHARE, _USUAL_KERB_S = 0.8, 15.0  # For the ETA, from simulated deliveries.
 _LOOK_AHEAD_M = 15.0  # Ordinary braking from 15 km/h, and some more.
@@ -48,6 +53,14 @@ _LOOK_AHEAD_M = 15.0  # Ordinary braking from 15 km/h, and some more.
 class _Trip:
     missions: MissionPlanner
     stretches: SubMissionPlanner
+    crossings: dict[int, Crossing]
+
+    @property
+    def crossing(self) -> Crossing | None:
+        """The one that the robot is at, or is nearly at."""
+        missions, index = self.missions, self.missions.next_crossing
+        is_near = index is not None and missions.station_m > missions.waits_m[index] - _WATCHES_FROM_M
+        return self.crossings[index] if index is not None and is_near else None
 
 
 class DeliveryMission:
@@ -59,7 +72,8 @@ class DeliveryMission:
         self._zones = network.zones
         self._routes = RoutePlanner(network, read_places(store) if network.ways else None)
         self._orders, self._camera = Orders(), CameraLayer(settings.camera, self._robot)
-        self._kerb = Kerb(self._robot, self._settings)
+        self._sites, self._trouble = Sites(network, self._robot.shape, store), ""
+        self._manoeuvre: tuple[object, ...] = ()
         self._trip: _Trip | None = None
         self._pose_map_odom: Pose2 | None = None
         self._on_road, self._fixed_at_m, self._rerouted_s = False, 0.0, -math.inf
@@ -87,11 +101,19 @@ class DeliveryMission:
         self._take_orders()
         self._orders.paused = bool(self._orders.stops)
 
-    def permit_crossing(self, until_ns: int) -> bool:
+    def permit_crossing(self, until_ns: int, by_operator: bool = True) -> bool:
         """For the crossing that the robot is at, if it is at one. It still waits for a gap in the traffic."""
-        if at_one := self.phase in (Phase.WAITING, Phase.CROSSING):
-            self._kerb.permitted_until_ns = until_ns
-        return at_one
+        if not (self._trip and (crossing := self._trip.crossing) and self.phase in (Phase.WAITING, Phase.CROSSING)):
+            return False
+        if by_operator:
+            crossing.permission.operator_until_s = until_ns * 1e-9
+        else:
+            crossing.permission.bool_until_s = until_ns * 1e-9
+        return True
+
+    def hear(self, signal: Signal) -> None:
+        if self._trip and (crossing := self._trip.crossing):
+            crossing.permission.hear(signal)
 
     @property
     def phase(self) -> Phase:
@@ -107,7 +129,7 @@ class DeliveryMission:
 
     def status(self) -> Status:
         remaining_m, frame = sum(math.dist(*leg) for leg in pairwise(self._orders.stops)), self._pose_map_odom
-        status, kerbs = Status(self.phase, self._orders.failure), 0
+        status, kerbs = Status(self.phase, self._orders.failure, self._trouble * bool(self._trip)), 0
         if self._trip:
             missions = self._trip.missions
             remaining_m += missions.line.length_m - missions.station_m
@@ -139,17 +161,32 @@ class DeliveryMission:
             self._route_from(world.t, xy_map)
         if (trip := self._trip) is None:
             return hold or Hold(self._orders.failure)
+        missions = trip.missions
         if hold is None or self._on_road:
-            self._advance(world, trip.missions, xy_map)
-        if not self._on_road and trip.missions.phase is not Phase.DRIVING:
-            held = hold.reason if hold else safety.intervention if safety.holds else ""
-            if (at_kerb := self._at_kerb(world, estimate, held, trip, frame)) is not None:
-                return hold or at_kerb
+            missions.follow(xy_map)
+        if (crossing := trip.crossing) and (self._on_road or not lost):
+            crossing.watch(world, frame)
+        if missions.phase is Phase.DRIVING or crossing is None:
+            self._on_road, self._trouble = False, ""
+            return hold or self._on_a_sidewalk(world, estimate, progress, trip, frame)
+        held = hold.reason if hold else safety.intervention if safety.holds else ""
+        held = held or reasons.UNSURE_TO_CROSS * (estimate.state is not State.TRACKING)
+        order = crossing.step(world, frame, missions.station_m - missions.start_m(missions.index), held)
+        self._on_road = crossing.is_on_road
+        missions.phase = Phase.CROSSING if order.state is CrossingState.GO or crossing.is_committed else Phase.WAITING
         if hold and not self._on_road:
             return hold
-        if lost and trip.missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
+        if lost and missions.station_m - self._fixed_at_m > _BLIND_CROSSING_M:
             return Hold(reasons.LOST, urgent=True)
-        return self._corridor(world, None if lost else estimate, progress, trip, frame)
+        if order.state is CrossingState.HELP:
+            self._trouble = reasons.CANNOT_CROSS
+            self._reroute(world, to_body(frame, missions.missions[missions.index].points.mean(axis=0)))
+        if order.urgent or order.state is CrossingState.HELP:
+            return Hold(order.reason, order.urgent)
+        corridor = self._at_a_crossing(world, trip, frame, crossing, order)
+        return replace(
+            corridor, limits=(*corridor.limits, *[SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * lost)
+        )
 
     def _take_orders(self) -> None:
         if not self._on_road and self._orders.take():
@@ -164,65 +201,57 @@ class DeliveryMission:
             self._fixed_at_m = self._trip.missions.station_m if self._trip and fresh else self._fixed_at_m
 
     def _follow_up(self, world: World, missions: MissionPlanner, progress: Progress) -> None:
-        if progress.arrived and abs(world.motion.velocity[0]) < STILL_MPS and missions.phase is not Phase.WAITING:
+        if progress.arrived and abs(world.motion.velocity[0]) < STILL_MPS and missions.phase is Phase.DRIVING:
             missions.stopped()
             self._begin_leg()
-            self._on_road, self._kerb = False, Kerb(self._robot, self._settings)
             if missions.phase is Phase.DELIVERED:
                 self._orders.reach_stop()
                 self._trip = None
         elif progress.blocked_at is not None:
             self._reroute(world, progress.blocked_at)
 
-    def _advance(self, world: World, missions: MissionPlanner, xy_map: Floats) -> None:
-        missions.follow(xy_map)
-        driven_m, speed_mps = missions.station_m - missions.start_m, world.motion.velocity[0]
-        self._on_road = missions.phase is Phase.CROSSING and self._kerb.is_committed(driven_m, speed_mps)
-
-    def _at_kerb(
-        self, world: World, estimate: Estimate, held: str, trip: _Trip, frame: Pose2
-    ) -> Corridor | Hold | None:
-        """None if the robot may cross."""
-        missions, was_waiting = trip.missions, trip.missions.phase is Phase.WAITING
-        ends_odom, driven_m = (
-            to_body(frame, missions.missions[missions.index].points[[0, -1]]),
-            missions.station_m - missions.start_m,
-        )
-        verdict = self._kerb.judge(world, ends_odom, driven_m, estimate.state is State.TRACKING, held)
-        missions.cross(verdict.go)
-        if verdict.go == was_waiting:
+    def _at_a_crossing(self, world: World, trip: _Trip, frame: Pose2, crossing: Crossing, order: Order) -> Corridor:
+        missions, xy_odom = trip.missions, np.array(world.pose[:2])
+        start_m, is_crossing = missions.start_m(missions.index), missions.phase is Phase.CROSSING
+        stop_m = missions.stop_m if order.station_m is None else start_m + order.station_m
+        back_m = (missions.station_m - stop_m) * order.going_back
+        if (
+            manoeuvre := (order.state, order.going_back, order.aside_map is None, round(stop_m * 4))
+        ) != self._manoeuvre:
+            self._manoeuvre = manoeuvre
             self._begin_leg()
-        if verdict.go:
-            return None
-        if verdict.gives_up:
-            self._reroute(world, ends_odom.mean(axis=0))
-        if self._trip is trip and verdict.peek_m > driven_m + _PEEK_TOLERANCE_M:
-            creep = trip.stretches.corridor(
-                frame, np.array(world.pose[:2]), missions.start_m + verdict.peek_m, _PEEK_TOLERANCE_M
-            )
-            return replace(
-                creep, limits=(SpeedLimit(_PEEK_MPS, verdict.reason),), leg=self._leg, at_goal=verdict.reason
-            )
-        return Hold(verdict.reason)
-
-    def _corridor(
-        self, world: World, estimate: Estimate | None, progress: Progress, trip: _Trip, frame: Pose2
-    ) -> Corridor:
-        """With no estimate, the robot is lost on the road."""
-        robot, missions, station_m = self._robot, trip.missions, trip.missions.station_m
-        corridor = trip.stretches.corridor(
-            frame, np.array(world.pose[:2]), missions.stop_m, self._settings.goal_tolerance_m
+        is_exact = order.state is CrossingState.LOOK and not order.going_back
+        tolerance_m = _PEEK_TOLERANCE_M if is_exact else _WAIT_TOLERANCE_M
+        corridor = trip.stretches.corridor(frame, xy_odom, stop_m, tolerance_m, order.going_back)
+        corridor = replace(
+            corridor,
+            leg=self._leg,
+            at_goal=order.reason or reasons.STOP_AHEAD,
+            backwards=crossing.reverses and back_m > 0.0,
         )
+        if order.aside_map is not None:
+            corridor = replace(
+                corridor, goal=to_body(frame, order.aside_map), line=None, fence=corridor.fence[:0], backwards=False
+            )
+        elif order.station_m is not None and not order.going_back:
+            corridor = trip.stretches.at_a_stop_line(corridor, frame, stop_m)
+        if not is_crossing:
+            creeps = is_exact and crossing.is_on_road
+            return replace(corridor, limits=(SpeedLimit(_PEEK_MPS if creeps else _SHUFFLE_MPS, order.reason),))
+        # Nothing may hold the robot on the road. Veering and hidden people do not count there, so it is left at a walk.
+        to_kerb_m = (start_m + missions.sites[missions.index].kerbs_m[1] - missions.station_m) * (not order.going_back)
+        leaving_mps = route_limits.approach_mps(self._robot, to_kerb_m, CROSSING_MPS)
+        return replace(
+            corridor, limits=(SpeedLimit(leaving_mps, order.reason or reasons.KERB_AHEAD),), least_mps=CROSSING_MPS
+        )
+
+    def _on_a_sidewalk(
+        self, world: World, estimate: Estimate, progress: Progress, trip: _Trip, frame: Pose2
+    ) -> Corridor:
+        robot, missions, station_m = self._robot, trip.missions, trip.missions.station_m
+        tolerance_m = self._settings.goal_tolerance_m if missions.next_crossing is None else _WAIT_TOLERANCE_M
+        corridor = trip.stretches.corridor(frame, np.array(world.pose[:2]), missions.stop_m, tolerance_m)
         corridor = replace(corridor, leg=self._leg, cause=self._cause)
-        if missions.phase is Phase.CROSSING or estimate is None:  # Nothing may hold the robot on the road.
-            lost = [SpeedLimit(CROSSING_MPS, reasons.CLEARING_THE_ROAD)] * (estimate is None)
-            # Veering and hidden people do not count on a road, so it has to be left at a walk.
-            leaving_mps = route_limits.approach_mps(
-                robot, missions.ends_m[missions.index] - KERB_M - station_m, CROSSING_MPS
-            )
-            return replace(
-                corridor, limits=(*lost, SpeedLimit(leaving_mps, reasons.KERB_AHEAD)), least_mps=CROSSING_MPS
-            )
         ahead = missions.line.cut(station_m, station_m + _LOOK_AHEAD_M)
         ahead[0] = to_world(frame, np.array(world.pose[:2]))
         unsure = route_limits.unsure_of_its_place(robot, estimate, trip.stretches.room_m())
@@ -243,9 +272,18 @@ class DeliveryMission:
         route = self._routes.plan(xy_map, self._orders.stops[0], _ROUTE_REACH_M, t, to_the_ends=True)
         if route[-1].kind == CROSSING:
             raise NoRoute("The goal is on a road crossing.")
-        missions, side = MissionPlanner(route, self._robot.shape), SIDES[self._settings.keep_to]
-        self._trip = _Trip(missions, SubMissionPlanner(missions, self._grid_origin_m, self._robot, side, self._zones))
-        self._on_road, self._fixed_at_m, self._kerb = False, 0.0, Kerb(self._robot, self._settings)
+        robot, side = self._robot, SIDES[self._settings.keep_to]
+        missions = MissionPlanner(*self._sites.along(route), robot.shape)
+        crossings = {
+            index: Crossing(
+                missions.sites[index], robot, self._settings, wait_m - missions.start_m(index), missions.line.at(wait_m)
+            )
+            for index, wait_m in missions.waits_m.items()
+        }
+        self._trip = _Trip(
+            missions, SubMissionPlanner(missions, self._grid_origin_m, robot, side, self._zones), crossings
+        )
+        self._on_road, self._fixed_at_m, self._trouble = False, 0.0, ""
         self._begin_leg(cause)
 
     def _begin_leg(self, cause: str = "") -> None:

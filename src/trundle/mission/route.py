@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from trundle.arrays import Bools, Floats, Ints
 from trundle.errors import NoRoute
 from trundle.geometry.plane import Polyline
-from trundle.maps.footways import CROSSING, Footway, Network
+from trundle.maps.footways import CROSSING, Footway, Needs, Network
 from trundle.maps.places import WEAK_SUPPORT, Places
 
 _PIECE_M = 3.0  # About a sidewalk's width, so that one piece closed is one way closed.
@@ -35,6 +35,14 @@ class Mission:
     widths_m: Floats
     """One for each segment."""
     osm_ways: tuple[int, ...] = ()
+    signal: bool = False
+    needs: Needs | None = None
+    islands_m: tuple[tuple[float, float], ...] = ()
+
+
+def strictest(needs: list[Needs | None]) -> Needs | None:
+    """Of the parts of one crossing. One that is not set may need an operator."""
+    return min(needs, key=("operator", None, "signal", "gap").index)
 
 
 class RoutePlanner:
@@ -187,5 +195,6 @@ def _missions(points: Floats, ways: list[Footway]) -> list[Mission]:
         kinds = [way.kind for way in own]
         osm_ways = tuple(dict.fromkeys(way.osm_way for way in own if way.osm_way is not None))
         kind = "sidewalk" if "sidewalk" in kinds else max(kinds, key=kinds.count)
-        missions.append(Mission(kind, corners[np.append(begins, True)], widths_m[begins], osm_ways))
+        rules = any(way.signal for way in own), strictest([way.needs for way in own])
+        missions.append(Mission(kind, corners[np.append(begins, True)], widths_m[begins], osm_ways, *rules))
     return missions

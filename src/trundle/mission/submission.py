@@ -1,7 +1,7 @@
 """The stretch of the route that is at hand: its corridor, the line to keep to and the local goal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,8 @@ from trundle.geometry.plane import Polyline, Pose2, to_body, to_world
 from trundle.maps.footways import CROSSING, Zone
 from trundle.maps.tile import TILE_M
 from trundle.mission.corridor import Corridor
-from trundle.mission.missions import OFF_THE_ROAD_M, MissionPlanner
+from trundle.mission.crossing import OFF_THE_ROAD_M
+from trundle.mission.missions import MissionPlanner
 from trundle.robot.chassis import Robot
 
 SIDES = {"left": 1.0, "middle": 0.0, "right": -1.0}
@@ -22,7 +23,7 @@ _PREFETCH_M = np.array([30.0, 60.0])  # A tile or two ahead.
 _SIDE_M, _SIDE_RAMP_M, _SIDE_ROOM_M = 0.5, 4.0, 0.7  # Off the middle; eased in over; left between it and the edge.
 _SLACK_M = 0.3  # For the error of a street map's widths.
 _TURNING_ROOM_M = 0.15  # However narrow a way is said to be, the robot can turn round in its corridor.
-_MOST_GATE_M = 2.0  # From farther out, the robot is not on this sidewalk at all.
+_MOST_ASTRAY_M = 2.0  # From farther out, the robot is not on this sidewalk at all.
 _ROADS_REACH_M = 12.0  # Twice as far as the camera maps.
 
 
@@ -73,29 +74,46 @@ class SubMissionPlanner:
         index = min(int(np.searchsorted(self._segment_ends_m, self._missions.station_m)), len(self._segments) - 1)
         return float(self._segments[index][1] - 2 * self._robot.shape.half_width_m) / 2
 
-    def corridor(self, pose_map_odom: Pose2, xy_odom: Floats, stop_m: float, tolerance_m: float) -> Corridor:
-        station_m = min(self._missions.station_m, stop_m)
+    def corridor(
+        self, pose_map_odom: Pose2, xy_odom: Floats, stop_m: float, tolerance_m: float, back: bool = False
+    ) -> Corridor:
+        """With `back`, a stop that is behind the robot is gone back to."""
+        station_m = self._missions.station_m if back else min(self._missions.station_m, stop_m)
         index = min(int(np.searchsorted(self.borders_m, station_m, "right")), len(self.borders_m) - 1) - 1
         if self._stretch is None or self._stretch.index != index:
             self._stretch = self._fenced(index)
         end_m = min(stop_m, station_m + _AHEAD_M)
-        stations_m = [station_m, *self._stations_m[(self._stations_m > station_m) & (self._stations_m < end_m)], end_m]
+        between_m = self._stations_m[(self._stations_m - station_m) * (self._stations_m - end_m) < 0.0]
+        stations_m = [station_m, *between_m[:: 1 if end_m > station_m else -1], end_m]
         line = np.column_stack([np.interp(stations_m, self._stations_m, self._keep_to[:, axis]) for axis in (0, 1)])
-        line, fence = to_body(pose_map_odom, line), to_body(pose_map_odom, self._stretch.fence_map)
-        if not shapely.contains_xy(self._stretch.area_map, *to_world(pose_map_odom, xy_odom)):
-            # A swerve can take the robot over the edge, which must not then keep it out.
-            ranges_m = np.hypot(*(fence - xy_odom).T)
-            fence = fence[ranges_m > min(ranges_m.min(initial=np.inf) + 2 * self._robot.shape.radius_m, _MOST_GATE_M)]
-        heading_rad = None
-        if end_m == stop_m and (kerb_m := self._missions.next_kerb_m) is not None:
-            x, y = self._missions.line.direction_at(max(kerb_m, stop_m) + _FENCE_SPACING_M)
-            heading_rad = math.atan2(y, x) - pose_map_odom[2]
-            if self._robot.min_turn_radius:  # Lining up may take it past its stop, and that must not be into the road.
-                shape = self._robot.shape
-                across_m = np.arange(-2 * shape.radius_m, 2 * shape.radius_m, _FENCE_SPACING_M)
-                bar = np.column_stack([np.full(len(across_m), shape.front_m + OFF_THE_ROAD_M), across_m])
-                fence = np.vstack([fence, to_world((line[-1, 0], line[-1, 1], heading_rad), bar)])
-        return Corridor(line[-1], line, fence, end_m == stop_m, tolerance_m, heading_rad)
+        fence_map = self._round_the_robot(self._stretch, to_world(pose_map_odom, xy_odom))
+        line, fence = to_body(pose_map_odom, line), to_body(pose_map_odom, fence_map)
+        return Corridor(line[-1], line, fence, end_m == stop_m, tolerance_m)
+
+    def at_a_stop_line(self, corridor: Corridor, pose_map_odom: Pose2, stop_m: float) -> Corridor:
+        """The corridor's goal is to be faced along the route, and not passed."""
+        x, y = self._missions.line.direction_at(stop_m + _FENCE_SPACING_M)
+        heading_rad, fence, shape = math.atan2(y, x) - pose_map_odom[2], corridor.fence, self._robot.shape
+        if self._robot.min_turn_radius:  # Lining up may take it past its stop, and that must not be into the road.
+            across_m = np.arange(-2 * shape.radius_m, 2 * shape.radius_m, _FENCE_SPACING_M)
+            bar = np.column_stack([np.full(len(across_m), shape.front_m + OFF_THE_ROAD_M), across_m])
+            fence = np.vstack([fence, to_world((corridor.goal[0], corridor.goal[1], heading_rad), bar)])
+        return replace(corridor, fence=fence, heading_rad=heading_rad)
+
+    def _round_the_robot(self, stretch: _Stretch, xy_map: Floats) -> Floats:
+        """A swerve can take the robot onto the edge or over it. The edge then bulges, so that the only way is back."""
+        fence, shape = stretch.fence_map, self._robot.shape
+        if not len(fence):
+            return fence
+        nearest = fence[np.hypot(*(fence - xy_map).T).argmin()]
+        within_m = shape.inner_radius_m if shapely.contains_xy(stretch.area_map, *xy_map) else _MOST_ASTRAY_M
+        if math.dist(nearest, xy_map) > within_m:
+            return fence
+        bulge = shapely.LineString([xy_map, nearest]).buffer(shape.radius_m + self._robot.margin + _TURNING_ROOM_M)
+        rim = Polyline(shapely.get_coordinates(bulge)).resampled(_FENCE_SPACING_M)
+        return np.vstack(
+            [fence[~shapely.contains_xy(bulge, *fence.T)], rim[~shapely.contains_xy(stretch.area_map, *rim.T)]]
+        )
 
     def _sidestep(self, leftwards: float) -> Floats:
         """Keeps to one side where there is room, easing back to the middle at stops and corners."""
@@ -125,10 +143,11 @@ class SubMissionPlanner:
                 for segment, width_m, crossing in self._segments[first : last + 1]
             ]
         )
+        corridor = corridor.difference(self._keep_out)
         fence = np.vstack(
             [
                 Polyline(shapely.get_coordinates(ring)).resampled(_FENCE_SPACING_M)
-                for ring in shapely.get_rings(shapely.get_parts(corridor.difference(self._keep_out)))
+                for ring in shapely.get_rings(shapely.get_parts(corridor))
             ]
         )
         middle = self._missions.line.at((from_m + to_m) / 2)

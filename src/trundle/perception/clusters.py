@@ -13,7 +13,7 @@ LENGTH_M, ACROSS_M, HEIGHT_M, COLUMNS, ARRIVED, STOOD, RANGE_M, UPRIGHT_M, REST 
 many stand where there was room a moment ago, or something; its range; the longest span of one of its columns;
 and, if it is a good part of something longer, the cluster that is the rest of that, or else -1."""
 _BANDS = ((0.0, 12.0, 0.18), (11.0, 26.0, 0.35), (24.0, 200.0, 0.6))  # From, to, and the cell. They overlap.
-_LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
+LOWEST_M, _LOW_WITHIN_M = 0.14, 10.0  # Over most kerbs; farther off, a dog falls between the rings.
 _OVERHEAD_M = 1.9
 _LONGEST_M, _BODY_M = 14.0, 1.3
 _FEWEST_ARRIVED, _LEAST_STOOD_SHARE = 4, 0.15
@@ -27,7 +27,7 @@ def clusters(columns: Floats, verdicts: Ints, x: float, y: float) -> tuple[Ints,
     Someone who walks along a wall, or steps from behind a van, is one outline with it, but has only just arrived.
     """
     ranges_m, arrived = np.hypot(columns[:, X] - x, columns[:, Y] - y), verdicts == THROUGH
-    low = (columns[:, TOP_M] > _LOWEST_M) & (ranges_m < _LOW_WITHIN_M)
+    low = (columns[:, TOP_M] > LOWEST_M) & (ranges_m < _LOW_WITHIN_M)
     labels = _labels(columns, (low | (columns[:, TOP_M] > TALL_M)) & (columns[:, LOW_M] < _OVERHEAD_M), x, y)
     rows = _summaries(columns, labels, verdicts, x, y)
     scenery = (rows[:, LENGTH_M] > _BODY_M) & (rows[:, STOOD] > _LEAST_STOOD_SHARE * rows[:, COLUMNS])

@@ -17,8 +17,8 @@ from trundle.robot.kinematics import sighted_speed_mps
 from trundle.sensors.measurements import Cloud, Scan
 from trundle.settings import RobotSettings
 
-BAR_M = 0.1
-"""Beams that are farther apart than this can miss a chain or a thin bar, for all its sag and the robot's rocking."""
+BAR_M = 0.075
+"""Beams that are farther apart than this can miss a chain until even the hardest stop is too late."""
 _SILENT_NS = 2 * 10**9
 _LEARNT_AFTER, _THEN_EVERY = 10, 10  # Readings. Mounts do not change, but what gives returns does.
 _FAN_RAD, _ELEVATIONS_RAD, _BIN_RAD = math.radians(5), (math.radians(-14), math.radians(6)), math.radians(0.05)

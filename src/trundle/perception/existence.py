@@ -29,6 +29,8 @@ _SILHOUETTE_M = 0.15
 """Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
 _WALKING_MPS, _HEIGHTS_A_SECOND = 0.6, 15.0  # No animal runs faster than that.
 _SPLITS_WITHIN_M = 0.8
+_DRIVING_MPS = 4.0
+_CAR_FRONT_M = 0.9, 0.45  # The least that is seen of its width and its height.
 _HASTY_WITHIN_M, _SETS_OFF_MPS = 4.0, 0.45
 
 
@@ -45,10 +47,13 @@ def first_odds(found: Floats, confirmed_xy: Floats) -> Floats:
     return np.where(splits, CONFIRMED - 0.01, _BORN + _SHOWN * _is_much(found[:, ARRIVED], found[:, COLUMNS]) / 2)
 
 
-def weigh(filters: Filters, found: Floats, alike: Bools, old_places: Floats, t: float, since_s: float) -> None:
+def weigh(
+    filters: Filters, found: Floats, alike: Bools, old_places: Floats, t: float, since_s: float, own_mps: float
+) -> None:
     """Updates the odds of filters that have just been corrected by their clusters, which are `alike` in size or not.
 
     `old_places` has how many columns each had `since_s` ago, and at how many of those there is now room, or something.
+    `own_mps` is the robot's speed.
     """
     speeds_mps, (had, left, stayed) = np.hypot(*filters["state"][:, 1].T), old_places.T
     stood = found[:, STOOD] > _MOST_SHARE * found[:, COLUMNS]
@@ -56,7 +61,7 @@ def weigh(filters: Filters, found: Floats, alike: Bools, old_places: Floats, t: 
     hopped = (stood | (stayed > _MOST_SHARE * had)) & (speeds_mps * since_s > found[:, LENGTH_M] + _HOP_M)
     shown = (_is_much(left, had) | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & alike & ~hopped
     shown &= speeds_mps > np.maximum(0.7 * np.sqrt(filters["covariance"][:, 1, 1]), MOVING_MPS)
-    shown &= _could_move(found, speeds_mps)
+    shown &= _could_move(found, speeds_mps, own_mps)
     filters["moved_s"][shown] = t
     # One ring over a bank or a hedge looks the same, so what shows no upright face has to go on for longer.
     weights = np.where((found[:, UPRIGHT_M] > _UPRIGHT_M) | (found[:, RANGE_M] < BODIES_WITHIN_M / 2), 1.0, 0.5)
@@ -69,7 +74,7 @@ def weigh(filters: Filters, found: Floats, alike: Bools, old_places: Floats, t: 
     walks &= ~stood & (found[:, UPRIGHT_M] > _UPRIGHT_M / 2)
     # Close by, there is no time to wait until much of what has set off is where there was room.
     starts = (found[:, RANGE_M] < _HASTY_WITHIN_M) & (left + found[:, ARRIVED] >= 1) & (speeds_mps > _SETS_OFF_MPS)
-    walks |= starts & alike & ~hopped & (filters["length_m"] < BODY_M[1]) & _could_move(found, speeds_mps)
+    walks |= starts & alike & ~hopped & (filters["length_m"] < BODY_M[1]) & _could_move(found, speeds_mps, own_mps)
     filters["odds"] = np.clip(odds + _SHOWN * (weights * shown - hopped), np.where(walks, SUSPECT, _BORN), _SURE)
 
 
@@ -81,7 +86,7 @@ def _is_much(count: Floats, total: Floats) -> Bools:
     return (count >= np.minimum(_FEWEST, np.maximum(total, 2))) & (count >= _LEAST_SHARE * total)
 
 
-def _could_move(found: Floats, speeds_mps: Floats) -> Bools:
+def _could_move(found: Floats, speeds_mps: Floats, own_mps: float) -> Bools:
     height_m, range_m = found[:, HEIGHT_M], found[:, RANGE_M]
     # Far off, the ground's own height is too vague to tell a low thing by. What is high and short is foliage.
     could = height_m > np.clip(0.08 * (range_m - 12.0), 0.0, 0.8)
@@ -89,4 +94,11 @@ def _could_move(found: Floats, speeds_mps: Floats) -> Bools:
     # Close by, a single ring high up lies on a bonnet or a table, and slides over it as the robot moves.
     could &= (found[:, UPRIGHT_M] > _UPRIGHT_M / 4) | (height_m < BODY_HEIGHT_M[0]) | (range_m > BODIES_WITHIN_M)
     could &= found[:, ACROSS_M] > np.where(speeds_mps > CAR_MPS, 3.0, 0.5) * _SILHOUETTE_M
-    return could & (speeds_mps < _HEIGHTS_A_SECOND * height_m)
+    could &= speeds_mps < _HEIGHTS_A_SECOND * height_m
+    # Of a distant car, one ring shows no more than the bonnet. A ring on a bank moves too, but only as the robot does.
+    drives = (
+        (speeds_mps > max(_DRIVING_MPS, 3 * own_mps))
+        & (range_m > 2 * BODIES_WITHIN_M)
+        & (found[:, ACROSS_M] > _CAR_FRONT_M[0])
+    )
+    return could | (drives & (height_m > _CAR_FRONT_M[1]) & (height_m < BODY_HEIGHT_M[1]))

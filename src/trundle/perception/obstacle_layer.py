@@ -14,7 +14,7 @@ _MISSES, _PROOF_S = 4, 5
 _REACH_M = 30.0  # Beyond the widest search.
 _NEAR_M, _SPACING_M, _FAR_SPACING_M = 3.0, 0.035, 0.08  # Under a cell of the near and of the wide costmap.
 _MOST_MISSES, _UNDER_SHARE = 2.5, 0.1
-"""A thin pole is missed by a scan or two. A chain is missed by most, whose rays pass under it."""
+"""A thin pole is missed by a scan or two. A chain is missed by most, whose rays pass under it: far off, nearly all."""
 _CONFIRM_S, _SAME_THING_M = 0.65, 0.3
 """What only one scan has seen is a snowflake, and would never be cleared from the blind zone."""
 
@@ -72,7 +72,8 @@ def _updated(
             rows[n, _PROOF_S] = np.inf if seen_before[things[n]] else _CONFIRM_S
         else:
             verdict = verdicts[n - len(fresh)]
-            rows[n, _MISSES] += (verdict == THROUGH) + _UNDER_SHARE * (verdict == UNDER)
+            under = _UNDER_SHARE * min(_NEAR_M**2 / (dx * dx + dy * dy + 1e-6), 1.0)
+            rows[n, _MISSES] += (verdict == THROUGH) + under * (verdict == UNDER)
             rows[n, _PROOF_S] = np.inf if again else rows[n, _PROOF_S] - elapsed_s
             if verdict == GONE or (again and verdict >= THROUGH) or rows[n, _MISSES] > _MOST_MISSES:
                 continue

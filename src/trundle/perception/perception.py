@@ -90,7 +90,7 @@ class Perception:
             _rounded(lasting),
             _rounded(unknown),
             _rounded(unknown[self._within(pose, unknown, self._blind_m(0.0) - _RIM_M)]),
-            _rounded(occlusions_of(views[0].pose, views[0].nearest_tall_m)),
+            _rounded(np.vstack([occlusions_of(views[0].pose, views[0].nearest_tall_m), tracked.stirrings])),
         )
 
     def _follow(self, end_ns: int, pose: Pose2) -> float:

@@ -37,7 +37,7 @@ class Surroundings:
     unvouched: Floats = field(default_factory=no_points)
     """(N, 2): the part of the frontier that lies in the blind zone, which driving on cannot bring into view."""
     occlusions: Floats = field(default_factory=no_points)
-    """(N, 2): places just out of sight, where someone may be."""
+    """(N, 2): where someone may be who is not tracked: just out of sight, or where something has just stirred."""
 
     def view_m(self, bearing_rad: float) -> float:
         """That range, over a fan about a bearing in the odom frame."""

@@ -12,10 +12,10 @@ from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.plane import Pose2
 from trundle.jit import kernel
 from trundle.perception import existence
-from trundle.perception.clusters import ACROSS_M, HEIGHT_M, LENGTH_M, RANGE_M, REST, clusters
+from trundle.perception.clusters import ACROSS_M, HEIGHT_M, LENGTH_M, LOWEST_M, RANGE_M, REST, clusters
 from trundle.perception.existence import BODIES_WITHIN_M, BODY_HEIGHT_M, BODY_M, CAR_MPS, CONFIRMED, SUSPECT, Filters
 from trundle.perception.outlines import fit_boxes
-from trundle.perception.rays import HIT, THROUGH, Rays, verdicts_on
+from trundle.perception.rays import HIT, THROUGH, TOP_M, Rays, verdicts_on
 from trundle.perception.track import LOW_M, MOVING_MPS, OUTSIDE_IDS, Track
 
 _LOOK_BACK_S = 0.7  # A slow walker has left their own outline by then.
@@ -24,6 +24,7 @@ _UNCONFIRMED_COAST_S, _COAST_S = 0.15, 1.5
 _TURN_S = 0.25  # A miss beyond the noise is a turn that began about so long ago.
 _WHOLE_SHARE, _LOST_NOISE = 0.8, 4.0
 _BICYCLE_M, _BICYCLE_MPS, _CAR_M = 1.4, 2.8, 2.6
+_STIRS_WITHIN_M, _STIR_M, _FEWEST_STIRRING = 5.0, 0.5, 3
 _NO_MATCH = 1e6
 
 _FILTER = np.dtype(
@@ -50,6 +51,8 @@ class Tracked:
     """What has a person's size or pace, but has not been seen to move."""
     on_movers: Bools
     """For each column."""
+    stirrings: Floats
+    """(N, 2): where something close by has just come, which no track yet follows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +81,7 @@ class Tracker:
         labels, found = clusters(columns, before, pose[0], pose[1])
         self._predict(elapsed_s)
         rows, matches = self._associate(found)
-        self._correct(t, rows, found[matches], self._old_places(views)[rows])
+        self._correct(t, views[0].pose, rows, found[matches], self._old_places(views)[rows])
         self._miss(t, views)
         unclaimed = np.bincount(matches, minlength=len(found)) == 0
         owners = np.full(len(found) + 1, -1)
@@ -92,7 +95,8 @@ class Tracker:
         moving = (filters["odds"] >= SUSPECT) & (np.hypot(*filters["state"][:, 1].T) > MOVING_MPS)
         coast_s = np.where(filters["odds"] >= CONFIRMED, _COAST_S, _UNCONFIRMED_COAST_S)
         self._filters = filters.compress(t - filters["seen_s"] < coast_s)
-        return Tracked(*self._tracks(t, pose), np.append(moving, False)[owners])
+        on_movers = np.append(moving, False)[owners]
+        return Tracked(*self._tracks(t, pose), on_movers, _stirrings(columns[(before == THROUGH) & ~on_movers], pose))
 
     def _predict(self, elapsed_s: float) -> None:
         filters, step = self._filters, np.array([[1.0, elapsed_s], [0.0, 1.0]])
@@ -127,12 +131,12 @@ class Tracker:
             [np.bincount(rows, alive & each, len(ids)) for each in (True, now == THROUGH, now == HIT)]
         )
 
-    def _correct(self, t: float, rows: Ints, found: Floats, old_places: Floats) -> None:
+    def _correct(self, t: float, pose: Pose2, rows: Ints, found: Floats, old_places: Floats) -> None:
         filters = self._filters.take(rows)
         misses, noises_m, covariance = found[:, :2] - filters["state"][:, 0], _noise_m(found), filters["covariance"]
-        # What goes under the beams or behind a van leaves only its tail in view, which seems to stand still.
+        # What goes under the beams leaves only its tail in view, which seems to stand still.
         lost_m = np.maximum(_WHOLE_SHARE * filters["length_m"] - found[:, LENGTH_M], 0.0)
-        noises_m += _LOST_NOISE * np.minimum(lost_m, BODY_M[0])
+        noises_m += _LOST_NOISE * np.minimum(lost_m, BODY_M[0]) * (filters["height_m"] < LOW_M)
         turned_mps = np.maximum(np.hypot(*misses.T) - noises_m, 0.0) / _TURN_S
         covariance[:, 1, 1] += turned_mps**2 * (filters["odds"] >= CONFIRMED)
         gains = covariance[:, :, :1] / (covariance[:, :1, :1] + noises_m[:, None, None] ** 2)
@@ -145,7 +149,8 @@ class Tracker:
         shrinks_m = np.where(found[:, HEIGHT_M] < LOW_M, filters["height_m"] / 3, 0.01)
         filters["height_m"] = np.maximum(found[:, HEIGHT_M], filters["height_m"] - shrinks_m)
         filters["seen_s"], filters["sightings"] = t, filters["sightings"] + 1
-        existence.weigh(filters, found, alike, old_places, t, t - self._looks[0].t if self._looks else 0.0)
+        since_s, then = (t - self._looks[0].t, self._looks[0].views[0].pose) if self._looks else (0.0, pose)
+        existence.weigh(filters, found, alike, old_places, t, since_s, math.dist(pose[:2], then[:2]) / (since_s or 1.0))
         self._filters[rows] = filters
 
     def _miss(self, t: float, views: list[Rays]) -> None:
@@ -178,6 +183,13 @@ class Tracker:
         vehicles = [each for each in confirmed if each.kind == "car"]
         whole = tuple(each for each in confirmed if not any(_is_part(each, vehicle) for vehicle in vehicles))
         return whole, tuple(_track_of(t, each) for each in filters.compress(tentative))
+
+
+def _stirrings(arrived: Floats, pose: Pose2) -> Floats:
+    """A track needs several scans more, and longer if it sets off from beside a wall or a tree."""
+    near = arrived[(np.hypot(*(arrived[:, :2] - pose[:2]).T) < _STIRS_WITHIN_M) & (arrived[:, TOP_M] > LOWEST_M)]
+    _, firsts, counts = np.unique((near[:, :2] // _STIR_M) @ (1.0, 1j), return_index=True, return_counts=True)
+    return near[firsts[counts >= _FEWEST_STIRRING], :2]
 
 
 def _noise_m(found: Floats) -> Floats:

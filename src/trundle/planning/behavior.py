@@ -133,6 +133,8 @@ class Behavior:
             return replace(plan, progress=Progress(corridor.leg, trouble=reasons.NEEDS_CONFIRMATION * asks))
         self._unvouched_s = math.inf
         situation = self._assess(world, now, static, people, clear)
+        if corridor.least_mps:  # A road is no place to pull aside and stand.
+            situation = replace(situation, oncoming=False)
         if self._only is None and (switch := self._machine.update(self._free_s, situation)):
             self.switches.append(replace(switch, t=world.t))
             if switch.mode is Mode.BACK_OUT:
@@ -216,6 +218,8 @@ class Behavior:
         stops_for = (
             reasons.NO_WAY_THROUGH if self._grid.blocked_at is not None else reasons.STOP_AHEAD if at_goal else ""
         )
+        if corridor.backwards:
+            return Path(static, stops_for or reasons.STOP_AHEAD, backwards=True)
         paths, steers = [Path(static, stops_for)], now.limits.turn_radius_m > 0.0
         if self._mode is Mode.YIELD and self._wait_at is not None:
             self._watch.rest()

@@ -14,13 +14,19 @@ UNSURE = "unsure of its place"
 NO_CAMERA = "no camera"
 STRIP = "crossing a strip that is not pavement"
 
-# The mission, at a kerb
+# The mission, at a crossing
 UNSURE_TO_CROSS = "not sure enough of its place to cross"
 NO_PERMISSION = "waiting for permission to cross"
 LOOKING = "looking"
 NO_SIDE_VIEW = "the LiDAR does not see along the road"
 ROAD_HIDDEN = "cannot see the road"
 TRAFFIC = "traffic"
+NO_SIGNAL = "no word from the signal"
+NOT_GREEN = "waiting for a fresh green"
+EXIT_BLOCKED = "the way off the road is blocked"
+RAMP_WANTED = "leaving the ramp to someone"
+RETREATING = "going back to the kerb"
+CANNOT_CROSS = "cannot_cross"
 
 # The one check, whether behavior plans within it or the guard enforces it
 UNSEEN_GROUND = "unseen ground"

@@ -121,26 +121,22 @@ def braking(outlook: Outlook, limits: Limits) -> tuple[float, float]:
 
 
 def least_harm(outlook: Outlook, limits: Limits, hazards: Hazards) -> tuple[float, float]:
-    """Full braking. If something has stepped in the way of that too, it steers to keep the most room."""
+    """Full braking. If something fixed is in the way of that too, it steers to keep the most room.
+
+    It does not swerve for a mover: a new track's heading is a guess, and a turning body reaches farther ahead.
+    """
     speed, yaw_rate = braking(outlook, limits)
-    hazards = hazards._replace(
-        points=hazards.points[hazards.points[:, _ABOVE_MPS] == 0.0], possible=hazards.possible[:0]
-    )
+    none = hazards.movers[:0]
+    hazards = hazards._replace(points=hazards.points[hazards.points[:, _ABOVE_MPS] == 0.0], movers=none, possible=none)
     if intrusion_m(hazards, limits, speed, yaw_rate, 0.0) == 0.0:
         return speed, yaw_rate
     step = limits.yaw_accel_radps2 * outlook.period_s
     swerves = (steerable_radps(limits, speed, yaw_rate + share * step) for share in (0.0, -0.5, 0.5, -1.0, 1.0))
-    options = [(speed, swerve) for swerve in swerves]
-    points_alone = hazards._replace(movers=hazards.movers[:0])
-    if intrusion_m(points_alone, limits, speed, yaw_rate, 0.0) > 0.0:
-        options.append((0.0, 0.0))  # Unlike a step of braking, it does no harm by standing.
-
-    def harm_m(option: tuple[float, float]) -> float:
-        """Of this stop itself, with no driving on. A swerve has to win a centimetre for each rad/s."""
-        among_m = _sweep_m(hazards, limits, *option, _AMONG_MOVERS, 0.0, 0.0, math.inf)
-        return max(intrusion_m(points_alone, limits, *option, math.inf), among_m) + 0.01 * abs(option[1] - yaw_rate)
-
-    return min(options, key=harm_m)
+    # Unlike a step of braking, a full stop does no harm by standing. A swerve has to win a centimetre for each rad/s.
+    return min(
+        [*((speed, swerve) for swerve in swerves), (0.0, 0.0)],
+        key=lambda each: intrusion_m(hazards, limits, each[0], each[1], math.inf) + 0.01 * abs(each[1] - yaw_rate),
+    )
 
 
 @inner_kernel

@@ -29,8 +29,8 @@ from trundle.sim.faults import Saboteur, SpoilableStore
 from trundle.sim.generate import generate_district
 from trundle.sim.referee import Referee
 from trundle.sim.remote_operator import CONFIRMED, RemoteOperator
+from trundle.sim.robots_map import robots_map
 from trundle.sim.scenario import Scenario
-from trundle.sim.survey import district_map, with_street_map
 from trundle.sim.world import World
 from trundle.stack import Latencies, Stack
 from trundle.warmup import warm_all
@@ -47,10 +47,7 @@ def simulate(
     with replacing_folder(output, "run") as folder, ExitStack() as resources:
         district = generate_district(scenario.district)
         world = World(district, scenario, settings.robot)
-        store = MapStore(district_map(scenario.district, district, progress))
-        if any(scenario.footway_offset_m):
-            scratch = Path(resources.enter_context(TemporaryDirectory()))
-            store = with_street_map(store, district, np.array(scenario.footway_offset_m), scratch / "map")
+        store = robots_map(scenario, district, Path(resources.enter_context(TemporaryDirectory())), progress)
         for _ in progress([None], "Compiling", None):
             warm_all(settings)
         stack = resources.enter_context(make_stack(store, scenario, settings))
@@ -98,6 +95,8 @@ def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | No
             return
         if scenario.operator:
             operator.attend(reason)
+        if signal := world.signal():
+            stack.add_signal((world.now_ns + saboteur.clock_offset_ns(world.time_s)) * 1e-9, *signal)
         stack.camera_worker.stalled = saboteur.is_on("inference_stall", world.time_s)
         if isinstance(stack.store, SpoilableStore):
             stack.store.spoilt_at = np.array(scenario.goal) if saboteur.is_on("corrupt_tile", world.time_s) else None
@@ -138,6 +137,8 @@ def judged(referee: Referee, status: Status, pose: Pose2, speed_mps: float, scen
         "interventions": len(referee.interventions),
         "confirmations": sum(each.what == CONFIRMED for each in referee.interventions),
         "road_s": round(referee.road_s, 2),
+        "longest_road_s": round(referee.longest_road_s, 2),
+        "against_signal": sum(incident.kind == "against_signal" for incident in referee.incidents),
         "close_speed_mps": round(referee.close_speed_mps, 2),
         "left_walkable": sum(incident.kind == "off_walkable" for incident in referee.incidents),
         "hard_brakings": sum(incident.kind == "hard_braking" for incident in referee.incidents),

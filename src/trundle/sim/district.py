@@ -11,7 +11,7 @@ from trundle.arrays import Floats
 from trundle.files.documents import Document
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.plane import Polyline, Pose2, to_world
-from trundle.maps.footways import Footway
+from trundle.maps.footways import Footway, Road
 from trundle.sim.scene import Solid, disc, quad, rectangle
 
 KERB_M = 0.12
@@ -24,6 +24,7 @@ class DistrictSpec(Document):
     columns: int = Field(2, ge=1, le=8, description="Blocks from west to east.")
     rows: int = Field(1, ge=1, le=8, description="Blocks from south to north.")
     block_m: tuple[float, float] = Field((72.0, 48.0), description="A typical block's length and depth; 30 to 150.")
+    crossing_skew_deg: float = Field(0.0, ge=0, le=30, description="Of each crossing between blocks, from square.")
     osm: Path | None = Field(None, description="An OpenStreetMap file to build from, in place of blocks.")
     centre: tuple[float, float] = Field((0.0, 0.0), description="With `osm`: the latitude and longitude of (0, 0).")
     radius_m: float = Field(80.0, ge=20, le=500, description="With `osm`: how far the footways reach.")
@@ -46,6 +47,7 @@ class District:
     surfaces: list[Floats] = field(default_factory=list)
     """Ground and foliage, as (N, 3, 3) triangles."""
     footways: list[Footway] = field(default_factory=list)
+    roads: list[Road] = field(default_factory=list)
     promenades: list[Polyline] = field(default_factory=list)
     """The lines that people walk along."""
     lanes: list[Polyline] = field(default_factory=list)

@@ -6,9 +6,8 @@ from itertools import pairwise, product
 import numpy as np
 import shapely
 
-from trundle.arrays import Floats
 from trundle.geometry.plane import Polyline, Pose2, to_world
-from trundle.maps.footways import Footway
+from trundle.maps.footways import Footway, Road
 from trundle.sim.district import KERB_M, District, DistrictSpec
 from trundle.sim.scene import Solid, flat, rectangle
 
@@ -31,7 +30,7 @@ def grid_district(spec: DistrictSpec) -> District:
         block = shapely.box(xs[i][0], ys[j][0], xs[i][1], ys[j][1])
         inner = 0 < i <= spec.columns and 0 < j <= spec.rows
         has_crossings = (j > 1, i < spec.columns, j < spec.rows, i > 1)
-        walkable += _add_block(district, block, has_crossings if inner else None, rng)
+        walkable += _add_block(district, block, has_crossings if inner else None, spec.crossing_skew_deg, rng)
     district.walkable = shapely.union_all(walkable)
     _add_lanes(district, xs, ys)
     return district
@@ -56,28 +55,36 @@ def _at(side: Pose2, along_m: float, inward_m: float, turn_rad: float = 0.0) -> 
 
 
 def _add_block(
-    district: District, block: shapely.Polygon, has_crossings: tuple[bool, ...] | None, rng: np.random.Generator
+    district: District,
+    block: shapely.Polygon,
+    has_crossings: tuple[bool, ...] | None,
+    skew_deg: float,
+    rng: np.random.Generator,
 ) -> list[shapely.Geometry]:
     """Returns its walkable areas. `has_crossings` is per side, and None for a block that the robot never visits."""
-    ramps, walkable = [], []
+    ramps, walkable, drift = [], [], math.tan(math.radians(skew_deg))
     for index, (side, length_m) in enumerate(_sides(block)):
-        crossings_m = []
-        if has_crossings and has_crossings[index]:
-            crossings_m = [_CROSSING_FROM_CORNER_M, length_m - _CROSSING_FROM_CORNER_M]
-        for along_m in crossings_m:
+        # Each road is crossed from one of its two sides. A skewed crossing lands farther from the corner.
+        is_start, crossings_m = index in (1, 2), []
+        corner_m = _CROSSING_FROM_CORNER_M + drift * ROAD_M * (not is_start)
+        for end_m, inwards in ((0.0, 1.0), (length_m, -1.0)) if has_crossings and has_crossings[index] else ():
+            along_m, lean = end_m + inwards * corner_m, inwards * drift * (-1.0 if is_start else 1.0)
+            ends = np.array(
+                [_at(side, along_m + lean * m, m)[:2] for m in (_WAIT_FROM_KERB_M, -ROAD_M - _WAIT_FROM_KERB_M)]
+            )
+            crossings_m.append(along_m + lean * _WAIT_FROM_KERB_M)
             ramps.append(district.add_ramp(_at(side, along_m, 0.0, math.pi / 2), _CROSSING_WIDTH_M))
-            district.footways.append(_way(side, along_m, _FOOTWAY_FROM_KERB_M, _WAIT_FROM_KERB_M, "sidewalk"))
-            if index in (1, 2):  # Each road is crossed from one of its two sides.
-                district.footways.append(
-                    _way(side, along_m, _WAIT_FROM_KERB_M, -ROAD_M - _WAIT_FROM_KERB_M, "crossing")
-                )
-                walkable.append(rectangle(_at(side, along_m, -ROAD_M / 2), _CROSSING_WIDTH_M, ROAD_M + 0.2))
+            foot = _at(side, crossings_m[-1], _FOOTWAY_FROM_KERB_M)[:2]
+            district.footways.append(Footway(np.array([foot, ends[0]]), "sidewalk", _CROSSING_WIDTH_M))
+            if is_start:
+                district.footways.append(Footway(ends, "crossing", _CROSSING_WIDTH_M))
+                walkable.append(shapely.LineString(ends).buffer(_CROSSING_WIDTH_M / 2, cap_style="flat"))
         if has_crossings:
             stops_m = [_FOOTWAY_FROM_KERB_M, *crossings_m, length_m - _FOOTWAY_FROM_KERB_M]
             points = np.array([_at(side, along_m, _FOOTWAY_FROM_KERB_M)[:2] for along_m in stops_m])
             district.footways.append(Footway(points, "sidewalk", _FOOTWAY_WIDTH_M))
         _add_buildings(district, side, length_m, has_crossings is not None, rng)
-        _add_kerbside(district, side, length_m, rng)
+        _add_kerbside(district, side, length_m, corner_m, rng)
     paving = shapely.difference(block, shapely.union_all(ramps), grid_size=1e-4) if ramps else block
     district.surfaces += [Solid("paving", part, -0.1, KERB_M).triangles() for part in shapely.get_parts(paving)]
     if has_crossings:
@@ -85,11 +92,6 @@ def _add_block(
         loop = block.buffer(-SIDEWALK_M).buffer(SIDEWALK_M - _FOOTWAY_FROM_KERB_M)
         district.promenades.append(Polyline(shapely.get_coordinates(loop)))
     return list(walkable)
-
-
-def _way(side: Pose2, along_m: float, from_m: float, to_m: float, kind: str) -> Footway:
-    points: Floats = np.array([_at(side, along_m, from_m)[:2], _at(side, along_m, to_m)[:2]])
-    return Footway(points, kind, _CROSSING_WIDTH_M)
 
 
 def _add_buildings(district: District, side: Pose2, length_m: float, has_doors: bool, rng: np.random.Generator) -> None:
@@ -108,8 +110,8 @@ def _add_buildings(district: District, side: Pose2, length_m: float, has_doors: 
         start_m += front_m + rng.choice([0.0, 0.0, 1.5, 3.5])
 
 
-def _add_kerbside(district: District, side: Pose2, length_m: float, rng: np.random.Generator) -> None:
-    clear_m = _CROSSING_FROM_CORNER_M + _CROSSING_WIDTH_M
+def _add_kerbside(district: District, side: Pose2, length_m: float, corner_m: float, rng: np.random.Generator) -> None:
+    clear_m = corner_m + _CROSSING_WIDTH_M
     along_m = clear_m + rng.uniform(0.0, 6.0)
     while along_m < length_m - clear_m:
         add = district.add_tree if rng.random() < 0.55 else district.add_pole
@@ -127,3 +129,5 @@ def _add_lanes(district: District, xs: list[tuple[float, float]], ys: list[tuple
             offset_m = kerb_m + ROAD_M / 2 + way * _LANE_FROM_CENTRE_M * (-1 if axis else 1)
             points = np.column_stack([np.full(2, offset_m), ends_m[::way]])
             district.lanes.append(Polyline(points[:, ::-1] if axis else points))
+            if way < 0:
+                district.roads.append(Road((district.lanes[-1].points + district.lanes[-2].points[::-1]) / 2, ROAD_M))

@@ -1,4 +1,4 @@
-"""Generates a district, with no traffic, from OpenStreetMap's buildings, roads, sidewalks and crossings."""
+"""Generates a district from OpenStreetMap's buildings, roads, sidewalks and crossings."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from trundle.maps.footways import CROSSING, Footway
 from trundle.settings import RobotSettings
 from trundle.sim.district import KERB_M, RAMP_LENGTH_M, District, DistrictSpec
 from trundle.sim.scene import Solid, flat
-from trundle.streets.from_osm import carriageways, footways_of
+from trundle.streets.from_osm import carriageways, footways_of, roads_of
 from trundle.streets.osm_file import read_highways
 
 _SCENERY_M = 50.0
@@ -51,6 +51,7 @@ def district_from_osm(spec: DistrictSpec, path: Path) -> District:
     )
     road = shapely.union_all(carriageways(highways)).buffer(-1.0).intersection(world).difference(paved)
     raised, district = world.difference(road), District(shapely.union(world.difference(road), striped), footways=ways)
+    district.roads = [road for road in roads_of(highways) if world.intersects(shapely.LineString(road.points))]
     district.surfaces.append(flat(world.buffer(60.0), 0.0))
     for step in range(_RAMP_STEPS):  # A dropped kerb as a flight of very low steps, which fits any shape of corner.
         layer = raised.difference(road.intersection(striped).buffer(step * RAMP_LENGTH_M / _RAMP_STEPS, quad_segs=3))

@@ -31,7 +31,8 @@ _CARRIED_M = 0.5  # No step is this long.
 class Incident:
     time_s: float
     kind: str
-    """`contact`, `fall`, `off_walkable` or `hard_braking`; in lists of their own, `near_miss` and `intervention`."""
+    """`contact`, `fall`, `off_walkable`, `hard_braking` or `against_signal`; in lists of their own, `near_miss` and
+    `intervention`."""
     what: str
     xy: tuple[float, float]
     at_fault: bool = True
@@ -62,7 +63,9 @@ class Referee:
         self.closest_person_m = math.inf
         self.close_speed_mps = 0.0
         """The top speed within `CLOSE_M` of anything that is alive or can open."""
-        self.road_s = self.stood_s = 0.0
+        self.road_s = self.stood_s = self.longest_road_s = 0.0
+        self.on_road_for_s = 0.0
+        """Without a break."""
         self.touching = self.bumper_pressed = self.in_hole = False
 
     def set_solids(self, solids: list[Solid]) -> None:
@@ -96,6 +99,8 @@ class Referee:
         self._pose = pose
         self.distance_m += abs(speed_mps) * step_s
         self.road_s += on_road * step_s
+        self.on_road_for_s = (self.on_road_for_s + step_s) * on_road
+        self.longest_road_s = max(self.longest_road_s, self.on_road_for_s)
         self.stood_s = self.stood_s + step_s if fastest_mps <= MOVING_MPS else 0.0
         if not shapely.covers(self._walkable, footprint):
             self.note(Incident(time_s, "off_walkable", "left the walkable area", pose[:2]))

@@ -30,7 +30,8 @@ class RemoteOperator:
     def attend(self, reason: str) -> None:
         """Once a sweep, given why the robot is slow or stands. Crossings and loading are routine, and not counted."""
         world, stack = self._world, self._stack
-        stack.permit_crossing()
+        if world.time_s >= world.scenario.crossings.permitted_from_s:
+            stack.permit_crossing()
         self._paused_s = self._paused_s + SWEEP_S if stack.status.phase is Phase.PAUSED else 0.0
         if self._paused_s > world.scenario.loading_s:
             stack.resume()

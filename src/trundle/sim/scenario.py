@@ -15,6 +15,7 @@ from trundle.sim.faults import Fault
 from trundle.sim.lidar import LidarSpec
 from trundle.sim.near_field import NearFieldSpec
 from trundle.sim.props import Grip, Hole, Obstacle, Passage, Patch, Paving, Puddle
+from trundle.sim.road_rules import CrossingRules, Drivers, ScriptedVehicle
 from trundle.sim.scripts import Driveway, Thing
 
 _DATA = Path(str(files("trundle"))) / "data"
@@ -67,6 +68,12 @@ class Scenario(Document):
     traffic: float = Field(
         150.0, ge=0, le=1200, description="Cars and bicycles an hour in each lane, at up to 50 km/h."
     )
+    drivers: Drivers = Drivers()
+    vehicles: tuple[ScriptedVehicle, ...] = ()
+    crossings: CrossingRules = CrossingRules()
+    sumo: bool = Field(
+        False, description="SUMO drives the traffic, the signals and the people of a district from `osm`."
+    )
     footway_offset_m: tuple[float, float] = Field(
         (0.0, 0.0), description="The robot gets a street map that is off by this much."
     )
@@ -86,6 +93,10 @@ class Scenario(Document):
     time_limit_s: float = Field(400.0, gt=0, le=7200)
     seed: int = Field(0, ge=0, description="Decides people, parked cars and sensor noise.")
 
+    def model_post_init(self, _: object) -> None:
+        if self.sumo and (self.district.osm is None or self.vehicles or self.crossings.signal):
+            raise ValueError("sumo needs a district from osm, and brings its own vehicles and signals")
+
     @field_validator("district", mode="before")
     @classmethod
     def _by_name(cls, value: Any) -> Any:
@@ -103,17 +114,19 @@ def shipped_scenarios() -> dict[str, Path]:
 
 def load_scenario(name_or_path: str) -> Scenario:
     shipped, path = shipped_scenarios(), Path(name_or_path)
-    if path.is_file() or (path.suffix and name_or_path not in shipped):
-        scenario = load_document(path, Scenario, "scenario")
-        if scenario.district.osm is None:
-            return scenario
-        district = scenario.district.model_copy(
-            update={"osm": (path.parent / scenario.district.osm.expanduser()).resolve()}
-        )
-        return scenario.model_copy(update={"district": district})
+    if not (path.is_file() or (path.suffix and name_or_path not in shipped)):
+        path = _shipped(name_or_path, shipped)
+    scenario = load_document(path, Scenario, "scenario")
+    if scenario.district.osm is None:
+        return scenario
+    osm = (path.parent / scenario.district.osm.expanduser()).resolve()
+    return scenario.model_copy(update={"district": scenario.district.model_copy(update={"osm": osm})})
+
+
+def _shipped(name_or_path: str, shipped: dict[str, Path]) -> Path:
     if name_or_path not in shipped:
         nearest = "".join(f" Did you mean '{name}'?" for name in get_close_matches(name_or_path, shipped, 1))
         raise InputError(
             f"There is no scenario '{name_or_path}'.{nearest} Give a YAML file or one of: {', '.join(shipped)}."
         )
-    return load_document(shipped[name_or_path], Scenario, "scenario")
+    return shipped[name_or_path]

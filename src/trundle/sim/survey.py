@@ -2,10 +2,8 @@
 
 import hashlib
 import math
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,7 +29,7 @@ from trundle.sim.scene import Scene
 from trundle.sim.sensors import Receiver
 from trundle.sim.walkers import scatter_walkers
 from trundle.sim.world import START_NS
-from trundle.streets.survey_ways import aligned
+from trundle.streets.crossings import with_surveyed_kerbs
 
 _SPEED_MPS = 1.5
 _SCAN_EVERY_NS = 10**9
@@ -68,15 +66,7 @@ def map_district(district: District, seed: int, output: Path, progress: Progress
                 writer.write(measurement, measurement.stamp_ns)
         bag = Bag(Path(scratch) / "bag", settings.sensors)
         build_map(bag.measurements(progress, "Reading the survey"), poses, output, settings, progress)
-    write_network(output, Network(district.footways))
-
-
-def with_street_map(store: MapStore, district: District, offset_m: Floats, folder: Path) -> MapStore:
-    """A copy of the map whose footways came from a street map that lies off it, as `map footways` would add them."""
-    shutil.copytree(store.folder, folder)
-    shifted = [replace(way, points=way.points + offset_m) for way in district.footways]
-    write_network(folder, Network(aligned(shifted, store.trajectory().positions())[0]))
-    return MapStore(folder)
+    write_network(output, with_surveyed_kerbs(Network(district.footways, roads=district.roads), MapStore(output)))
 
 
 def survey_drive(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
+from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.geometry.plane import Polyline, Pose2
 from trundle.geometry.trajectory import Trajectory
@@ -23,9 +24,11 @@ from trundle.sim.referee import Incident, Referee
 from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Scene, Solid
 from trundle.sim.sensors import InertialUnit, Receiver, Wheels
+from trundle.sim.sumo import SumoTraffic
 from trundle.sim.terrain import WetScene, dug, paved
-from trundle.sim.traffic import Lane
+from trundle.sim.traffic import LaneTraffic, Sighted, Traffic
 from trundle.sim.walkers import NOTICE_M, Walker, diversify, scatter_walkers
+from trundle.streets.crossings import crossing_lines
 
 START_NS = 1_700_000_000 * 10**9
 STEP_S, STEP_NS = 0.02, 20_000_000
@@ -71,7 +74,7 @@ class World:
         things = *scenario.things, *(driveway.car() for driveway in scenario.driveways)
         self.actors = [Actor(thing, self._ground) for thing in things]
         taken = [*self.boxes, self.referee.footprint(self.base.pose)]
-        self.walkers = scatter_walkers(district.promenades, scenario.people, taken, people)
+        self.walkers = scatter_walkers(district.promenades, scenario.people * (not scenario.sumo), taken, people)
         diversify(self.walkers, scenario.child_share, scenario.dog_share, scenario.heedless_share, ages)
         self.people: list[Body] = []
         """The walkers' bodies in the present sweep."""
@@ -81,7 +84,13 @@ class World:
             self.walkers[-1].action, self.walkers[-1].heading_rad = script.action, math.radians(script.yaw_deg)
             self._waiting.append((self.walkers[-1], script))
         self._scripted = list(self._waiting)
-        self._lanes = [Lane(line, scenario.traffic, traffic) for line in district.lanes if scenario.traffic]
+        self._crossings = [Polyline(shapely.get_coordinates(line)) for line in crossing_lines(district.footways)]
+        rules = scenario.drivers, scenario.vehicles, scenario.crossings.signal
+        self._traffic: Traffic = (
+            SumoTraffic(scenario.district, scenario.traffic, scenario.people, self._ground, traffic)
+            if scenario.sumo
+            else LaneTraffic(district.lanes, self._crossings, scenario.traffic, *rules, traffic)
+        )
         self._pressed = False
         self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
@@ -165,6 +174,27 @@ class World:
         heights_m = self._ground.ground_m(places, KERB_M).tolist()
         return [walker.step(SWEEP_S, near, z) for walker, near, z in zip(self.walkers, noticed, heights_m, strict=True)]
 
+    def move_traffic(self, robot: Pose2, speed_mps: float, time_s: float) -> list[Body]:
+        """By one sweep's time."""
+        (x, y, yaw), referee = robot, self.referee
+        off_kerb = self._ground.ground_m(np.array([[x, y]]), KERB_M)[0] < KERB_M / 4
+        velocity_mps = off_kerb * speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
+        bodies, hard = self._traffic.step(
+            time_s, SWEEP_S, Sighted(referee.footprint(robot), np.array([x, y]), velocity_mps)
+        )
+        if hard:
+            referee.note(Incident(time_s, "hard_braking", "a driver had to brake hard", (x, y)))
+        if 0.0 < referee.on_road_for_s < 1.5 * SWEEP_S and (signal := self.signal(robot, time_s)) and not signal[0]:
+            referee.note(Incident(time_s, "against_signal", "entered the road on red", (x, y)))
+        return bodies
+
+    def signal(self, robot: Pose2 | None = None, time_s: float | None = None) -> tuple[bool, float, Floats] | None:
+        """Of the nearest crossing: whether it shows walk, for how much longer, and the crossing's middle."""
+        xy = np.array((robot or self.base.pose)[:2])
+        crossing = min(self._crossings, key=lambda line: math.dist(line.at(line.station_of(xy)), xy), default=None)
+        shown = crossing and self._traffic.signal(self.time_s if time_s is None else time_s, crossing)
+        return (*shown, crossing.at(crossing.length_m / 2)) if crossing and shown else None
+
     def _mount_sensors(self) -> tuple[Scene, list[str]]:
         """Shows them the fixed world as it now is. Returns it as a camera sees it, with the name of each mesh."""
         meshes = [(solid.name, solid.triangles()) for solid in self.solids]
@@ -197,16 +227,8 @@ class World:
 
     def _move_others(self) -> list[Body]:
         self.people, footprint = self.move_people(self.base.pose, self.time_s), self.referee.footprint(self.base.pose)
-        bodies = self.people + self._move_things(footprint)
-        x, y, yaw = self.base.pose
-        off_kerb = self.T_world_base[2, 3] < KERB_M / 4  # No driver brakes for what moves on the sidewalk.
-        centre, velocity_mps = (
-            np.array([x, y]),
-            off_kerb * self.base.speed_mps * np.array([math.cos(yaw), math.sin(yaw)]),
+        return (
+            self.people
+            + self._move_things(footprint)
+            + self.move_traffic(self.base.pose, self.base.speed_mps, self.time_s)
         )
-        for lane in self._lanes:
-            vehicles, hard = lane.step(SWEEP_S, footprint, centre, velocity_mps)
-            bodies += vehicles
-            if hard:
-                self.referee.note(Incident(self.time_s, "hard_braking", "a driver had to brake hard", (x, y)))
-        return bodies

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import shapely
@@ -16,9 +16,11 @@ from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.files.text import read_text
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.maps.footways import CROSSING, MAX_SIZE_MB, Footway, Zone
+from trundle.maps.footways import CROSSING, MAX_SIZE_MB, Footway, Needs, Road, Zone
 from trundle.settings import RobotSettings
-from trundle.streets.tags import footway_use
+from trundle.streets.crossings import with_crossings
+from trundle.streets.from_osm import road_of
+from trundle.streets.tags import footway_use, has_signal, needs_of
 
 _WAY_TAGS = {
     "sidewalk": {"highway": "footway", "footway": "sidewalk"},
@@ -26,6 +28,9 @@ _WAY_TAGS = {
     CROSSING: {"highway": "footway", "footway": CROSSING},
     "shared": {"highway": "living_street"},
     "steps": {"highway": "steps"},
+    "road": {"highway": "road"},
+    "rails": {"railway": "rail"},
+    "kerb": {},
 }
 _AREA_KINDS = ("keep_out", "slow", "road")
 _SNAP_M = 0.75
@@ -35,7 +40,10 @@ _SNAP_M = 0.75
 class Drawing:
     ways: list[Footway] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
-    roads: list[shapely.Geometry] = field(default_factory=list)
+    carriageways: list[shapely.Geometry] = field(default_factory=list)
+    """Areas, in which a taught way is a crossing."""
+    roads: list[Road] = field(default_factory=list)
+    kerbs: list[Floats] = field(default_factory=list)
     in_map_frame: bool = False
 
 
@@ -44,7 +52,8 @@ def read_drawing(path: Path, origin: GeodeticOrigin | None, robot: RobotSettings
     text = read_text(path, "GeoJSON file", MAX_SIZE_MB)
     try:
         content = json.loads(text)
-        features = list(content["features"]) if content["type"] == "FeatureCollection" else [content]
+        is_collection = content["type"] == "FeatureCollection"
+        features = [*content["features"], *content.get("roads", ())] if is_collection else [content]
     except json.JSONDecodeError as error:
         raise InputError(f"{path}, line {error.lineno}: {error.msg}. Mend the JSON there.") from None
     except (KeyError, TypeError, RecursionError):
@@ -59,7 +68,7 @@ def read_drawing(path: Path, origin: GeodeticOrigin | None, robot: RobotSettings
             raise InputError(f"{path}, feature {number}: its geometry is malformed. Draw it again.") from None
         except ValueError as error:
             raise InputError(f"{path}, feature {number}: {error}.") from None
-    drawing.ways = list(_noded(drawing.ways))
+    drawing.ways = list(_noded(with_crossings(drawing.ways, drawing.roads)))
     return drawing
 
 
@@ -76,18 +85,29 @@ def _add(drawing: Drawing, feature: Any, origin: GeodeticOrigin | None, robot: R
     for part in shapely.get_parts(shapely.transform(flat, lambda xy: _to_map(xy, origin).astype(np.float64))):
         if isinstance(part, shapely.LineString) and part.length:
             tags = properties | (
-                {} if "highway" in properties and not kind else _WAY_TAGS[_known(kind or "footway", list(_WAY_TAGS))]
+                {}
+                if properties.keys() & {"highway", "railway"} and not kind
+                else _WAY_TAGS[_known(kind or "footway", list(_WAY_TAGS))]
             )
             tags |= {"width": str(_positive(properties, "width_m"))} if "width_m" in properties else {}
-            if use := footway_use(tags, robot):
+            points = shapely.get_coordinates(part)
+            if "needs" in tags:
+                _known(tags["needs"].lower(), list(get_args(Needs)), "needs")
+            if kind == "kerb":
+                drawing.kerbs.append(points)
+            elif use := footway_use(tags, robot):
                 barred = use.barred or properties.get("barred", "")
                 drawing.ways.append(
-                    Footway(shapely.get_coordinates(part), use.kind, use.width_m, use.cost, barred=barred)
+                    Footway(points, use.kind, use.width_m, use.cost, None, barred, has_signal(tags), needs_of(tags))
                 )
+            elif road := road_of(points, tags):
+                drawing.roads.append(road)
+                drawing.carriageways.append(part.buffer(road.width_m / 2 + 1.0))
         elif isinstance(part, shapely.Polygon):
             areas = [area for area in shapely.get_parts(shapely.make_valid(part)) if isinstance(area, shapely.Polygon)]
             if _known(kind, list(_AREA_KINDS)) == "road":
-                drawing.roads += areas
+                drawing.carriageways += areas
+                drawing.kerbs += list(map(shapely.get_coordinates, shapely.get_rings(np.array(areas))))
             else:
                 speed_mps = _positive(properties, "speed_mps") if "speed_mps" in properties else Zone.speed_mps
                 drawing.zones += [Zone("slow" if kind == "slow" else "keep_out", area, speed_mps) for area in areas]
@@ -99,10 +119,10 @@ def _to_map(xy: Floats, origin: GeodeticOrigin | None) -> Floats:
     return xy if origin is None else origin.to_map(xy[:, ::-1])
 
 
-def _known(kind: str, kinds: list[str]) -> str:
+def _known(kind: str, kinds: list[str], key: str = "kind") -> str:
     if kind not in kinds:
         nearest = "".join(f" (did you mean '{name}'?)" for name in get_close_matches(kind, kinds, 1))
-        raise ValueError(f"its 'kind' is '{kind}'{nearest}, but should be one of {', '.join(kinds)}")
+        raise ValueError(f"its '{key}' is '{kind}'{nearest}, but should be one of {', '.join(kinds)}")
     return kind
 
 

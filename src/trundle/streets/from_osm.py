@@ -9,11 +9,20 @@ import numpy as np
 import shapely
 
 from trundle.arrays import Floats
-from trundle.maps.footways import CROSSING, Footway
+from trundle.maps.footways import CROSSING, Footway, Road
 from trundle.settings import RobotSettings
 from trundle.streets.junctions import RoadNetwork
 from trundle.streets.osm_file import Highways, Way
-from trundle.streets.tags import footway_use, kerb_problem, node_problem, road_width_m
+from trundle.streets.tags import (
+    Tags,
+    footway_use,
+    has_rails,
+    has_signal,
+    kerb_problem,
+    lanes_of,
+    node_problem,
+    road_width_m,
+)
 
 
 def footways_of(highways: Highways, robot: RobotSettings) -> list[Footway]:
@@ -25,7 +34,8 @@ def footways_of(highways: Highways, robot: RobotSettings) -> list[Footway]:
         whole = Footway(
             np.array([highways.xy_m[node] for node in way.nodes]), use.kind, use.width_m, use.cost, way.id, use.barred
         )
-        problems = []
+        tagged = way.tags, *(highways.node_tags.get(node, {}) for node in way.nodes)
+        whole, problems = replace(whole, signal=any(map(has_signal, tagged))), []
         for node in way.nodes:
             tags = highways.node_tags.get(node, {})
             # A kerb on a crossing stands across the crossing, not across the sidewalk that it starts from.
@@ -39,13 +49,33 @@ def footways_of(highways: Highways, robot: RobotSettings) -> list[Footway]:
     return ways
 
 
+def road_of(points: Floats, tags: Tags) -> Road | None:
+    """None unless vehicles use the line. A bicycle may come the wrong way, but is tracked like any other."""
+    if (width_m := road_width_m(tags)) is None:
+        return None
+    oneway, lanes = tags.get("oneway", "no").lower(), min(max(round(lanes_of(tags) or 1), 1), 30)
+    points = points[::-1] if oneway == "-1" else points
+    return Road(points, width_m, lanes, oneway in ("yes", "true", "1", "-1"), has_rails(tags))
+
+
+def roads_of(highways: Highways) -> list[Road]:
+    """What passes over or under the footways is left out, unless one of them meets it."""
+    walked = {node for way in highways.ways if road_width_m(way.tags) is None for node in way.nodes}
+    return [
+        road
+        for way in highways.ways
+        if way.tags.get("tunnel", "no") == way.tags.get("bridge", "no") == "no" or walked.intersection(way.nodes)
+        if (road := road_of(np.array([highways.xy_m[node] for node in way.nodes]), way.tags))
+    ]
+
+
 def carriageways(highways: Highways) -> list[shapely.Geometry]:
     """The areas that motor traffic uses, with room for a street map's error. Driveways are left out."""
     return [
         shapely.LineString([highways.xy_m[node] for node in way.nodes]).buffer(width_m / 2 + 1.0, quad_segs=3)
         for way in highways.ways
         if (width_m := road_width_m(way.tags))
-        and way.tags["highway"] != "service"
+        and way.tags.get("highway") != "service"
         and way.tags.get("tunnel", "no") == "no"
     ]
 

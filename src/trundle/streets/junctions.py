@@ -11,7 +11,7 @@ from trundle.arrays import Floats
 from trundle.maps.footways import CROSSING, Footway
 from trundle.settings import RobotSettings
 from trundle.streets.osm_file import Highways, Way
-from trundle.streets.tags import Use, kerb_problem, road_width_m, sidewalk_uses
+from trundle.streets.tags import Use, has_signal, kerb_problem, road_width_m, sidewalk_uses
 
 _FROM_KERB_M = 1.5
 _CROSSING_WIDTH_M, _UNMARKED_COST = 3.0, 2.0
@@ -47,7 +47,7 @@ class RoadNetwork:
         """How far from this node a footway is still on a road; 0 where it meets none, or only a driveway."""
         marked = self._highways.node_tags.get(node, {}).get("highway") == CROSSING
         return max(
-            (arm.offset_m for arm in self._arms.get(node, ()) if marked or arm.way.tags["highway"] != "service"),
+            (arm.offset_m for arm in self._arms.get(node, ()) if marked or arm.way.tags.get("highway") != "service"),
             default=0.0,
         )
 
@@ -96,6 +96,7 @@ class RoadNetwork:
                 cost,
                 arm.way.id,
                 kerb_problem(tags, self._robot),
+                has_signal(tags),
             )
         ]
 

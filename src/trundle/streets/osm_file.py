@@ -1,4 +1,4 @@
-"""The highways of an OpenStreetMap file, XML or PBF."""
+"""The highways and railways of an OpenStreetMap file, XML or PBF."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +32,8 @@ def read_highways(path: Path, origin: GeodeticOrigin) -> Highways:
     if not path.is_file():
         raise InputError(f"The street map {path} does not exist. Check the path.")
     try:
-        highways = osmium.FileProcessor(str(path), osmium.osm.WAY).with_filter(osmium.filter.KeyFilter("highway"))
+        keys = osmium.filter.KeyFilter("highway", "railway")
+        highways = osmium.FileProcessor(str(path), osmium.osm.WAY).with_filter(keys)
         ways = [Way(way.id, [node.ref for node in way.nodes], dict(way.tags)) for way in highways if way.visible]
         wanted = {node for way in ways for node in way.nodes}
         nodes = osmium.FileProcessor(str(path), osmium.osm.NODE)

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
-from trundle.maps.footways import CROSSING
+from trundle.maps.footways import CROSSING, Needs
 from trundle.settings import RobotSettings
 
 Tags: TypeAlias = Mapping[str, str]
@@ -21,9 +21,11 @@ _ROAD_LANES = {
     "residential": 2,
     "road": 2,
     "busway": 1,
+    "bus_guideway": 1,
     "service": 1,
 }
 _LANE_M = 3.2
+_RAILS = ("rail", "tram", "light_rail", "narrow_gauge", "subway", "funicular", "preserved")
 _WIDTHS_M = {"sidewalk": 2.5, "footway": 2.5, CROSSING: 3.0, "shared": 3.5}
 _SPARE_WIDTH_M = 0.25
 _ALLOWED = ("yes", "designated", "permissive", "official")
@@ -71,11 +73,34 @@ class Use:
 
 
 def road_width_m(tags: Tags) -> float | None:
-    """None if motor traffic does not use the way."""
-    lanes = _ROAD_LANES.get(tags.get("highway", "").removesuffix("_link"))
-    if lanes is None or tags.get("area") == "yes":
+    """None if no vehicles use the way."""
+    if (lanes := lanes_of(tags)) is None or tags.get("area") == "yes":
         return None
-    return min(metres(tags.get("width")) or _LANE_M * (metres(tags.get("lanes")) or lanes), 40.0)
+    return min(metres(tags.get("width")) or _LANE_M * lanes, 40.0)
+
+
+def lanes_of(tags: Tags) -> float | None:
+    usual = _ROAD_LANES.get(tags.get("highway", "").removesuffix("_link"), 1 if has_rails(tags) else None)
+    return usual and (metres(tags.get("lanes")) or usual)
+
+
+def has_rails(tags: Tags) -> bool:
+    return (
+        tags.get("railway") in _RAILS
+        or tags.get("embedded_rails", "no") != "no"
+        or tags.get("rails", "").lower() in ("yes", "true")
+        or tags.get("highway") in ("busway", "bus_guideway")
+    )
+
+
+def has_signal(tags: Tags) -> bool:
+    said = tags.get("crossing:signals", tags.get("signal", "")).lower()
+    return said in ("yes", "true") or "traffic_signals" in (tags.get("crossing"), tags.get("highway"))
+
+
+def needs_of(tags: Tags) -> Needs | None:
+    said = tags.get("needs", "").lower()
+    return next((each for each in get_args(Needs) if each == said), None)
 
 
 def footway_use(tags: Tags, robot: RobotSettings) -> Use | None:

@@ -1,0 +1,69 @@
+"""Who lets the robot cross: an operator, a signal, or nobody but the traffic."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from trundle.maps.footways import Needs
+from trundle.mission.site import Site
+from trundle.robot import reasons
+
+_STALE_S = 1.5  # A roadside unit sends ten times a second, and a detector at least once.
+_FRESH_S = 5.0  # A walk phase lasts about this long at the least, and is followed by time to finish.
+_FOR_THIS_ONE_M = 3.0  # From the crossing's line.
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What a pedestrian signal shows."""
+
+    stamp_ns: int
+    walk: bool
+    """False from when it no longer lets anyone start, as when it flashes."""
+    time_left_s: float = math.nan
+    """While it shows walk: until the road must be clear. NaN if that is not known."""
+    place_map: tuple[float, float] | None = None
+    """On the crossing that it governs. None for the one that the robot is at."""
+
+
+class Permission:
+    """Times are in seconds."""
+
+    def __init__(self, site: Site, waits_by_default: bool) -> None:
+        usual: Needs = "operator" if waits_by_default else "signal" if site.signal else "gap"
+        self._site, self._needs = site, "operator" if site.rails else site.needs or usual
+        self.operator_until_s = self.bool_until_s = -math.inf
+        self._signal: Signal | None = None
+        self._green_since_s = math.nan
+        """NaN unless it was seen to turn green."""
+
+    def hear(self, signal: Signal) -> None:
+        line, t, before = self._site.line, signal.stamp_ns * 1e-9, self._signal
+        place = np.array(signal.place_map or line.points[0])
+        if not math.dist(line.at(line.station_of(place)), place) <= _FOR_THIS_ONE_M:
+            return
+        if before is None or not signal.walk or abs(t - before.stamp_ns * 1e-9) > _STALE_S:
+            self._green_since_s = math.nan
+        elif not before.walk:
+            self._green_since_s = t
+        self._signal = signal
+
+    def is_green(self, t: float) -> bool:
+        return bool((signal := self._live(t)) and signal.walk)
+
+    def refusal(self, t: float, needed_s: float, has_set_off: bool) -> str:
+        """Empty if the robot may start a crossing that takes so long. Nobody overrules a signal that is heard."""
+        permitted = t <= self.operator_until_s or (t <= self.bool_until_s and not self._site.rails)
+        if self._needs == "operator" and not permitted:
+            return reasons.NO_PERMISSION
+        if (signal := self._live(t)) is None:
+            return "" if permitted or (self._needs == "gap" and self._signal is None) else reasons.NO_SIGNAL
+        if math.isnan(signal.time_left_s):
+            in_time = has_set_off or t - self._green_since_s < _FRESH_S
+        else:
+            in_time = signal.time_left_s - (t - signal.stamp_ns * 1e-9) > needed_s
+        return "" if signal.walk and in_time and not math.isnan(self._green_since_s) else reasons.NOT_GREEN
+
+    def _live(self, t: float) -> Signal | None:
+        return self._signal if self._signal and abs(t - self._signal.stamp_ns * 1e-9) <= _STALE_S else None
