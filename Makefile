@@ -88,7 +88,7 @@ docs: .venv/ready
 	$(BIN)/python tools/settings_page.py > docs/settings.md
 
 lock: $(UV)
-	$(PIN) pyproject.toml --group dev -o requirements/dev.txt
+	$(PIN) pyproject.toml --extra sumo --group dev -o requirements/dev.txt
 	$(PIN) pyproject.toml requirements/ros.in --constraint requirements/dev.txt -o requirements/ros.txt
 
 clean:

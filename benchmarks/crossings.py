@@ -1,21 +1,17 @@
 """Road crossings by the whole stack, in traffic of up to 50 km/h. In half, vans are parked right beside it."""
 
+import sys
+
 import numpy as np
 
-from benchmarks.common import process_pool, table
-from trundle.maps.store import MapStore
-from trundle.mission.status import Phase
-from trundle.settings import Settings
-from trundle.sim.delivery import drive, make_stack, verdict
+from benchmarks.common import table
+from benchmarks.resumable import parser, run_all, spans
 from trundle.sim.district import DistrictSpec
 from trundle.sim.generate import generate_district
+from trundle.sim.road_trials import cross
 from trundle.sim.scenario import Scenario
-from trundle.sim.survey import district_map
-from trundle.sim.world import World
-from trundle.warmup import warm_all
 
 SPEC = DistrictSpec(seed=77, columns=2, rows=1, block_m=(40, 64))
-COUNT, FIRST_SEED = 200, 2000
 
 
 def scenario_for(seed, district):
@@ -45,46 +41,30 @@ def scenario_for(seed, district):
     )
 
 
-def cross(seed):
-    district = generate_district(SPEC)
-    scenario = scenario_for(seed, district)
-    world, stack = (
-        World(district, scenario, Settings().robot),
-        make_stack(MapStore(district_map(SPEC, district)), scenario, Settings()),
-    )
-    waited_s = 0.1 * sum(cycle.status.phase is Phase.WAITING for cycle in drive(world, stack, scenario))
-    result = verdict(world, stack, scenario)
-    for incident in world.referee.incidents:
-        print(f"Seed {seed}: {incident}", flush=True)
-    by_vehicle = sum(each.kind == "contact" and each.what in ("car", "bicycle") for each in world.referee.incidents)
-    return (
-        result["delivered"],
-        result["hard_brakings"],
-        by_vehicle,
-        result["collisions"] - by_vehicle,
-        result["left_walkable"],
-        waited_s,
-    )
+def trial(seed):
+    run = cross(scenario_for(seed, generate_district(SPEC)))
+    return run | {"wrong": run["incidents"] + ["not across"] * (not run["delivered"])}
 
 
-def main():
-    warm_all()
-    with process_pool() as pool:
-        results = np.array(list(pool.map(cross, range(FIRST_SEED, FIRST_SEED + COUNT))))
-    rows = [
-        [name, len(part), *part[:, :5].sum(axis=0).astype(int), f"{np.median(part[:, 5]):.0f}"]
-        for name, part in (("Cars parked 10 m off or more", results[::2]), ("Behind vans", results[1::2]))
-    ]
+def row(name, runs):
+    sums = [sum(run[key] for run in runs) for key in ("delivered", "hard_brakings", "collisions", "left_walkable")]
+    wait_s = np.median([run["waited_s"] for run in runs])
+    return [name, len(runs), *sums, f"{wait_s:.0f}", f"{max(run['longest_road_s'] for run in runs):.1f}"]
+
+
+def main(arguments=()):
+    asking = parser(__doc__, "crossings")
+    asking.add_argument("--seeds", type=spans, default="2000-2199", help="those below 2000 are for development")
+    asked = asking.parse_args(arguments)
+    runs = run_all(trial, ("seed",), [(seed,) for seed in asked.seeds], asked)
+    views = enumerate(("Cars parked 10 m off or more", "Behind vans"))
+    header = ["View", "Runs", "Across in 120 s", "Hard brakings", "Contacts", "Off the crossing", "Median wait (s)"]
     table(
-        [
-            "View",
-            "Runs",
-            "Across in 120 s",
-            "Hard brakings",
-            "Touched by a vehicle",
-            "Other contacts",
-            "Off the crossing",
-            "Median wait (s)",
-        ],
-        rows,
+        [*header, "Longest on the road (s)"],
+        [row(name, own) for odd, name in views if (own := [run for run in runs if run["seed"] % 2 == odd])],
     )
+    return int(any(run["wrong"] for run in runs))
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -14,6 +14,7 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Mission.msg
   msg/Mover.msg
   msg/Safety.msg
+  msg/SignalPhase.msg
   msg/Stop.msg
   msg/Surroundings.msg
   action/Deliver.action

@@ -31,7 +31,7 @@ _add(
     localization.localizability,
 )
 _add(app, model_using.segment, actions.actions, doctor.doctor, regression.compare, regression.suite)
-app.add_typer(_add(maps.app, routes.footways), name="map")
+app.add_typer(_add(maps.app, routes.footways, routes.crossings), name="map")
 _models = make_app("Train a network, make it small and fast, and measure what that cost.")
 _add(_models, model_making.train, model_making.optimize, model_making.quantize)
 _models.add_typer(actions.app, name="actions")

@@ -1,6 +1,7 @@
 """Commands about footways and routes."""
 
 import json
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
@@ -44,6 +45,44 @@ def footways(
     if imported.moved_m:
         say(f"The ways were moved by {imported.moved_m:.1f} m to lie on the survey drive.")
     say(f"Look them over: trundle map view {map_folder}")
+    if crossings:
+        say(f"See or set what each crossing now needs: trundle map crossings {map_folder}")
+
+
+class _Needs(str, Enum):
+    OPERATOR = "operator"
+    SIGNAL = "signal"
+    GAP = "gap"
+
+
+def crossings(
+    map_folder: Annotated[Path, typer.Argument(metavar="MAP")],
+    numbers: Annotated[list[int] | None, typer.Argument(metavar="[NUMBER]...", help="Those to set.")] = None,
+    needs: Annotated[_Needs | None, typer.Option(help="What is to let the robot cross there.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Set every crossing.")] = False,
+    config: Config = None,
+) -> None:
+    """List a map's crossings, or set whether they need an operator, a signal or only a gap."""
+    from trundle.maps.footways import read_network, write_network
+    from trundle.maps.store import MapStore
+    from trundle.mission.permission import what_it_needs
+    from trundle.settings import load_settings
+    from trundle.streets.crossing_list import sites_of, with_needs
+
+    if bool(numbers) + every != bool(needs):
+        raise InputError("To set crossings, give --needs with either their numbers or --all.")
+    network, waits = read_network(MapStore(map_folder).folder), load_settings(config).planning.wait_for_permission
+    if needs:
+        network = with_needs(network, numbers or range(1, len(sites_of(network)) + 1), needs.value)
+        write_network(map_folder, network)
+    for number, site in enumerate(sites := sites_of(network), 1):
+        x, y = site.line.at(site.line.length_m / 2)
+        road = "no road or kerb is known" if site.is_guessed else f"{site.width_m:.1f} m wide, lanes: {site.lanes}"
+        has = {"one way": site.flow, "side road": site.mouths_m, "signal": site.signal, "rails": site.rails}
+        facts = ", ".join([road, *(name for name, fact in has.items() if fact)])
+        say(f"{number:3}  needs {what_it_needs(site, waits):8}  at {x:.1f},{y:.1f}: {facts}")
+    if not sites:
+        say("The map has no crossings.")
 
 
 def route(

@@ -137,7 +137,7 @@ class _File(_Stored):
 
 
 def write_network(folder: Path, network: Network) -> None:
-    def feature(geometry: shapely.Geometry, properties: dict[str, object]) -> dict[str, object]:
+    def feature(geometry: shapely.LineString | shapely.Polygon, properties: dict[str, object]) -> dict[str, object]:
         return {"type": "Feature", "properties": properties, "geometry": shapely.geometry.mapping(geometry)}
 
     def line(points: Floats, properties: dict[str, object]) -> dict[str, object]:

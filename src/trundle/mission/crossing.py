@@ -29,6 +29,8 @@ _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
 _PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
 _BLOCKED_S, _STALLED_S, _EDGE_M = 0.7, 3.0, 0.7
 _PATIENCE_S, _BLOCKED_PATIENCE_S = 120.0, 30.0  # Longer than a signal's cycle; as at any blocked way.
+_WARY_MPS, _WARY_M = 0.8, (2.6, 0.6)  # Short of a driver who waits: from; to where they cannot but see the robot.
+_WARY_S = 1.2  # What that costs.
 _HEADINGS = 10  # Of passing vehicles, to go by where the map shows no road.
 
 
@@ -54,6 +56,7 @@ class Order:
     urgent: bool = False
     aside_map: Floats | None = None
     """Where to stand instead."""
+    most_mps: float = math.inf
 
 
 class Crossing:
@@ -100,9 +103,11 @@ class Crossing:
         if self.is_committed:
             self.order = self._on_the_road(world, station_m, speed_mps, road_s, is_blocked)
         else:
-            turning_s = 2.0 * off_rad / self._robot.max_yaw_rate
-            reason = self._why_not(world, pose_map_odom, station_m, speed_mps, turning_s, hold, is_blocked)
+            delay_s = 2.0 * off_rad / self._robot.max_yaw_rate + _WARY_S * bool(self._lanes.waiting_m())
+            reason = self._why_not(world, pose_map_odom, station_m, speed_mps, delay_s, hold, is_blocked)
             self.order, self._move = self._at_the_kerb(world, pose_map_odom, station_m, road_s, reason), Move(1)
+        if self.order.state is State.GO and any(self._is_short_of(each, station_m) for each in self._lanes.waiting_m()):
+            self.order = Order(State.GO, reasons.DRIVER_WAITS, most_mps=_WARY_MPS)
         if self.order.going_back and not was_going_back:
             self.reverses = gaps.reverses(station_m - gaps.front_at_m(-OFF_THE_ROAD_M)) and off_rad < math.pi / 2
         return self.order
@@ -113,13 +118,13 @@ class Crossing:
         pose_map_odom: Pose2,
         station_m: float,
         speed_mps: float,
-        turning_s: float,
+        delay_s: float,
         hold: str,
         is_blocked: bool,
     ) -> str:
         """Empty if the robot may set off, or go on setting off."""
         gaps, t, goes = self.gaps, world.t, self.order.state is State.GO
-        needed_s = gaps.time_s(gaps.rear_at_m(self._site.width_m) - station_m, speed_mps) + turning_s
+        needed_s = gaps.time_s(gaps.rear_at_m(self._site.width_m) - station_m, speed_mps) + delay_s
         if reason := hold or self.permission.refusal(t, needed_s + _GAP_S * (not goes), goes):
             return reason
         if is_blocked:
@@ -131,9 +136,10 @@ class Crossing:
         if world.seen.obstacles is None or min(map(world.seen.view_m, bearings_rad)) < sight_m:
             return reasons.NO_SIDE_VIEW
         # On green, whoever is hidden behind the queue has to stop too.
-        if not self.permission.is_green(t) and self._lanes.unseen(sight_m * (_SET_OFF_SIGHT if goes else 1.0)):
+        sight_m *= _SET_OFF_SIGHT if goes or "clear" in self._since_s else 1.0
+        if not self.permission.is_green(t) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
-        if gaps.spare_s(self._threats, station_m, speed_mps) - turning_s < (_LEAST_GAP_S if goes else _GAP_S):
+        if gaps.spare_s(self._threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
             return reasons.TRAFFIC
         return ""
 
@@ -209,6 +215,10 @@ class Crossing:
         if move.sign < 0:
             return Order(State.RETREAT, reasons.RETREATING, min(near_m, self._wait_m), True, speed_mps > 0.3)
         return Order(State.GO)
+
+    def _is_short_of(self, across_m: float, station_m: float) -> bool:
+        """A vehicle is seen to move off only after most of a second, and at full speed it is then too late to stop."""
+        return self.gaps.front_at_m(across_m - _WARY_M[0]) < station_m < self.gaps.front_at_m(across_m - _WARY_M[1])
 
     def _peek_m(self, world: World) -> float:
         """Far enough for the LiDAR to see past the shelter, if the front may go so far."""

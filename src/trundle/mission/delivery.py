@@ -204,7 +204,7 @@ class DeliveryMission:
         if progress.arrived and abs(world.motion.velocity[0]) < STILL_MPS and missions.phase is Phase.DRIVING:
             missions.stopped()
             self._begin_leg()
-            if missions.phase is Phase.DELIVERED:
+            if missions.next_crossing is None:
                 self._orders.reach_stop()
                 self._trip = None
         elif progress.blocked_at is not None:
@@ -234,16 +234,15 @@ class DeliveryMission:
                 corridor, goal=to_body(frame, order.aside_map), line=None, fence=corridor.fence[:0], backwards=False
             )
         elif order.station_m is not None and not order.going_back:
-            corridor = trip.stretches.at_a_stop_line(corridor, frame, stop_m)
+            corridor = trip.stretches.at_a_stop_line(corridor, frame, xy_odom, stop_m)
         if not is_crossing:
             creeps = is_exact and crossing.is_on_road
             return replace(corridor, limits=(SpeedLimit(_PEEK_MPS if creeps else _SHUFFLE_MPS, order.reason),))
         # Nothing may hold the robot on the road. Veering and hidden people do not count there, so it is left at a walk.
         to_kerb_m = (start_m + missions.sites[missions.index].kerbs_m[1] - missions.station_m) * (not order.going_back)
         leaving_mps = route_limits.approach_mps(self._robot, to_kerb_m, CROSSING_MPS)
-        return replace(
-            corridor, limits=(SpeedLimit(leaving_mps, order.reason or reasons.KERB_AHEAD),), least_mps=CROSSING_MPS
-        )
+        limit = SpeedLimit(min(leaving_mps, order.most_mps), order.reason or reasons.KERB_AHEAD)
+        return replace(corridor, limits=(limit,), least_mps=min(CROSSING_MPS, order.most_mps))
 
     def _on_a_sidewalk(
         self, world: World, estimate: Estimate, progress: Progress, trip: _Trip, frame: Pose2
@@ -251,7 +250,8 @@ class DeliveryMission:
         robot, missions, station_m = self._robot, trip.missions, trip.missions.station_m
         tolerance_m = self._settings.goal_tolerance_m if missions.next_crossing is None else _WAIT_TOLERANCE_M
         corridor = trip.stretches.corridor(frame, np.array(world.pose[:2]), missions.stop_m, tolerance_m)
-        corridor = replace(corridor, leg=self._leg, cause=self._cause)
+        at_goal = reasons.ARRIVED if missions.next_crossing is None else reasons.STOP_AHEAD
+        corridor = replace(corridor, leg=self._leg, cause=self._cause, at_goal=at_goal)
         ahead = missions.line.cut(station_m, station_m + _LOOK_AHEAD_M)
         ahead[0] = to_world(frame, np.array(world.pose[:2]))
         unsure = route_limits.unsure_of_its_place(robot, estimate, trip.stretches.room_m())

@@ -12,7 +12,7 @@ from trundle.robot.chassis import Robot
 from trundle.robot.kinematics import stopping_distance_m
 
 CROSSING_MPS = 1.7
-"""Nothing slows the robot below this on the road, and a gap in traffic must be long enough for it."""
+"""No zone or doubt slows the robot below this on the road, and a gap in traffic must be long enough for it."""
 _STEP_S, _TIMES_S = 0.2, 0.2 * np.arange(1, 51)
 _NEAR_MISS_S, _NEAR_MISS_WEIGHT = 1.0, 0.15  # Before a vehicle comes.
 _CONTACT_COST, _FADING_S = 20.0, 4.0  # For each second, in seconds of delay; later ones can still be avoided.

@@ -24,6 +24,8 @@ _SLOWEST_MPS = 3.0  # Whoever is slower can stop at once.
 _STANDS_S, _PARKED_S = 2.0, 3.5  # The side of a slow car stays in one place for a second, but not for several.
 _LONGEST_GAP_S, _TURNS_IN_S = 0.5, 1.5
 _KERBSIDE_M, _PARKING_M, _LEAST_LANE_M, _LEAST_PARKING_M = (0.15, 1.0), 2.9, 2.75, 1.6
+_KEEPS_OUT_SHARE, _KEEPS_OUT_M = 0.4, 1.95  # From the kerb to the middle of a car: of a wide lane; at most.
+_GIVES_WAY_WITHIN_M, _PARKED_CAR_M = 10.0, 2.4
 _LIVE_AFTER = 5  # Sightings of a vehicle that drives in a strip.
 _UNSEEN_WEIGHT, _UNSEEN_FOR_S = 0.05, 2.0
 
@@ -44,15 +46,14 @@ class LaneWatch:
         grid = np.stack(np.meshgrid(self._across_m, self._along_m, indexing="ij"), axis=-1)
         self._cells_map, ends = site.to_map(grid).reshape(-1, 2), site.at(np.array(site.kerbs_m))
         self._beyond_m = self._along_m - np.interp(self._across_m, *ends.T)[:, None]
-        self._is_lane = np.abs(self._across_m - self._width_m / 2) <= max(
-            self._width_m / 2 - _LEAST_LANE_M / 2, _STRIP_M
-        )
+        from_kerb_m = min(max(_LEAST_LANE_M / 2, _KEEPS_OUT_SHARE * self._width_m / site.lanes), _KEEPS_OUT_M)
+        self._is_lane = np.abs(self._across_m - self._width_m / 2) <= max(self._width_m / 2 - from_kerb_m, _STRIP_M)
         for island_m in site.islands_m:
             from_m, to_m = site.at(np.array(island_m))[:, 0]
             self._is_lane &= (self._across_m < from_m) | (self._across_m > to_m)
         self._mouths = np.abs(self._along_m[:, None] - np.array(site.mouths_m)).min(axis=1, initial=np.inf) < 1.5
         self._possible, self._stood_s = np.ones(self._beyond_m.shape, bool), np.zeros(self._beyond_m.shape)
-        self._hidden_s, self._closed = np.zeros(self._beyond_m.shape), ~self._possible
+        self._hidden_s, self._standing, self._closed = np.zeros(self._beyond_m.shape), ~self._possible, ~self._possible
         self._driven, self._parked = np.zeros(len(self._across_m)), np.empty((0, 2))
         self._vehicles: list[Track] = []
         self._last_s, self._owed_m = -math.inf, 0.0
@@ -64,7 +65,7 @@ class LaneWatch:
             self._possible[:], self._stood_s[:], elapsed_s = True, 0.0, 0.0
         self._vehicles = [each for each in tracks if each.kind != "person" and each.speed_mps >= STOPPED_MPS]
         hidden = hidden_among(self._cells_map - lidar_map, tall_map - lidar_map).reshape(self._possible.shape)
-        standing, new = self._note_standing(tall, tracks, hidden, elapsed_s)
+        self._standing, new = self._note_standing(tall, tracks, hidden, elapsed_s)
         # A vehicle shows unless the whole of its breadth and length is hidden.
         hidden = ndimage.minimum_filter(hidden, (3, _VEHICLE_CELLS), mode="nearest")
         hidden = ndimage.maximum_filter1d(hidden, _VEHICLE_CELLS, axis=1)
@@ -77,7 +78,7 @@ class LaneWatch:
             self._driven[np.abs(self._across_m - each.x).argmin()] += (
                 abs(each.vy) > 2.0 and 0.0 < each.x < self._width_m
             )
-        self._closed = ndimage.maximum_filter(standing, (5, _VEHICLE_CELLS))
+        self._closed = ndimage.maximum_filter(self._standing, (5, _VEHICLE_CELLS))
         self._possible &= hidden & ~self._closed
 
     def unseen(self, within_m: float) -> list[Threat]:
@@ -114,6 +115,12 @@ class LaneWatch:
                 edges_m.append(float(end_m[np.argmax(np.diff(end_m, append=np.inf) > 0.6)]))
         edge_m = max(edges_m)
         return edge_m * (edge_m < _PARKING_M and self._driven[self._across_m < edge_m].sum() < _LIVE_AFTER)
+
+    def waiting_m(self) -> list[float]:
+        """How far across each vehicle begins that stands in a lane near the crossing, and so may move off."""
+        stands = (self._standing & (np.abs(self._beyond_m) < _GIVES_WAY_WITHIN_M)).any(axis=1)
+        edges_m = self._across_m[stands & ~np.append(False, stands[:-1])] - _STRIP_M / 2
+        return edges_m[edges_m < self._width_m - _PARKED_CAR_M].tolist()
 
     def _strips_of(self, vehicle: Track) -> Bools:
         return np.abs(self._across_m - vehicle.x) < 2 * _HALF_VEHICLE_M

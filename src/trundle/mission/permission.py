@@ -27,12 +27,16 @@ class Signal:
     """On the crossing that it governs. None for the one that the robot is at."""
 
 
+def what_it_needs(site: Site, waits_by_default: bool) -> Needs:
+    usual: Needs = "operator" if waits_by_default else "signal" if site.signal else "gap"
+    return "operator" if site.rails else site.needs or usual
+
+
 class Permission:
     """Times are in seconds."""
 
     def __init__(self, site: Site, waits_by_default: bool) -> None:
-        usual: Needs = "operator" if waits_by_default else "signal" if site.signal else "gap"
-        self._site, self._needs = site, "operator" if site.rails else site.needs or usual
+        self._site, self._needs = site, what_it_needs(site, waits_by_default)
         self.operator_until_s = self.bool_until_s = -math.inf
         self._signal: Signal | None = None
         self._green_since_s = math.nan

@@ -35,7 +35,7 @@ class Sites:
             if mission.kind != CROSSING:
                 continue
             site, before = self.site(mission), sites.get(len(missions) - 3)
-            if before and (joined := self._over_an_island(*missions[-3:], before, site)):
+            if before and (joined := self._over_an_island(missions[-3], missions[-2], mission, before, site)):
                 missions[-3:], site = [joined], self.site(joined)
             sites[len(missions) - 1] = site
         return missions, sites

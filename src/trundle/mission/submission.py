@@ -24,6 +24,7 @@ _SIDE_M, _SIDE_RAMP_M, _SIDE_ROOM_M = 0.5, 4.0, 0.7  # Off the middle; eased in 
 _SLACK_M = 0.3  # For the error of a street map's widths.
 _TURNING_ROOM_M = 0.15  # However narrow a way is said to be, the robot can turn round in its corridor.
 _MOST_ASTRAY_M = 2.0  # From farther out, the robot is not on this sidewalk at all.
+_NEAR_ENOUGH_M = 0.25  # To the line, at a kerb.
 _ROADS_REACH_M = 12.0  # Twice as far as the camera maps.
 
 
@@ -90,10 +91,15 @@ class SubMissionPlanner:
         line, fence = to_body(pose_map_odom, line), to_body(pose_map_odom, fence_map)
         return Corridor(line[-1], line, fence, end_m == stop_m, tolerance_m)
 
-    def at_a_stop_line(self, corridor: Corridor, pose_map_odom: Pose2, stop_m: float) -> Corridor:
+    def at_a_stop_line(self, corridor: Corridor, pose_map_odom: Pose2, xy_odom: Floats, stop_m: float) -> Corridor:
         """The corridor's goal is to be faced along the route, and not passed."""
         x, y = self._missions.line.direction_at(stop_m + _FENCE_SPACING_M)
         heading_rad, fence, shape = math.atan2(y, x) - pose_map_odom[2], corridor.fence, self._robot.shape
+        # Steering for the last centimetres to the side would leave it askew.
+        left = np.array([-math.sin(heading_rad), math.cos(heading_rad)])
+        shift = left * np.clip((xy_odom - corridor.goal) @ left, -_NEAR_ENOUGH_M, _NEAR_ENOUGH_M)
+        line = None if corridor.line is None else corridor.line + shift
+        corridor = replace(corridor, goal=corridor.goal + shift, line=line)
         if self._robot.min_turn_radius:  # Lining up may take it past its stop, and that must not be into the road.
             across_m = np.arange(-2 * shape.radius_m, 2 * shape.radius_m, _FENCE_SPACING_M)
             bar = np.column_stack([np.full(len(across_m), shape.front_m + OFF_THE_ROAD_M), across_m])

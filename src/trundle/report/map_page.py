@@ -14,6 +14,7 @@ from trundle.maps.places import WEAK_SUPPORT, read_places
 from trundle.maps.store import MapStore
 from trundle.maps.tile import TILE_M
 from trundle.report.drawing import COLOURS, as_image, legend, map_figure, render
+from trundle.streets.crossings import crossing_lines
 
 _GRADES = (
     ("well localizable", "tracking", 2 * WEAK_SUPPORT, np.inf),
@@ -49,7 +50,7 @@ def map_facts(store: MapStore) -> dict[str, str]:
         )
     if footways:
         length_m = sum(Polyline(way.points).length_m for way in footways)
-        crossings = sum(way.kind == CROSSING for way in footways)
+        crossings = len(crossing_lines(footways))
         facts["Footways"] = f"{len(footways)} ways, {length_m:.0f} m, {crossings} crossings, {len(network.zones)} zones"
     return facts
 
@@ -76,6 +77,17 @@ def write_map_picture(store: MapStore, output: Path) -> None:
             axes.add_collection(
                 LineCollection(lines, color=COLOURS[colour], linewidth=1.1, label=label, zorder=3), autolim=False
             )
+    for label, colour, lines in (
+        ("road", "faint", [road.points for road in network.roads if not road.rails]),
+        ("rails", "lost", [road.points for road in network.roads if road.rails]),
+        ("kerb", "informed", network.kerbs),
+    ):
+        if lines:
+            drawn = LineCollection(lines, color=COLOURS[colour], linewidth=1.0, linestyle="--", label=label, zorder=3)
+            axes.add_collection(drawn, autolim=False)
+    for number, line in enumerate(crossing_lines(network.ways), 1):
+        middle = line.centroid.x, line.centroid.y
+        axes.annotate(str(number), middle, (2, 2), textcoords="offset points", color=COLOURS["astar"])
     for kind, colour in (("keep_out", "lost"), ("slow", "degraded")):
         for index, zone in enumerate(zone for zone in network.zones if zone.kind == kind):
             axes.fill(

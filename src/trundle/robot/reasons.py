@@ -25,6 +25,7 @@ NO_SIGNAL = "no word from the signal"
 NOT_GREEN = "waiting for a fresh green"
 EXIT_BLOCKED = "the way off the road is blocked"
 RAMP_WANTED = "leaving the ramp to someone"
+DRIVER_WAITS = "a driver is giving way"
 RETREATING = "going back to the kerb"
 CANNOT_CROSS = "cannot_cross"
 

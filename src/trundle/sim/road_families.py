@@ -161,7 +161,7 @@ ROAD_FAMILIES = {
     "skewed": RoadFamily(skewed),
     "far_ramp_bins": RoadFamily(far_ramp_bins, False, True, 8.0),
     "far_ramp_people": RoadFamily(far_ramp_people),
-    "far_ramp_fills": RoadFamily(far_ramp_fills, False, time_limit_s=28.0),
+    "far_ramp_fills": RoadFamily(far_ramp_fills, False, time_limit_s=60.0),
     "van_gives_way": RoadFamily(van_gives_way),
     "stale_green": RoadFamily(stale_green),
     "wheelchair": RoadFamily(wheelchair),

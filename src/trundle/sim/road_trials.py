@@ -15,9 +15,10 @@ from trundle.sim.scenario import Scenario
 from trundle.sim.world import World
 
 MOST_ROAD_S = 20.0
+_BACK_FOR_S = 2.0
 
 
-def cross(scenario: Scenario, settings: Settings | None = None) -> dict[str, Any]:
+def cross(scenario: Scenario, settings: Settings | None = None, until_back: bool = False) -> dict[str, Any]:
     """The referee's verdict, with its `incidents`, and how the robot waited and crossed."""
     settings, district = settings or Settings(), generate_district(scenario.district)
     world, waits, entered_s = World(district, scenario, settings.robot), Counter[str](), None
@@ -32,6 +33,8 @@ def cross(scenario: Scenario, settings: Settings | None = None) -> dict[str, Any
                 entered_s = entered_s or round(world.time_s, 1)
                 stood_on_road_s += 0.1 * bool(world.referee.stood_s)
                 on_red_s += 0.1 * bool((signal := world.signal()) and not signal[0])
+            elif until_back and entered_s and world.referee.stood_s > _BACK_FOR_S:
+                break
         outcome = verdict(world, stack, scenario)
     return outcome | {
         "incidents": [f"{each.kind}: {each.what} at {each.time_s:.1f} s" for each in world.referee.incidents],
@@ -48,7 +51,7 @@ def cross(scenario: Scenario, settings: Settings | None = None) -> dict[str, Any
 def run_road_trial(name: str, seed: int) -> dict[str, Any]:
     """With a list of what was `wrong`. Any contact is, whoever's fault it was."""
     family, scenario = ROAD_FAMILIES[name], draw_crossing(name, seed)
-    run, rules = cross(scenario), scenario.crossings
+    run, rules = cross(scenario, until_back=not family.way_left), scenario.crossings
     fresh_s = rules.signal.cycle_s - rules.signal.offset_s if rules.signal else rules.permitted_from_s
     checks = (
         (family.way_left and not run["delivered"], "not delivered"),

@@ -1,10 +1,11 @@
-"""A scenario as a Gazebo world: the district as meshes, the robot with its sensors, and people made of primitives."""
+"""A scenario as a Gazebo world: the district as meshes, the robot with its sensors, and primitives that move."""
 
 import logging
 import math
 import shutil
 from collections import defaultdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -23,10 +24,11 @@ from trundle.sim.camera import CameraSpec
 from trundle.sim.district import KERB_M, WORLD_ORIGIN
 from trundle.sim.generate import generate_district
 from trundle.sim.near_field import BODY_HEIGHTS_M, DepthCameraSpec, Mount, Rig
+from trundle.sim.puppets import UNDER_M, Puppets
+from trundle.sim.robots_map import robots_map
 from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Solid, flat
 from trundle.sim.sensors import Receiver
-from trundle.sim.survey import district_map
 from trundle.sim.terrain import dug, paved
 from trundle.sim.world import World
 
@@ -98,13 +100,16 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
             people=[
                 (_pose((*walker.xy, KERB_M + PERSON_LIFT_M, 0, 0, 0)), walker.height_m) for walker in world.walkers
             ],
+            traffic=Puppets(scenario).models,
+            under_m=UNDER_M,
             pose=_pose,
             radians=math.radians,
         )
         (folder / "world.sdf").write_text(text, encoding="utf-8")
         (folder / "scenario.yaml").write_text(dump_document(scenario), encoding="utf-8")
         (folder / "config.yaml").write_text(dump_document(_with_topics(settings, world.rig)), encoding="utf-8")
-        shutil.copytree(district_map(scenario.district, district, progress), folder / "map")
+        with TemporaryDirectory() as scratch:
+            shutil.copytree(robots_map(scenario, district, Path(scratch), progress).folder, folder / "map")
 
 
 def near_field_mounts(rig: Rig) -> dict[str, Mount]:

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,32 +12,33 @@ import numpy as np
 import osmium
 import shapely
 
+from trundle.arrays import Floats
 from trundle.errors import InputError, JobFailed
 from trundle.files.cache import cache_entry
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.geometry.plane import Polyline
+from trundle.geometry.plane import Polyline, to_body
 from trundle.sim.bodies import Body
 from trundle.sim.district import KERB_M, DistrictSpec
 from trundle.sim.lidar import SWEEP_S
 from trundle.sim.scene import Scene
-from trundle.sim.traffic import HARD_BRAKING_MPS2, SIZES_M, Sighted
+from trundle.sim.traffic import SIZES_M, Lookout, Route, Sighted, pedal_mps2
+from trundle.sim.walkers import NOTICE_M
 from trundle.streets.osm_file import read_highways
 
 _APPROACH_M, _SEEN_M = 150.0, 100.0  # Of road beyond the footways; and as far as a LiDAR reaches.
 _WARM_UP_S, _BICYCLE_SHARE, _TRIES = 60.0, 0.12, 20
-_ROBOT = "robot"
-_OWN_SIGNAL_M, _BRAKES_FOR_IT_M = 6.0, (30.0, 2.5)  # Ahead of a driver, and to the side.
+_OWN_SIGNAL_M, _LINKS_AHEAD = 6.0, 3
+_MAY_BRAKE_HARD = 0b11011  # A speed mode: all of SUMO's checks but the one on deceleration.
+_PASSES_AT_M, _SIDESTEP_MPS = 0.95, 0.8
 _NETCONVERT = (
-    "--osm.sidewalks --osm.crossings --crossings.guess --walkingareas --geometry.remove --junctions.join "
+    "--osm.sidewalks --osm.crossings --sidewalks.guess --crossings.guess --walkingareas --geometry.remove --junctions.join "
     "--tls.guess-signals --tls.discard-simple false --tls.default-type static --no-turnarounds "
     "--offset.disable-normalization --remove-edges.by-vclass rail,tram,rail_urban,rail_electric "
     "--xml-validation never --no-warnings"
 )
-# Its drivers' usual braking is 4.5 m/s², which would hide any that the robot causes.
 _TYPES = f"""<additional>
 <vType id="car" vClass="passenger" length="{SIZES_M["car"][0]}" width="{SIZES_M["car"][1]}" decel="3" maxSpeed="13.9"/>
 <vType id="bicycle" vClass="bicycle" length="{SIZES_M["bicycle"][0]}" width="{SIZES_M["bicycle"][1]}"/>
-<vType id="robot" vClass="pedestrian" length="0.7" width="0.6"/>
 </additional>"""
 
 
@@ -58,7 +60,11 @@ def network_of(spec: DistrictSpec) -> Path:
 
 
 class SumoTraffic:
-    """A process has one SUMO, so making one of these ends the one before. The robot is a pedestrian in it."""
+    """A process has one SUMO, so making one of these ends the one before.
+
+    SUMO does not know of the robot: it would take it for someone on one of its own crossings, metres away, and crashes
+    when such a person is moved by hand. So its drivers and walkers mind the robot as ours do.
+    """
 
     def __init__(
         self, spec: DistrictSpec, vehicles_per_hour: float, people: int, ground: Scene, rng: np.random.Generator
@@ -84,35 +90,26 @@ class SumoTraffic:
         self._outer = sorted(set(self._roads) - set(edges("passenger", spec.radius_m + _SEEN_M / 2))) or self._roads
         self._sidewalks = edges("pedestrian", spec.radius_m + 20.0)
         self._rate_hz, self._links = vehicles_per_hour / 3600, dict[Polyline, tuple[str, int] | None]()
+        self._lookouts, self._asides_m = dict[str, Lookout](), dict[str, Floats]()
+        self._routes: dict[tuple[str, ...], Route] = {}
         for _ in range(round(_WARM_UP_S / SWEEP_S)):
             self._advance()
 
     def step(self, time_s: float, duration_s: float, robot: Sighted) -> tuple[list[Body], bool]:
-        sumo = self._sumo
-        if self._sidewalks:
-            if _ROBOT not in sumo.person.getIDList():
-                sumo.person.add(_ROBOT, self._sidewalks[0], 0.0, typeID=_ROBOT)
-                sumo.person.appendWalkingStage(_ROBOT, self._sidewalks[:1], 0.0)
-            sumo.person.moveToXY(_ROBOT, "", *robot.xy.tolist(), keepRoute=2)
         self._advance()
-        bodies, hard, is_on_road = [], False, bool(robot.velocity_mps.any())
-        for name in sumo.vehicle.getIDList():
-            kind = sumo.vehicle.getTypeID(name)
-            if body := self._body(sumo.vehicle, name, kind, SIZES_M[kind], robot):
+        vehicle, person, bodies = self._sumo.vehicle, self._sumo.person, []
+        lookouts, asides_m = self._lookouts, self._asides_m
+        self._lookouts, self._asides_m = {}, {}
+        for name in vehicle.getIDList():
+            if body := self._body(vehicle, name, vehicle.getTypeID(name), robot):
                 bodies.append(body)
-                offset = complex(*(robot.xy - body.pose[:2])) / complex(math.cos(body.pose[2]), math.sin(body.pose[2]))
-                is_for_it = (
-                    is_on_road
-                    and 0.0 < offset.real < _BRAKES_FOR_IT_M[0]
-                    and abs(offset.imag) < 3 * _BRAKES_FOR_IT_M[1]
-                )
-                hard |= is_for_it and sumo.vehicle.getAcceleration(name) < -HARD_BRAKING_MPS2
-        people = (
-            self._body(sumo.person, name, "person", (0.5, 0.5, 1.75), robot)
-            for name in sumo.person.getIDList()
-            if name != _ROBOT
-        )
-        return [*bodies, *filter(None, people)], hard
+                self._lookouts[name] = lookouts.get(name, Lookout())
+                self._mind_the_robot(name, robot)
+        for name in person.getIDList():
+            if body := self._body(person, name, "person", robot):
+                body, self._asides_m[name] = _stepping_round(body, asides_m.get(name, np.zeros(2)), robot)
+                bodies.append(body)
+        return bodies, any(each.is_alarmed for each in self._lookouts.values())
 
     def signal(self, time_s: float, crossing: Polyline) -> tuple[bool, float] | None:
         if crossing not in self._links:
@@ -136,6 +133,20 @@ class SumoTraffic:
         own = [each for each in lane.getIDList() if "passenger" in (lane.getAllowed(each) or ("passenger",))]
         return [self._shape(each).buffer(lane.getWidth(each) / 2, cap_style="flat") for each in own]
 
+    def _mind_the_robot(self, name: str, robot: Sighted) -> None:
+        vehicle, lookout = self._sumo.vehicle, self._lookouts[name]
+        ahead = (lane for link in vehicle.getNextLinks(name)[:_LINKS_AHEAD] for lane in (link[4], link[0]) if lane)
+        if (lanes := (vehicle.getLaneID(name), *ahead)) not in self._routes:
+            self._routes[lanes] = Route(np.vstack([self._sumo.lane.getShape(lane) for lane in lanes]), [])
+        route, speed_mps, was_alert = self._routes[lanes], vehicle.getSpeed(name), bool(lookout.alert_s)
+        robot_m = route.robot_m(robot)
+        front_m = route.line.station_of(np.array(vehicle.getPosition(name))) if robot_m else 0.0
+        if (change_mps2 := pedal_mps2(lookout.braking_mps2(robot_m, front_m, speed_mps, SWEEP_S))) <= 0.0:
+            vehicle.setSpeedMode(name, _MAY_BRAKE_HARD)
+            vehicle.setSpeed(name, max(speed_mps + change_mps2 * SWEEP_S, 0.0))
+        elif was_alert:
+            vehicle.setSpeed(name, -1)
+
     def _link_of(self, crossing: Polyline) -> tuple[str, int] | None:
         """Of the signal on whichever of SUMO's own crossings lies along this one."""
         lights, found = self._sumo.trafficlight, []
@@ -151,14 +162,14 @@ class SumoTraffic:
                         found.append((shape.distance(middle), name, index))
         return min(found)[1:] if found and min(found)[0] < _OWN_SIGNAL_M else None
 
-    def _shape(self, lane: str) -> shapely.Geometry:
+    def _shape(self, lane: str) -> shapely.LineString:
         points = self._sumo.lane.getShape(lane)
         return shapely.LineString([*points, points[-1]])
 
-    def _body(self, domain: Any, name: str, kind: str, size_m: tuple[float, ...], robot: Sighted) -> Body | None:
+    def _body(self, domain: Any, name: str, kind: str, robot: Sighted) -> Body | None:
         """SUMO gives the middle of the front, at the end of the step, and a compass bearing."""
         yaw, speed_mps = math.radians(90.0 - domain.getAngle(name)), domain.getSpeed(name)
-        heading = np.array([math.cos(yaw), math.sin(yaw)])
+        heading, size_m = np.array([math.cos(yaw), math.sin(yaw)]), SIZES_M[kind]
         x, y = domain.getPosition(name) - heading * (size_m[0] / 2 + speed_mps * SWEEP_S)
         if math.dist((x, y), robot.xy) > _SEEN_M:
             return None
@@ -181,13 +192,25 @@ class SumoTraffic:
                     )
                     sumo.vehicle.add(name, name, kind if allowed else "car", departLane="best", departSpeed="max")
                     break
-        if self._sidewalks and sumo.person.getIDCount() <= self._people and self._people and rng.random() < 0.2:
+        if self._sidewalks and sumo.person.getIDCount() < self._people and rng.random() < 0.2:
             start, end = rng.choice(self._sidewalks, 2).tolist()
             if start != end and (stages := sumo.simulation.findIntermodalRoute(start, end)):
                 name, self._count = f"p{self._count}", self._count + 1
                 sumo.person.add(name, start, 0.0)
                 sumo.person.appendWalkingStage(name, stages[0].edges, 0.0)
         sumo.simulationStep()
+
+
+def _stepping_round(body: Body, aside_m: Floats, robot: Sighted) -> tuple[Body, Floats]:
+    """And how far they then are from where SUMO has them."""
+    along_m, left_m = to_body(body.pose, robot.xy)
+    left = np.array([-math.sin(body.pose[2]), math.cos(body.pose[2])])
+    is_in_way = -_PASSES_AT_M < along_m < NOTICE_M and abs(left_m) < _PASSES_AT_M
+    side = math.copysign(1.0, aside_m @ left - left_m)
+    miss_m = (left_m + side * _PASSES_AT_M) * is_in_way * left - aside_m
+    step_m = miss_m * min(_SIDESTEP_MPS * SWEEP_S / (math.hypot(*miss_m) or 1.0), 1.0)
+    x, y = body.pose[:2] + aside_m
+    return replace(body, pose=(x, y, body.pose[2]), velocity_mps=body.velocity_mps + step_m / SWEEP_S), aside_m + step_m
 
 
 def _imported() -> tuple[Any, Any]:

@@ -21,7 +21,7 @@ _NOTICE_M, _CROSSING_MPS = 7.0, 0.6
 _BICYCLE_SHARE = 0.12
 _TURN_RADIUS_M = 5.0
 _WAITS_WITHIN_M, _PATIENCE_S = 1.5, (8.0, 20.0)  # Of a crossing's end.
-SIZES_M = {"car": (4.4, 1.8, 1.5), "bicycle": (1.8, 0.6, 1.75), "van": (5.4, 1.9, 2.4)}
+SIZES_M = {"car": (4.4, 1.8, 1.5), "bicycle": (1.8, 0.6, 1.75), "van": (5.4, 1.9, 2.4), "person": (0.5, 0.5, 1.75)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,7 @@ class Traffic(Protocol):
         """Whether its signal shows walk, and for how much longer."""
 
 
-class _Route:
+class Route:
     def __init__(
         self, points: Floats, crossings: list[Polyline], turn_m: tuple[float, float] = (math.inf, math.inf)
     ) -> None:
@@ -61,17 +61,39 @@ class _Route:
         return station_m - 0.4 if in_lane or heading_for else None
 
 
+@dataclass
+class Lookout:
+    """A driver's attention to the robot."""
+
+    alert_s: float = 0.0
+    is_alarmed: bool = False
+
+    def braking_mps2(self, robot_m: float | None, front_m: float, speed_mps: float, duration_s: float) -> float:
+        self.alert_s = self.alert_s + duration_s if robot_m and robot_m > front_m else 0.0
+        reacts = self.alert_s > _REACTION_S
+        needed_mps2 = _needed_mps2(speed_mps, robot_m - front_m - _STOP_SHORT_M) if robot_m and reacts else 0.0
+        self.is_alarmed = needed_mps2 > HARD_BRAKING_MPS2 and speed_mps > 1.0
+        return needed_mps2
+
+
+def pedal_mps2(needed_braking_mps2: float) -> float:
+    """Drivers coast until they must brake."""
+    if needed_braking_mps2 > _GENTLE_MPS2:
+        return -min(needed_braking_mps2, _EMERGENCY_MPS2)
+    return _ACCELERATION_MPS2 * (needed_braking_mps2 < 1.0)
+
+
 @dataclass(eq=False)
 class _Vehicle:
     kind: str
-    route: _Route
+    route: Route
     station_m: float
     """Of its front."""
     speed_mps: float
     cruise_mps: float
     manner: Manner = "attentive"
     patience_s: float = 0.0
-    alert_s: float = 0.0
+    lookout: Lookout = field(default_factory=Lookout)
 
     def body(self, duration_s: float) -> Body:
         length_m, width_m, height_m = SIZES_M[self.kind]
@@ -83,7 +105,7 @@ class _Vehicle:
 
 @dataclass(eq=False)
 class _Lane:
-    routes: list[_Route]
+    routes: list[Route]
     """Straight on, and then each turn."""
     rate_hz: float
     vehicles: list[_Vehicle] = field(default_factory=list)
@@ -107,7 +129,7 @@ class LaneTraffic:
         for line in lanes if vehicles_per_hour else ():
             turns = [self._turn(line, other) for other in lanes if drivers.turning_share]
             self._lanes.append(
-                lane := _Lane([_Route(line.points, crossings), *filter(None, turns)], vehicles_per_hour / 3600)
+                lane := _Lane([Route(line.points, crossings), *filter(None, turns)], vehicles_per_hour / 3600)
             )
             for step in range(-round(line.length_m / 5.0 / 0.5), 0):  # The road is in use before the robot comes.
                 self._advance(lane, 0.5 * step, 0.5, None)
@@ -115,7 +137,7 @@ class LaneTraffic:
     def step(self, time_s: float, duration_s: float, robot: Sighted) -> tuple[list[Body], bool]:
         for script in [each for each in self._waiting if each.is_due(time_s, robot.xy)]:
             self._waiting.remove(script)
-            route, speed_mps = _Route(np.array(script.path), self._crossings), script.speed_mps
+            route, speed_mps = Route(np.array(script.path), self._crossings), script.speed_mps
             vehicle = _Vehicle(
                 script.kind, route, SIZES_M[script.kind][0], speed_mps, speed_mps, script.driver, script.patience_s
             )
@@ -124,9 +146,9 @@ class LaneTraffic:
         return [vehicle.body(duration_s) for lane in self._lanes for vehicle in lane.vehicles], any(hard)
 
     def signal(self, time_s: float, crossing: Polyline) -> tuple[bool, float] | None:
-        return self._plan and self._plan.at(time_s)
+        return self._plan.at(time_s) if self._plan else None
 
-    def _turn(self, line: Polyline, other: Polyline) -> _Route | None:
+    def _turn(self, line: Polyline, other: Polyline) -> Route | None:
         met = shapely.intersection(shapely.LineString(line.points), shapely.LineString(other.points))
         if not isinstance(met, shapely.Point) or met.is_empty:
             return None
@@ -135,7 +157,7 @@ class LaneTraffic:
         points = np.vstack(
             [line.cut(0.0, from_m), rounded(line.at(from_m), corner, other.at(to_m)), other.cut(to_m, other.length_m)]
         )
-        return _Route(points, self._crossings, (from_m, from_m + 2 * _TURN_RADIUS_M))
+        return Route(points, self._crossings, (from_m, from_m + 2 * _TURN_RADIUS_M))
 
     def _advance(self, lane: _Lane, time_s: float, duration_s: float, robot: Sighted | None) -> bool:
         hard, robots_m = (
@@ -150,14 +172,8 @@ class LaneTraffic:
                 to_turn_m = max(vehicle.route.turn_m[0] - vehicle.station_m, 2.0)
                 braking = max(braking, (vehicle.speed_mps**2 - _TURNING_MPS**2) / (2 * to_turn_m))
             robot_m = None if vehicle.manner == "heedless" else robots_m[vehicle.route]
-            vehicle.alert_s = vehicle.alert_s + duration_s if robot_m and robot_m > vehicle.station_m else 0.0
-            if robot_m and vehicle.alert_s > _REACTION_S:
-                for_robot = _needed_mps2(vehicle.speed_mps, robot_m - vehicle.station_m - _STOP_SHORT_M)
-                braking, hard = (
-                    max(braking, for_robot),
-                    hard or (for_robot > HARD_BRAKING_MPS2 and vehicle.speed_mps > 1.0),
-                )
-            change = -min(braking, _EMERGENCY_MPS2) if braking > _GENTLE_MPS2 else _ACCELERATION_MPS2 * (braking < 1.0)
+            for_robot = vehicle.lookout.braking_mps2(robot_m, vehicle.station_m, vehicle.speed_mps, duration_s)
+            change, hard = pedal_mps2(max(braking, for_robot)), hard or vehicle.lookout.is_alarmed
             is_turning = vehicle.route.turn_m[0] < vehicle.station_m < vehicle.route.turn_m[1]
             change = min(change, 0.0) if is_turning and vehicle.speed_mps >= _TURNING_MPS else change
             vehicle.speed_mps = min(max(vehicle.speed_mps + change * duration_s, 0.0), vehicle.cruise_mps)

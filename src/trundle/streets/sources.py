@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 
+from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.maps.footways import Network
@@ -79,5 +80,5 @@ def network_for(
             "There is no usable footway on the map. Give a street map or drawn lines, or --teach with a surveyed map."
         )
     roads = [replace(road, points=road.points + shift_m * (not d.in_map_frame)) for d in drawings for road in d.roads]
-    kerbs = [kerb + shift_m * (not d.in_map_frame) for d in drawings for kerb in d.kerbs]
+    kerbs: list[Floats] = [kerb + shift_m * (not d.in_map_frame) for d in drawings for kerb in d.kerbs]
     return Imported(with_surveyed_kerbs(Network(ways, zones, roads, kerbs), store), moved_m)

@@ -18,7 +18,7 @@ from trundle.robot.chassis import Robot
 from trundle.robot.command import Command
 from trundle.sensors.odometer import Odometer
 from trundle_msgs.action import Deliver
-from trundle_msgs.msg import Actions, Localization, Mission, Safety, Surroundings
+from trundle_msgs.msg import Actions, Localization, Mission, Safety, SignalPhase, Surroundings
 from trundle_ros import convert, reports
 from trundle_ros.deliveries import Deliveries
 from trundle_ros.heartbeat import TOPIC, Pulses
@@ -51,6 +51,9 @@ class PlanningNode(StackNode):
         self.offer("trundle/cancel", self._deliveries.cancel)
         self.offer("trundle/permit_crossing", self._permit_crossing)
         self.subscribe(Bool, "trundle/crossing_signal", self._on_signal, 1)
+        self.subscribe(
+            SignalPhase, "trundle/signal_phase", lambda m: mission.hear(reports.signal_from(m, self.now_ns)), 50
+        )
         self.listen(odometry=self._odometer.add)
         needed = {"segmentation": settings.camera.model, "actions": settings.actions.enabled}
         self._pulses = Pulses([name for name, used in needed.items() if used])
@@ -91,7 +94,7 @@ class PlanningNode(StackNode):
         return None if permitted else "The robot is not waiting at a crossing."
 
     def _on_signal(self, message: Any) -> None:
-        self._mission.permit_crossing(self.now_ns + _SIGNAL_NS if message.data else 0)
+        self._mission.permit_crossing(self.now_ns + _SIGNAL_NS if message.data else 0, by_operator=False)
 
     def _on_goal(self, message: Any) -> None:
         self._mission.go_to(convert.pose_in_map(message, message.pose, "the goal")[:2, 3])

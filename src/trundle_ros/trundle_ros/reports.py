@@ -1,5 +1,6 @@
 """Localization's and the mission's reports as ROS messages. They are apart so that the guard need not load either."""
 
+import math
 from array import array
 from dataclasses import astuple
 from typing import Any
@@ -10,6 +11,7 @@ from geometry_msgs.msg import Point
 from trundle.arrays import Floats, Transform
 from trundle.localization.estimate import Estimate, Metrics, State
 from trundle.messages.decoder import decode_pose, stamp_of
+from trundle.mission.permission import Signal
 from trundle.mission.status import Status
 from trundle.robot.command import Command, SpeedLimit
 from trundle_msgs import msg as interfaces
@@ -64,3 +66,8 @@ def mission_message(stamp_ns: int, status: Status, command: Command, cause: str,
         limits_mps=array("f", [limit.speed_mps for limit in limits]),
         limit_reasons=[limit.reason for limit in limits],
     )
+
+
+def signal_from(message: Any, now_ns: int) -> Signal:
+    left_s = message.time_left_s if message.time_left_s >= 0.0 else math.nan
+    return Signal(stamp_of(message) or now_ns, message.walk, left_s, next(((p.x, p.y) for p in message.place), None))

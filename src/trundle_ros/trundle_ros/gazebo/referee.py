@@ -9,11 +9,10 @@ from time import perf_counter
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Twist, TwistStamped
+from geometry_msgs.msg import Point, Twist, TwistStamped
 from nav_msgs.msg import Path as PathMessage
 from rclpy.action import ActionClient
 from rclpy.node import Node
-from std_msgs.msg import Bool
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
@@ -41,7 +40,7 @@ from trundle.sim.sdf import near_field_mounts
 from trundle.sim.sensors import Receiver
 from trundle.sim.world import World
 from trundle_msgs.action import Deliver
-from trundle_msgs.msg import Localization, Mission, Stop
+from trundle_msgs.msg import Localization, Mission, SignalPhase, Stop
 from trundle_ros import convert, reports
 from trundle_ros.gazebo.ranges_and_bumper import RangesAndBumper
 from trundle_ros.gazebo.stage import Stage
@@ -71,14 +70,16 @@ class Referee(Node):  # type: ignore[misc]
         self.create_subscription(
             TwistStamped if settings.robot.stamped_commands else Twist, "cmd_vel", self._on_command, 10
         )
+        self._signal = self.create_publisher(SignalPhase, "trundle/signal_phase", 1)
         self.create_timer(0.02, self._step)
+        self.create_timer(0.2, self._show_signal)
         self._output, self.exit_status = ExitStack(), 0
         self._recorder: RunRecorder | None = None
         if run not in ("", "none"):
             self._run_folder = self._output.enter_context(replacing_folder(Path(run), "run", [Path(self._folder)]))
             self._recorder = self._output.enter_context(RunRecorder(self._run_folder, settings))
             self._deliver = ActionClient(self, Deliver, "trundle/deliver")
-            self._signal = self.create_publisher(Bool, "trundle/crossing_signal", 1)
+            self._permit = self.create_client(Trigger, "trundle/permit_crossing")
             self._resume = self.create_client(Trigger, "trundle/resume")
             self._confirm, self._asked_ns = self.create_client(Trigger, "trundle/confirm_clear"), 0
             self.create_subscription(Localization, "trundle/localization", self._on_localization, 10)
@@ -111,6 +112,12 @@ class Referee(Node):  # type: ignore[misc]
     def _step(self) -> None:
         self._stage.step(self._first_ns)
         self._senses.feel(self._stage.now_ns, self._stage.touched_ns)
+
+    def _show_signal(self) -> None:
+        stage = self._stage
+        if shown := stage.world.signal(stage.pose, (stage.now_ns - self._first_ns) * 1e-9):
+            walk, left_s, (x, y) = shown
+            self._signal.publish(SignalPhase(walk=walk, time_left_s=left_s, place=[Point(x=float(x), y=float(y))]))
 
     def _publish_mounts(self) -> None:
         mounts = {"lidar": self._scenario.lidar.mount, "camera": (self._scenario.camera or CameraSpec()).mount}
@@ -154,8 +161,9 @@ class Referee(Node):  # type: ignore[misc]
             self._ordered_ns = stamp_of(message)
             stops = [Stop(x=x, y=y) for x, y in (*self._scenario.via, self._scenario.goal)]
             self._deliver.send_goal_async(Deliver.Goal(stops=stops))
-        if self._scenario.operator and phase in (Phase.WAITING, Phase.CROSSING):
-            self._signal.publish(Bool(data=True))
+        may_cross = stamp_of(message) - self._first_ns >= self._scenario.crossings.permitted_from_s * 1e9
+        if self._scenario.operator and may_cross and message.reason in (reasons.NO_PERMISSION, reasons.NO_SIGNAL):
+            self._permit.call_async(Trigger.Request())
         if self._scenario.operator and phase is Phase.PAUSED:
             self._resume.call_async(Trigger.Request())
         if self._scenario.operator:

@@ -1,4 +1,4 @@
-"""The truth of a Gazebo run: it walks the people, is the robot's base, and watches for incidents."""
+"""The truth of a Gazebo run: it moves the people and the traffic, is the robot's base, and watches for incidents."""
 
 import math
 from collections import deque
@@ -15,13 +15,13 @@ from trundle.robot.command import Command
 from trundle.sim.base import COMMAND_TIMEOUT_NS
 from trundle.sim.bodies import Body
 from trundle.sim.lidar import SWEEP_S
+from trundle.sim.puppets import PULL_HZ, Puppets
 from trundle.sim.referee import Incident
 from trundle.sim.remote_operator import blind_radius_m
 from trundle.sim.sdf import PERSON_LIFT_M
 from trundle.sim.world import World
 from trundle_ros.gazebo.link import Link, stamp_ns
 
-_PULL_HZ = 3.0
 _LOW_M = 0.5
 
 
@@ -37,6 +37,8 @@ class Stage:
         self._contacts: deque[Any] = deque()
         self._places: Any = None
         self._people: list[Body] = []
+        self._traffic: list[Body] = []
+        self._puppets = Puppets(world.scenario)
         self._link.subscribe("odometry", "Odometry", "/truth", self._truths.append)
         self._link.subscribe("contacts", "Contacts", "/contacts", self._contacts.append)
         self._link.subscribe("pose_v", "Pose_V", "/world/district/dynamic_pose/info", self._on_places)
@@ -60,7 +62,9 @@ class Stage:
             self.pose, self.speed_mps = pose, float(moved_m / max(step_s, 1e-3))
             self.world.truth.add(self.now_ns, T_world_base)
             age_s = (self.now_ns - self._walked_ns) * 1e-9
-            referee.watch((self.now_ns - start_ns) * 1e-9, pose, self.speed_mps, step_s, self._people, age_s)
+            referee.watch(
+                (self.now_ns - start_ns) * 1e-9, pose, self.speed_mps, step_s, self._people + self._traffic, age_s
+            )
         while self._contacts:
             for contact in self._contacts.popleft().contact:
                 self.touched_ns = self.now_ns
@@ -76,6 +80,7 @@ class Stage:
             self.command(Command())
         if self._places is not None and self.now_ns - self._walked_ns >= SWEEP_S * 1e9 - 1:
             self._walk((self.now_ns - start_ns) * 1e-9)
+            self._drive((self.now_ns - start_ns) * 1e-9)
 
     def is_clear_all_round(self) -> bool:
         """Whether the LiDAR's blind zone holds no hole and nothing low, and nothing touches the robot."""
@@ -100,6 +105,14 @@ class Stage:
         for index, body in enumerate(self.world.move_people(self.pose, time_s)):
             at = places[f"person{index}"]
             miss_m = np.array([body.pose[0] - at.x, body.pose[1] - at.y, body.ground_m + PERSON_LIFT_M - at.z])
-            velocity_mps = np.append(body.velocity_mps, 0.0) + _PULL_HZ * miss_m
+            velocity_mps = np.append(body.velocity_mps, 0.0) + PULL_HZ * miss_m
             self._link.drive(f"/person{index}/cmd_vel", *velocity_mps.tolist())
             self._people.append(replace(body, pose=(at.x, at.y, body.pose[2]), velocity_mps=velocity_mps[:2]))
+
+    def _drive(self, time_s: float) -> None:
+        poses = {each.name: each for each in self._places.pose if each.name in self._puppets.models}
+        T_world_models = {name: decode_pose(each.position, each.orientation, name) for name, each in poses.items()}
+        bodies = self.world.move_traffic(self.pose, self.speed_mps, time_s)
+        twists, self._traffic = self._puppets.follow(bodies, T_world_models, self.pose)
+        for name, twist in twists.items():
+            self._link.drive(f"/{name}/cmd_vel", *twist)
