@@ -4,16 +4,19 @@ import json
 from dataclasses import fields
 
 import numpy as np
+from geometry_msgs.msg import Point
 from rclpy.serialization import deserialize_message, serialize_message
 
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.localization.estimate import Estimate, Metrics, State
+from trundle.mission.permission import Signal
 from trundle.perception.acting import Acting
 from trundle.perception.ground import Ground
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.track import Track
 from trundle.robot.command import Command
 from trundle.safety.state import SafetyState
+from trundle_msgs.msg import SignalPhase
 from trundle_ros import convert, reports
 
 STAMP_NS = 1_700_000_000_123_456_789
@@ -77,12 +80,20 @@ def acting(track):
     return changed(sent, *convert.actions_from(wired(convert.actions_message(STAMP_NS, "odom", (sent,)))))
 
 
+def signal():
+    full = SignalPhase(header=convert.header(STAMP_NS, "map"), walk=True, time_left_s=7.5, place=[Point(x=1.0, y=2.0)])
+    bare = reports.signal_from(wired(SignalPhase(walk=True)), STAMP_NS)
+    unknown = ["bare"] * (not (bare.stamp_ns == STAMP_NS and np.isnan(bare.time_left_s) and bare.place_map is None))
+    return changed(Signal(STAMP_NS, True, 7.5, (1.0, 2.0)), reports.signal_from(wired(full), 0)) + unknown
+
+
 if __name__ == "__main__":
     views = {"seen": np.array([[1.5, 2.5]]), "clear": np.empty((0, 2)), "blind": None}
     rest = {
         "estimate": estimate(),
         "ground": ground(),
         "safety": safety(),
+        "signal": signal(),
         "tracked": acting(0),
         "untracked": acting(None),
     }

@@ -12,7 +12,7 @@ from trundle.errors import BadTile
 from trundle.geometry.plane import Polyline, to_body, to_world
 from trundle.maps.store import MapStore
 
-_OUTSIDE_M, _INSIDE_M = 2.0, 4.0  # From a crossing's end: where its kerb may lie.
+_OUTSIDE_M, _INSIDE_M = 2.0, 7.0  # From a crossing's end: where its kerb may lie.
 _ALONG_M, _LOCAL_M = 20.0, 6.0  # Of kerb, each way: for its direction; and for its place, which bays and bulges change.
 _RAMP_M = 1.8  # To each side of the crossing, the kerb is dropped.
 _CELL_M, _ABOVE_M, _OFF_PLANE_M = 0.5, 0.2, 0.3
@@ -74,9 +74,12 @@ def surveyed_kerbs(store: MapStore, line: Polyline) -> list[Floats]:
         for end_m, inwards in ((0.0, 1.0), (length_m, -1.0)):
             x, y = xy[:, 0] - end_m, xy[:, 1]
             near = (np.abs(y * cos - x * sin) < along_m) & (np.abs(y) > _RAMP_M)
-            step_m, at_m = _best_step(
-                inwards * (x * cos + y * sin)[near], heights_m[near], min(_INSIDE_M, length_m / 2) * cos
+            inwards_m, within_m = inwards * (x * cos + y * sin), min(_INSIDE_M, length_m / 2) * cos
+            # At a street corner there is a kerb to one side only.
+            both, *sides = (
+                _best_step(inwards_m[own], heights_m[own], within_m) for own in (near, near & (y > 0), near & (y < 0))
             )
+            step_m, at_m = both if both[0] > 0.6 * max(sides)[0] else max(sides)
             found.append((step_m, end_m + inwards * at_m / cos))
         return found
 
@@ -119,4 +122,6 @@ def _best_step(inwards_m: Floats, heights_m: Floats, within_m: float) -> tuple[f
     means_m = np.convolve(np.bincount(bins[inside], heights_m[inside], count), band, "valid") / np.maximum(counts, 1)
     steps_m = np.minimum(means_m[:-_BAND_BINS] - means_m[_BAND_BINS:], _MOST_STEP_M)
     steps_m *= np.minimum(counts[:-_BAND_BINS], counts[_BAND_BINS:]) >= _FEWEST
-    return float(steps_m.max()), -_OUTSIDE_M + _BIN_M * int(steps_m.argmax())
+    first = int(np.argmax(steps_m > 0.6 * steps_m.max()))  # One farther in is an island's.
+    best = first + int(steps_m[first : first + _BAND_BINS].argmax())
+    return float(steps_m[best]), -_OUTSIDE_M + _BIN_M * best

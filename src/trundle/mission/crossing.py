@@ -26,11 +26,13 @@ _CLEAR_FOR_S, _GAP_S, _LEAST_GAP_S = 0.5, 2.0, 1.0  # Time to confirm a track; a
 _SET_OFF_SIGHT, _ON_ROAD_SIGHT = 0.92, 0.6  # Shares of the sight that a start needs, since the view shifts on the way.
 _LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
 _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
+_CORNER_M, _CUT_CORNER_M = 8.0, 0.6  # So near to a side road, turning vehicles sweep over the kerb.
 _PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
-_BLOCKED_S, _STALLED_S, _EDGE_M = 0.7, 3.0, 0.7
+_BLOCKED_S, _STALLED_S, _WANTED_FOR_S, _EDGE_M = 0.7, 3.0, 1.0, 0.7
 _PATIENCE_S, _BLOCKED_PATIENCE_S = 120.0, 30.0  # Longer than a signal's cycle; as at any blocked way.
 _WARY_MPS, _WARY_M = 0.8, (2.6, 0.6)  # Short of a driver who waits: from; to where they cannot but see the robot.
 _WARY_S = 1.2  # What that costs.
+_PASSING_S = 3.0  # Someone who only passes over the far ramp is no cause to shuffle back.
 _HEADINGS = 10  # Of passing vehicles, to go by where the map shows no road.
 
 
@@ -71,7 +73,7 @@ class Crossing:
         """Some part of the robot is past the kerb, or cannot be stopped short of it; and the same of the first lane."""
         self._threats, self._headings = list[Threat](), list[complex]()
         self._since_s: dict[str, float] = {}
-        self._shelter_m = 0.0
+        self._shelter_m, self._wanted_s = 0.0, -math.inf
         self.reverses = False
         """Whether it goes back in reverse, or turns round."""
 
@@ -149,21 +151,25 @@ class Crossing:
             return Order(State.GO)
         looks = reason in ("", reasons.ROAD_HIDDEN, reasons.TRAFFIC)
         own_fault = looks or reason in (reasons.EXIT_BLOCKED, reasons.RAMP_WANTED, reasons.NO_SIDE_VIEW)
+        no_exit_s = self._lasted_s("no exit", t, reason == reasons.EXIT_BLOCKED)
+        looks |= 0.0 <= no_exit_s < _PASSING_S and last.state is not State.WAIT
         waited_s = self._lasted_s("waiting", t, own_fault or reason == reasons.NOT_GREEN)
-        if (
-            waited_s > _PATIENCE_S * (1 if own_fault else 2)
-            or self._lasted_s("no exit", t, reason == reasons.EXIT_BLOCKED) > _BLOCKED_PATIENCE_S
-        ):
+        if waited_s > _PATIENCE_S * (1 if own_fault else 2) or no_exit_s > _BLOCKED_PATIENCE_S:
             if not (self.is_on_road and gaps.can_go_back):
                 self._since_s.clear()
                 return Order(State.HELP, reason, station_m)
             looks = False
-        comers, kerb_m = self._ramps.comers(world, pose_map_odom), max(gaps.front_at_m(-OFF_THE_ROAD_M), self._wait_m)
+        comers, kerb_m = (
+            self._ramps.comers(world, pose_map_odom),
+            max(gaps.front_at_m(-OFF_THE_ROAD_M - self._cut_m), self._wait_m),
+        )
+        self._wanted_s = t if len(comers) else self._wanted_s
+        is_wanted = 0.0 <= t - self._wanted_s < _WANTED_FOR_S
         if not gaps.can_go_back and last.state is not State.WAIT:
             kerb_m, looks, road_s = max(kerb_m, station_m), True, 0.0
-        elif len(comers) or not looks:
-            aside_map = last.aside_map if len(comers) else None
-            if aside_map is None and gaps.can_go_back and not self.is_on_road:
+        elif is_wanted or not looks:
+            aside_map = last.aside_map if is_wanted else None
+            if aside_map is None and gaps.can_go_back and station_m < self._wait_m + 2 * _OVERSHOOT_M:
                 aside_map = self._ramps.place_aside_map(world, pose_map_odom, comers, self._wait_map)
             return Order(State.WAIT, reasons.RAMP_WANTED if looks else reason, self._wait_m, True, aside_map=aside_map)
         if not self.is_on_road:
@@ -181,7 +187,7 @@ class Crossing:
         if is_at_kerb and (
             self._lasted_s("hidden", t, reason == reasons.ROAD_HIDDEN) > 1.0 or (last.station_m or 0.0) > kerb_m
         ):
-            kerb_m = max(kerb_m, gaps.front_at_m(-_BRINK_M))
+            kerb_m = max(kerb_m, gaps.front_at_m(-_BRINK_M - self._cut_m))
         return Order(State.LOOK, reason or reasons.LOOKING, kerb_m, self.is_on_road and gaps.can_go_back)
 
     def _on_the_road(self, world: World, station_m: float, speed_mps: float, road_s: float, is_blocked: bool) -> Order:
@@ -229,6 +235,7 @@ class Crossing:
     def _use(self, site: Site) -> None:
         self._site, self.gaps, self._ramps = site, Gaps(site, self._robot), Ramps(site, self._robot.shape)
         self._lanes = LaneWatch(site, self._road_mps)
+        self._cut_m = _CUT_CORNER_M * any(abs(each) < _CORNER_M for each in (*site.mouths_m, *site.ends_m))
         self._traffic = Traffic(site, self._robot.shape.radius_m + 0.3, self._road_mps)
 
     def _traffics_direction(self, tracks: tuple[Track, ...], pose_map_odom: Pose2) -> Floats | None:

@@ -51,7 +51,9 @@ class LaneWatch:
         for island_m in site.islands_m:
             from_m, to_m = site.at(np.array(island_m))[:, 0]
             self._is_lane &= (self._across_m < from_m) | (self._across_m > to_m)
-        self._mouths = np.abs(self._along_m[:, None] - np.array(site.mouths_m)).min(axis=1, initial=np.inf) < 1.5
+        entries_m = np.array([*site.mouths_m, *site.ends_m])
+        self._mouths = np.abs(self._along_m[:, None] - entries_m).min(axis=1) < 1.5
+        self._is_road = (self._along_m > site.ends_m[0]) & (self._along_m < site.ends_m[1])
         self._possible, self._stood_s = np.ones(self._beyond_m.shape, bool), np.zeros(self._beyond_m.shape)
         self._hidden_s, self._standing, self._closed = np.zeros(self._beyond_m.shape), ~self._possible, ~self._possible
         self._driven, self._parked = np.zeros(len(self._across_m)), np.empty((0, 2))
@@ -79,7 +81,7 @@ class LaneWatch:
                 abs(each.vy) > 2.0 and 0.0 < each.x < self._width_m
             )
         self._closed = ndimage.maximum_filter(self._standing, (5, _VEHICLE_CELLS))
-        self._possible &= hidden & ~self._closed
+        self._possible &= hidden & ~self._closed & self._is_road
 
     def unseen(self, within_m: float) -> list[Threat]:
         """For each strip in which an unseen vehicle may be so near. None comes through one that is seen, or stands."""

@@ -1,5 +1,7 @@
 """The two ends of a crossing: whether there is a way off at the far one, and whoever needs the near one."""
 
+from itertools import compress
+
 import numpy as np
 
 from trundle.arrays import Floats
@@ -13,6 +15,8 @@ RAMP_M = 1.6
 """A dropped kerb reaches about so far into the sidewalk."""
 _SPARE_M, _OFF_THE_ROAD_M = 0.08, 0.3  # Beside the robot, and behind it.
 _WALKS_ON_MPS, _STRIDE_M = 0.5, 0.5
+_SEATED_M, _WALKER_M = 1.5, 0.9  # A wheelchair is lower than the first, and a pram longer than the second.
+_MOUTH_M = 5.0  # From the middle of a side road, which may be level with a corner.
 _COMING_WITHIN_S, _PASSING_M, _ASIDE_M = 8.0, 0.8, 1.4  # A wheelchair's half width and more; and room for the whole.
 
 
@@ -36,7 +40,7 @@ class Ramps:
         return self._has_a_lane(np.vstack([tall, low]), *exit_m) and self._has_a_lane(tall, *road_m)
 
     def comers(self, world: World, pose_map_odom: Pose2) -> Floats:
-        """(M, 2), from the near kerb, ahead and to the left: people who are coming over to the robot's side."""
+        """(M, 2), from the near kerb, ahead and to the left: those who are coming over and may need the ramp."""
         own_m = self._here(pose_map_odom, np.array([world.pose[:2]]))[0, 0]
         found = [place for each in world.seen.tracks if (place := self._coming(each, pose_map_odom, own_m)) is not None]
         return np.reshape(found, (-1, 2))
@@ -52,13 +56,17 @@ class Ramps:
         free = [
             each for each in places if np.hypot(*(taken - each).T).min(initial=np.inf) > self._body.radius_m + _SPARE_M
         ]
+        along_m = self._site.to_road(to_world(self._frame_map, np.reshape(free, (-1, 2))))[:, 1]
+        to_a_road_m = np.abs(along_m[:, None] - (*self._site.mouths_m, *self._site.ends_m)).min(axis=1)
+        free = list(compress(free, to_a_road_m > _MOUTH_M))
         best = max(free, key=lambda each: np.abs(comers[:, 1] - each[1]).min(), default=None)
         return None if best is None else to_world(self._frame_map, best)
 
     def _coming(self, track: Track, pose_map_odom: Pose2, own_m: float) -> Floats | None:
         now, then = self._here(pose_map_odom, np.array([(track.x, track.y), (track.x + track.vx, track.y + track.vy)]))
         closing_mps = now[0] - then[0]
-        comes = track.kind != "car" and closing_mps > max(MOVING_MPS, 2 * abs(then[1] - now[1]))
+        on_wheels = track.height_m < _SEATED_M or track.length_m > _WALKER_M
+        comes = track.kind != "car" and on_wheels and closing_mps > max(MOVING_MPS, 2 * abs(then[1] - now[1]))
         near = own_m - self._body.radius_m < now[0] < min(closing_mps * _COMING_WITHIN_S, self._length_m)
         return now if comes and near and abs(now[1]) < self._site.breadth_m / 2 + _STRIDE_M else None
 

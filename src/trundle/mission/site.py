@@ -16,6 +16,7 @@ KERB_M = 1.0
 """Where no kerb is known, a crossing is taken to begin and end this far onto the sidewalk."""
 AXIS_M = 80.0
 _KNOT_M = 8.0
+_CORNER_RAD = math.radians(60)  # Between two knots.
 _JOINS_WITHIN_M, _BEND_RAD = 1.0, math.radians(35)  # Of a road and the one that continues it.
 
 
@@ -35,6 +36,8 @@ class Site:
     """On a one-way road, the sign of `along` in which traffic goes."""
     mouths_m: tuple[float, ...] = ()
     """Along the road: where others turn into it."""
+    ends_m: tuple[float, float] = (-math.inf, math.inf)
+    """Along the road: where it turns a corner or ends on another, so that nothing comes from farther at speed."""
     islands_m: tuple[tuple[float, float], ...] = ()
     """Stations between which no traffic runs. Each is too short for the robot to stay on."""
     signal: bool = False
@@ -96,12 +99,12 @@ def site_of(crossing: Mission, roads: list[Road], kerbs: list[Floats]) -> Site:
     )
     square = (line.points[-1] - line.points[0])[::-1] * (-1.0, 1.0) + (0.0, 1e-9)
     direction = next((each.direction for each in (near, far) if each), square)
-    axis, flow = _straight(line.at(line.length_m / 2), direction, line), 0
+    axis, flow, ends_m = _straight(line.at(line.length_m / 2), direction, line), 0, Site.ends_m
     if crossed:
         main, xy = max(crossed, key=lambda each: each[0].width_m)
-        axis = _followed(main, xy, [road for road, _ in nearby])
+        axis, (behind_m, ahead_m) = _followed(main, xy, [road for road, _ in nearby])
         is_leftward = (axis[len(axis) // 2 + 1] - xy) @ square > 0
-        axis = axis if is_leftward else axis[::-1]
+        axis, ends_m = (axis, (-behind_m, ahead_m)) if is_leftward else (axis[::-1], (-ahead_m, behind_m))
         flow = (1 if is_leftward else -1) * (len(crossed) == 1 and main.oneway)
     site = Site(
         line,
@@ -110,6 +113,7 @@ def site_of(crossing: Mission, roads: list[Road], kerbs: list[Floats]) -> Site:
         kerbs_m,
         sum(road.lanes for road, _ in crossed) or Site.lanes,
         flow,
+        ends_m=ends_m,
         islands_m=crossing.islands_m,
         signal=crossing.signal,
         rails=any(road.rails for road, _ in crossed),
@@ -125,9 +129,10 @@ def _straight(middle: Floats, direction: Floats, line: Polyline) -> Floats:
     return middle + np.arange(-AXIS_M, AXIS_M + 1, _KNOT_M)[:, None] * leftwards
 
 
-def _followed(road: Road, xy: Floats, roads: list[Road]) -> Floats:
-    """Each way from a place on a road, into whichever goes straightest on, and then straight on."""
-    line, halves = Polyline(road.points), []
+def _followed(road: Road, xy: Floats, roads: list[Road]) -> tuple[Floats, list[float]]:
+    """Each way from a place on a road, into whichever goes straightest on, and then straight on. And how far each way
+    it turns a corner or ends on another road: one that just stops may only have been drawn no farther."""
+    line, halves, ends_m = Polyline(road.points), [], []
     station_m = line.station_of(xy)
     for sign, end_m in ((-1, 0.0), (1, line.length_m)):
         points = line.cut(*sorted((station_m, end_m)))[::sign]
@@ -143,10 +148,16 @@ def _followed(road: Road, xy: Floats, roads: list[Road]) -> Floats:
                 break
             points, heading = np.vstack([points, best[1].points[1:]]), best[1].direction_at(math.inf)
             left.remove(best[2])
-        halves.append(
-            Polyline(np.vstack([points, points[-1] + AXIS_M * heading])).at(np.arange(0, AXIS_M + 1, _KNOT_M))
-        )
-    return np.vstack([halves[0][:0:-1], halves[1]])
+        others = shapely.MultiLineString([each.points for each in left if not each.rails])
+        is_an_end = shapely.dwithin(shapely.Point(points[-1]), others, _JOINS_WITHIN_M)
+        end_m = Polyline(points).length_m if is_an_end else math.inf
+        onwards = Polyline(np.vstack([points, points[-1] + AXIS_M * heading]))
+        stations_m = np.arange(1.0, min(end_m, AXIS_M))
+        before, here, after = (onwards.at(stations_m + each) @ (1.0, 1j) for each in (-_KNOT_M, 0.0, _KNOT_M))
+        corners_m = stations_m[np.abs(np.angle((after - here) * (here - before).conj())) > _CORNER_RAD]
+        ends_m.append(float(corners_m.min(initial=end_m)))
+        halves.append(onwards.at(np.arange(0, AXIS_M + 1, _KNOT_M)))
+    return np.vstack([halves[0][:0:-1], halves[1]]), ends_m
 
 
 def _mouths_m(site: Site, roads: list[Road]) -> tuple[float, ...]:

@@ -17,6 +17,7 @@ CONFIRMED, SUSPECTED = 0.5, 0.3
 """Of `existence`: even odds, and enough to stop for close by."""
 LOW_M = 0.6
 """Anything higher shows above a LiDAR's lowest beam until it all but touches the robot."""
+_RIDES_MPS = 4.0
 _USUAL_SIZE_M = {"person": (0.5, 0.5), "bicycle": (1.8, 0.6), "car": (4.4, 1.8)}
 _LEAST_RADIUS_M, _MOST_DISCS = 0.15, 7
 _CORNERS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2
@@ -69,6 +70,8 @@ class Track:
         return [(self.x + m * math.cos(yaw_rad), self.y + m * math.sin(yaw_rad), radius_m) for m in along_m]
 
     def _box(self) -> tuple[float, float, float]:
-        if self.length_m:
+        # Head on, a bicycle's wheels are too thin to be seen.
+        is_rider = self.kind == "bicycle" and self.length_m < 1.0 and self.speed_mps > _RIDES_MPS
+        if self.length_m and not is_rider:
             return self.length_m, self.width_m, self.yaw_rad
         return *_USUAL_SIZE_M[self.kind], math.atan2(self.vy, self.vx)

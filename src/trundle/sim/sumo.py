@@ -31,8 +31,8 @@ _OWN_SIGNAL_M, _LINKS_AHEAD = 6.0, 3
 _MAY_BRAKE_HARD = 0b11011  # A speed mode: all of SUMO's checks but the one on deceleration.
 _PASSES_AT_M, _SIDESTEP_MPS = 0.95, 0.8
 _NETCONVERT = (
-    "--osm.sidewalks --osm.crossings --sidewalks.guess --crossings.guess --walkingareas --geometry.remove --junctions.join "
-    "--tls.guess-signals --tls.discard-simple false --tls.default-type static --no-turnarounds "
+    "--osm.sidewalks --osm.crossings --sidewalks.guess --crossings.guess --walkingareas --geometry.remove "
+    "--junctions.join --tls.guess-signals --tls.discard-simple false --tls.default-type static --no-turnarounds "
     "--offset.disable-normalization --remove-edges.by-vclass rail,tram,rail_urban,rail_electric "
     "--xml-validation never --no-warnings"
 )
@@ -210,6 +210,9 @@ def _stepping_round(body: Body, aside_m: Floats, robot: Sighted) -> tuple[Body, 
     miss_m = (left_m + side * _PASSES_AT_M) * is_in_way * left - aside_m
     step_m = miss_m * min(_SIDESTEP_MPS * SWEEP_S / (math.hypot(*miss_m) or 1.0), 1.0)
     x, y = body.pose[:2] + aside_m
+    if (range_m := math.dist((x, y), robot.xy)) < _PASSES_AT_M:  # They do not walk on into it.
+        towards = (robot.xy - (x, y)) / range_m
+        step_m -= towards * max((body.velocity_mps * SWEEP_S + step_m) @ towards, 0.0)
     return replace(body, pose=(x, y, body.pose[2]), velocity_mps=body.velocity_mps + step_m / SWEEP_S), aside_m + step_m
 
 

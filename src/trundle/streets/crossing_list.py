@@ -35,5 +35,5 @@ def with_needs(network: Network, numbers: Collection[int], needs: Needs) -> Netw
 def _parts(network: Network) -> list[tuple[shapely.LineString, list[Footway]]]:
     ways = [way for way in network.ways if way.kind == CROSSING and not way.barred]
     tree = shapely.STRtree([shapely.LineString(way.points.round(3)) for way in ways])
-    found = [(line, tree.query(line, "intersects")) for line in crossing_lines(ways)]
+    found = [(line, tree.query(line, "intersects")) for line in crossing_lines(network.ways)]
     return [(line, [ways[k] for k in near if line.intersection(tree.geometries[k]).length]) for line, near in found]

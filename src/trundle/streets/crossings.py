@@ -12,6 +12,7 @@ from trundle.maps.kerbs import kerbs_met, surveyed_kerbs
 from trundle.maps.store import MapStore
 
 _BEYOND_KERB_M = 1.5  # Of a road whose width may be a guess.
+_STUB_M = 1e-4
 _ROADS_WITHIN_M = 80.0  # As far as the robot looks for traffic.
 
 
@@ -32,9 +33,14 @@ def with_crossings(ways: list[Footway], roads: list[Road]) -> list[Footway]:
 
 
 def crossing_lines(ways: list[Footway]) -> list[shapely.LineString]:
-    """Whole, where several ways make one crossing."""
+    """Whole, where several ways make one crossing. Two that meet on a sidewalk stay apart."""
     lines = [way.points.round(3) for way in ways if way.kind == CROSSING and not way.barred]
-    return list(shapely.get_parts(shapely.line_merge(shapely.MultiLineString(lines))))
+    ends = {tuple(xy) for line in lines for xy in line[[0, -1]].tolist()}
+    ends &= {tuple(xy) for way in ways if way.kind != CROSSING for xy in way.points.round(3).tolist()}
+    # Lines are merged only where just two meet.
+    stubs = [[(x, y), (x + side * _STUB_M, y)] for x, y in sorted(ends) for side in (-1, 1)]
+    merged = shapely.get_parts(shapely.line_merge(shapely.MultiLineString([*lines, *stubs])))
+    return [line for line in merged if line.length > 2 * _STUB_M]
 
 
 def with_surveyed_kerbs(network: Network, store: MapStore) -> Network:
