@@ -14,4 +14,6 @@ def test_its_settings_and_scenario_open_whole():
     for section, keys in YAML(typ="safe").load(RUN / "config.yaml").items():
         assert keys.items() <= settings[section].items()
     scenario = load_scenario(str(RUN / "scenario.yaml")).model_dump(mode="json")
-    assert YAML(typ="safe").load(RUN / "scenario.yaml").items() <= scenario.items()
+    stored = YAML(typ="safe").load(RUN / "scenario.yaml")
+    assert stored.pop("district").items() <= scenario["district"].items()
+    assert stored.items() <= scenario.items()

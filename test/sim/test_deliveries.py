@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import shapely
 
-from support.deliveries import CROSSING_Y, KERBS_X, OVER_THE_ROAD, Delivery
+from support.deliveries import CROSSING_Y, FAR_SIGHTED, KERBS_X, OVER_THE_ROAD, Delivery
 from support.worlds import TOWN
 from trundle.maps.footways import Network, Zone, read_network, write_network
 from trundle.maps.store import MapStore
@@ -21,7 +21,6 @@ from trundle.sim.generate import generate_district
 from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
 from trundle.sim.world import World
 
-FAR_SIGHTED = {"beams": 128, "columns": 512, "elevation_deg": (-22, 22), "mount": (0.1, 0, 1.2, 0, 0, 0)}
 
 
 def test_it_stops_at_the_kerb_until_it_is_permitted_to_cross(town):
@@ -164,7 +163,7 @@ def test_a_fast_robot_leaves_room_for_someone_who_comes_round_the_corner(town):
 
 
 def test_a_fast_robot_comes_off_the_road_at_walking_pace(town):
-    run = Delivery(town.store, Settings().with_values("robot", max_speed_mps=4.1), **OVER_THE_ROAD, parked_share=0)
+    run = Delivery(town.store, Settings().with_values("robot", max_speed_mps=4.1), **OVER_THE_ROAD, parked_share=0, lidar=FAR_SIGHTED)
     run.assert_delivered()
     x, _, speeds_mps = np.array(run.track).T
     assert speeds_mps[(x > KERBS_X[1] + 0.5) & (x < KERBS_X[1] + 1.0)].max() < 2.2 < speeds_mps.max()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from support.deliveries import KERBS_X, OVER_THE_ROAD, Delivery
+from support.deliveries import FAR_SIGHTED, KERBS_X, OVER_THE_ROAD, Delivery
 from trundle.geometry.plane import to_body
 from trundle.geometry.poses import from_xyz_rpy, inverse
 from trundle.sensors.measurements import Odometry, Scan
@@ -73,7 +73,7 @@ def test_held_just_after_it_set_off_it_needs_permission_and_a_look_again(town, m
 
 def test_a_pause_at_15_kmh_is_an_ordinary_stop_along_the_way(town):
     run = Delivery(
-        town.store, Settings().with_values("robot", max_speed_mps=4.1), operator=False, **ALONG | {"goal": (38, 2.4)}
+        town.store, Settings().with_values("robot", max_speed_mps=4.1), operator=False, **ALONG | {"goal": (38, 2.4), "lidar": FAR_SIGHTED}
     )
     run.until(lambda: run.base.speed_mps > 2.5)
     run.stack.pause()

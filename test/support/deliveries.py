@@ -11,6 +11,7 @@ DISTRICT = generate_district(TOWN)
 (NEAR_X, CROSSING_Y), (FAR_X, _) = next(way.points for way in DISTRICT.footways if way.kind == "crossing")
 KERBS_X = (NEAR_X + 1.0, FAR_X - 1.0)
 OVER_THE_ROAD = {"start": (NEAR_X - 1.4, CROSSING_Y - 2.5, 90), "goal": (FAR_X + 1.4, CROSSING_Y + 5)}
+FAR_SIGHTED = {"beams": 128, "columns": 512, "elevation_deg": (-22, 22), "mount": (0.1, 0, 1.2, 0, 0, 0)}
 
 
 class Delivery:

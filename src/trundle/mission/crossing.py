@@ -27,6 +27,7 @@ _SET_OFF_SIGHT, _ON_ROAD_SIGHT = 0.92, 0.6  # Shares of the sight that a start n
 _LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
 _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
 _CORNER_M, _CUT_CORNER_M = 8.0, 0.6  # So near to a side road, turning vehicles sweep over the kerb.
+_STOPS_FOR_RED_S = 4.0  # From the crossing: 55 m at 50 km/h.
 _PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
 _BLOCKED_S, _STALLED_S, _WANTED_FOR_S, _EDGE_M = 0.7, 3.0, 1.0, 0.7
 _PATIENCE_S, _BLOCKED_PATIENCE_S = 120.0, 30.0  # Longer than a signal's cycle; as at any blocked way.
@@ -139,9 +140,11 @@ class Crossing:
             return reasons.NO_SIDE_VIEW
         # On green, whoever is hidden behind the queue has to stop too.
         sight_m *= _SET_OFF_SIGHT if goes or "clear" in self._since_s else 1.0
-        if not self.permission.is_green(t) and self._lanes.unseen(sight_m):
+        if not (is_green := self.permission.is_green(t)) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
-        if gaps.spare_s(self._threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
+        # And whoever has time to stop for the light is expected to, and is waited for short of their lane if not.
+        threats = [each for each in self._threats if each.times_s[0] < _STOPS_FOR_RED_S or not is_green]
+        if gaps.spare_s(threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
             return reasons.TRAFFIC
         return ""
 
@@ -173,7 +176,8 @@ class Crossing:
                 aside_map = self._ramps.place_aside_map(world, pose_map_odom, comers, self._wait_map)
             return Order(State.WAIT, reasons.RAMP_WANTED if looks else reason, self._wait_m, True, aside_map=aside_map)
         if not self.is_on_road:
-            self._shelter_m = self._lanes.shelter_m() * (reason == reasons.ROAD_HIDDEN or bool(self._shelter_m))
+            shelter_m = self._lanes.shelter_m() * (reason == reasons.ROAD_HIDDEN or bool(self._shelter_m))
+            self._shelter_m = shelter_m and max(shelter_m, self._shelter_m)  # Passing traffic takes points off its edge.
         # A shelter is left in time, and as soon as anything drives in it.
         in_it = any(
             sum(each.across_m) / 2 < self._shelter_m and each.times_s[0] < _PEEK_S / 2 and each.weight == 1.0
@@ -188,7 +192,8 @@ class Crossing:
             self._lasted_s("hidden", t, reason == reasons.ROAD_HIDDEN) > 1.0 or (last.station_m or 0.0) > kerb_m
         ):
             kerb_m = max(kerb_m, gaps.front_at_m(-_BRINK_M - self._cut_m))
-        return Order(State.LOOK, reason or reasons.LOOKING, kerb_m, self.is_on_road and gaps.can_go_back)
+        goes_back = self.is_on_road and gaps.can_go_back
+        return Order(State.LOOK, reason or reasons.LOOKING, kerb_m if goes_back else max(kerb_m, station_m), goes_back)
 
     def _on_the_road(self, world: World, station_m: float, speed_mps: float, road_s: float, is_blocked: bool) -> Order:
         gaps, t, last, width_m = self.gaps, world.t, self._move, self._site.width_m

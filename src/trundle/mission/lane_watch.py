@@ -116,7 +116,8 @@ class LaneWatch:
                 )
                 edges_m.append(float(end_m[np.argmax(np.diff(end_m, append=np.inf) > 0.6)]))
         edge_m = max(edges_m)
-        return edge_m * (edge_m < _PARKING_M and self._driven[self._across_m < edge_m].sum() < _LIVE_AFTER)
+        is_live = self._driven[self._across_m < edge_m - _HALF_VEHICLE_M + _STRIP_M / 2].sum() >= _LIVE_AFTER
+        return edge_m * (edge_m < _PARKING_M and not is_live)
 
     def waiting_m(self) -> list[float]:
         """How far across each vehicle begins that stands in a lane near the crossing, and so may move off."""

@@ -67,7 +67,11 @@ class Track:
         radius_m = max(width_m / 2, least_m, length_m / _MOST_DISCS / 1.5)
         count, end_m = math.ceil(length_m / radius_m / 1.5), length_m / 2 - 0.7 * radius_m
         along_m = [end_m * (2 * k / (count - 1) - 1) for k in range(count)]
-        return [(self.x + m * math.cos(yaw_rad), self.y + m * math.sin(yaw_rad), radius_m) for m in along_m]
+        discs = [(self.x + m * math.cos(yaw_rad), self.y + m * math.sin(yaw_rad), radius_m) for m in along_m]
+        if width_m > 4 * least_m:  # Such wide discs leave a car's corners out.
+            corners = to_world((self.x, self.y, yaw_rad), _CORNERS * (length_m - least_m, width_m - least_m))
+            discs += [(x, y, least_m) for x, y in corners.tolist()]
+        return discs
 
     def _box(self) -> tuple[float, float, float]:
         # Head on, a bicycle's wheels are too thin to be seen.

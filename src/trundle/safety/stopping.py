@@ -26,6 +26,7 @@ _UNKNOWN_ROOM_M = 0.05  # From a cell's middle to its edge.
 _STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops instead.
 _ABREAST_M = 0.1  # Whoever is farther behind the robot's middle can be left to mind the robot, and gets half the room.
 _RUN_ON_S = (0.0, 0.4, 0.8, 1.4)  # Until the body is across a walker's line. After longer, they could be anywhere.
+_LEAST_SPREAD_SHARE = 0.3  # A closer shave is no better than standing.
 _SWERVE_SHARE = 0.6  # Of the sharpest turn, for getting out of someone's way.
 _MOST_ROOM_M, _ABOVE_MPS = 2, 3
 _BISECTIONS = 5
@@ -309,12 +310,13 @@ def _into_movers_m(
                 dx, dy = x - state[0], y - state[1]
                 leaving = (dx * cos + dy * sin - trailing_m) * math.copysign(1.0, state[3]) < -_ABREAST_M
                 leaving &= abs(state[3]) > STILL_MPS  # On the spot, every corner leads.
-                room_m = movers[n, RADIUS_M] + movers[n, SPREAD_MPS] * from_now_s * (0.5 if leaving else 1.0)
+                spread_m = movers[n, SPREAD_MPS] * from_now_s
+                room_m = movers[n, RADIUS_M] + spread_m * (0.5 if leaving else 1.0)
                 own_m = gap_m(footprint, dx, dy, cos, sin, room_m)
                 if own_m < room_m and case == _AMONG_MOVERS:
                     else_m = gap_m(
                         footprint, x - braked[0], y - braked[1], math.cos(braked[2]), math.sin(braked[2]), room_m
                     )
-                    room_m = min(room_m, max(else_m, movers[n, RADIUS_M]))
+                    room_m = min(room_m, max(else_m, movers[n, RADIUS_M] + _LEAST_SPREAD_SHARE * spread_m))
                 worst_m = max(worst_m, room_m - own_m)
     return worst_m
