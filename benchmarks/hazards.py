@@ -27,7 +27,7 @@ def speeds(text):
 def options(arguments):
     asking = parser(__doc__, "hazards")
     asking.add_argument("--families", type=among(FAMILIES), default=list(FAMILIES))
-    asking.add_argument("--seeds", type=spans, default="4000-4029", help="those below 4000 are for development")
+    asking.add_argument("--seeds", type=spans, default="5000-5029", help="those below 5000 are for development")
     asking.add_argument("--speeds", type=speeds, default=SPEEDS_MPS)
     asking.add_argument("--sensors", type=among(SENSOR_SETS), default=SENSOR_SETS)
     asking.add_argument("--yaml", action="store_true", help="print the first run's scenario, and run nothing")

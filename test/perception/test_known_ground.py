@@ -178,8 +178,8 @@ def test_a_range_sensor_that_looks_down_expects_the_ground(range_m, marked_m):
 @pytest.mark.parametrize(
     ("lidar", "blind_m", "top_mps"),
     [
-        (LidarSpec(), 1.66, (2.3, 2.7)),
-        (DOME, 4.68, (2.1, 2.5)),
+        (LidarSpec(), 1.66, (1.9, 2.3)),
+        (DOME, 4.68, (1.8, 2.2)),
         (LidarSpec(beams=8), 1.66, (0.5, 0.9)),
         (LidarSpec(beams=128, columns=512, elevation_deg=(-22, 22), mount=(0.1, 0, 1.2, 0, 0, 0)), 3.07, (4.17, 9)),
     ],

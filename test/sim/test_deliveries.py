@@ -22,7 +22,6 @@ from trundle.sim.scenario import Scenario, load_scenario, shipped_scenarios
 from trundle.sim.world import World
 
 
-
 def test_it_stops_at_the_kerb_until_it_is_permitted_to_cross(town):
     run = Delivery(town.store, operator=False, **OVER_THE_ROAD).wait(0.5)
     run.mission.permit_crossing(2**62)  # Too early to count.
@@ -163,7 +162,13 @@ def test_a_fast_robot_leaves_room_for_someone_who_comes_round_the_corner(town):
 
 
 def test_a_fast_robot_comes_off_the_road_at_walking_pace(town):
-    run = Delivery(town.store, Settings().with_values("robot", max_speed_mps=4.1), **OVER_THE_ROAD, parked_share=0, lidar=FAR_SIGHTED)
+    run = Delivery(
+        town.store,
+        Settings().with_values("robot", max_speed_mps=4.1),
+        **OVER_THE_ROAD,
+        parked_share=0,
+        lidar=FAR_SIGHTED,
+    )
     run.assert_delivered()
     x, _, speeds_mps = np.array(run.track).T
     assert speeds_mps[(x > KERBS_X[1] + 0.5) & (x < KERBS_X[1] + 1.0)].max() < 2.2 < speeds_mps.max()

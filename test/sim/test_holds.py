@@ -73,7 +73,10 @@ def test_held_just_after_it_set_off_it_needs_permission_and_a_look_again(town, m
 
 def test_a_pause_at_15_kmh_is_an_ordinary_stop_along_the_way(town):
     run = Delivery(
-        town.store, Settings().with_values("robot", max_speed_mps=4.1), operator=False, **ALONG | {"goal": (38, 2.4), "lidar": FAR_SIGHTED}
+        town.store,
+        Settings().with_values("robot", max_speed_mps=4.1),
+        operator=False,
+        **ALONG | {"goal": (38, 2.4), "lidar": FAR_SIGHTED},
     )
     run.until(lambda: run.base.speed_mps > 2.5)
     run.stack.pause()

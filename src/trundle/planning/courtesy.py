@@ -20,7 +20,9 @@ _SHORTEST_M = 0.5  # A pole is no passage.
 _ONCOMING_MPS = 0.3  # Above a track's noise.
 _WALKING_MPS, _ROOM_PER_MPS = 2.0, 0.7  # Whoever is faster needs more: at 6 m/s, all of a 4 m sidewalk.
 _WARNING_S = 5.0  # Time to pull aside and stop, and for them to see where the robot will stay.
-_PULLING_IN_S = 2.0  # At its speed: so far ahead, it ends nearly straight.
+_PULLING_IN_S = 1.0, 2.0  # At its speed: if it must stand soon; and to end nearly straight.
+_STANDING_BY_S = 1.3  # What slowing down and standing take from the time until they meet.
+_ENOUGH_M = 1.0  # Between its middle and a rider's.
 _KEEPING_M = 0.2  # Enough to settle on which side two pass who meet head on.
 
 
@@ -57,12 +59,15 @@ def place_to_yield(path: Floats, costmap: Costmap, limits: Limits, forecast: For
 
 
 def _place_for_a_rider(path: Floats, rooms_m: Floats, limits: Limits, forecast: Forecast, side: float) -> Floats | None:
-    """For something fast the whole sidewalk is narrow, so the robot waits at the edge that is farther from its line."""
-    wait = min(round((limits.footprint.front_m + _PULLING_IN_S * limits.speed_mps) / SPACING_M), len(path) - 1)
+    """For something fast the whole sidewalk is narrow, so the robot waits at an edge, away from its line."""
     heading = (path[-1] - path[0]) / max(math.dist(path[-1], path[0]), 1e-6)
     axes = np.array([heading, (-heading[1], heading[0])])
+    closing_mps, ranges_m = -forecast.states[:, 2:] @ heading, (forecast.states[:, :2] - path[0]) @ heading
+    riders = (closing_mps > _WALKING_MPS) & (ranges_m > 0.0)
+    meets_s = (ranges_m[riders] / (closing_mps[riders] + limits.speed_mps)).min(initial=math.inf)
+    pulling_in_m = float(np.clip(meets_s - _STANDING_BY_S, *_PULLING_IN_S)) * limits.speed_mps
+    wait = min(round((limits.footprint.front_m + pulling_in_m) / SPACING_M), len(path) - 1)
     ahead_m, aside_m = axes @ (forecast.states[:, :2] - path[wait]).T
-    closing_mps = -forecast.states[:, 2:] @ heading
     needed_m = _width_to_pass_m(limits) + _ROOM_PER_MPS * (closing_mps - _WALKING_MPS)
     coming = (closing_mps > _WALKING_MPS) & (needed_m > rooms_m[wait].sum())
     coming &= (ahead_m > -wait * SPACING_M) & (ahead_m < _WARNING_S * (closing_mps + limits.speed_mps))
@@ -70,7 +75,10 @@ def _place_for_a_rider(path: Floats, rooms_m: Floats, limits: Limits, forecast: 
     if not coming.any():
         return None
     (left_m, right_m), line_m = _shifts_m(rooms_m[wait], limits), aside_m[coming][ahead_m[coming].argmin()]
-    return path[wait] + axes[1] * (left_m if left_m - line_m + _OWN_SIDE_M * side > right_m + line_m else -right_m)
+    # There is seldom time to get over their line, so more room than enough is not worth it.
+    own_m = float(axes[1] @ (path[0] - path[wait])) - line_m
+    leftwards_m = min(left_m - line_m, _ENOUGH_M) - min(right_m + line_m, _ENOUGH_M) + own_m + _OWN_SIDE_M * side / 3
+    return path[wait] + axes[1] * (left_m if leftwards_m > 0.0 else -right_m)
 
 
 def _width_to_pass_m(limits: Limits) -> float:
