@@ -145,7 +145,7 @@ class PlanningSettings(Document):
 
     goal_tolerance_m: float = Field(0.2, ge=0.05, le=2, description="How near the goal counts as there.")
     wait_for_permission: bool = Field(
-        True, description="Cross a road only when an operator or a signal allows it, as well as the traffic."
+        True, description="A crossing needs an operator, unless the map sets it to need a signal or a gap."
     )
     road_speed_kmh: float = Field(
         50.0, ge=5, le=60, description="The fastest traffic at crossings; sets how far the robot must see."

@@ -9,6 +9,7 @@ from support.worlds import GROUND, Place, box, path
 from trundle.geometry.plane import frame_between, to_world
 from trundle.geometry.poses import planar
 from trundle.perception.perception import Perception
+from trundle.perception.track import Track
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
@@ -163,6 +164,22 @@ def test_people_bicycles_and_cars_are_tracked_and_told_apart(town):
     assert len(look.tracks) == 3
     for kind, ((x, y), speed, length_m, *_) in movers.items():
         assert found[kind] == pytest.approx((x + 2.5 * speed, y, speed), abs=0.3 + length_m / 2)
+
+
+def test_a_car_with_only_sky_behind_it_is_followed_from_50_m():
+    def coming(t, pose):
+        return [Body("car", (6, 66 - 13.9 * t, -math.pi / 2), np.array([0, -13.9]), 0.0, 4.4, 1.8, 1.5)]
+
+    look, _ = looks(Place([flat(shapely.box(-30, -30, 30, 30), 0)], []), path((0, 0, 0), (1.7, 0, 1.1)), bodies=coming)[
+        -1
+    ]
+    assert [(each.kind, round(each.vy)) for each in look.tracks] == [("car", pytest.approx(-14, abs=1))]
+
+
+def test_a_cars_discs_cover_its_corners_and_a_riders_their_wheels():
+    car, rider = Track(1, "car", 0, 0, 1, 0, 4.4, 1.8, 0, 1.5), Track(2, "bicycle", 0, 0, 6, 0, 0.4, 0.3, 1.5, 1.7)
+    for track, places in ((car, car.outline), (rider, [(0.85, 0.0)])):
+        assert all(any(math.dist(xy, disc[:2]) <= disc[2] for disc in track.discs()) for xy in places)
 
 
 def test_a_car_that_parks_stops_being_a_mover():

@@ -176,10 +176,7 @@ class Crossing:
                 aside_map = self._ramps.place_aside_map(world, pose_map_odom, comers, self._wait_map)
             return Order(State.WAIT, reasons.RAMP_WANTED if looks else reason, self._wait_m, True, aside_map=aside_map)
         if not self.is_on_road:
-            shelter_m = self._lanes.shelter_m() * (reason == reasons.ROAD_HIDDEN or bool(self._shelter_m))
-            self._shelter_m = shelter_m and max(
-                shelter_m, self._shelter_m
-            )  # Passing traffic takes points off its edge.
+            self._shelter_m = self._lanes.shelter_m() * (reason == reasons.ROAD_HIDDEN or bool(self._shelter_m))
         # A shelter is left in time, and as soon as anything drives in it.
         in_it = any(
             sum(each.across_m) / 2 < self._shelter_m and each.times_s[0] < _PEEK_S / 2 and each.weight == 1.0

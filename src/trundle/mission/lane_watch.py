@@ -6,6 +6,7 @@ So a shadow whose entrance is watched soon holds nothing.
 """
 
 import math
+from collections import deque
 
 import numpy as np
 from scipy import ndimage
@@ -58,6 +59,8 @@ class LaneWatch:
         self._hidden_s, self._standing, self._closed = np.zeros(self._beyond_m.shape), ~self._possible, ~self._possible
         self._driven, self._parked = np.zeros(len(self._across_m)), np.empty((0, 2))
         self._vehicles: list[Track] = []
+        self._edges_m = deque[float](maxlen=100)
+        """Of what is parked. Passing traffic takes points off it, or adds some."""
         self._last_s, self._owed_m = -math.inf, 0.0
 
     def see(self, t: float, lidar_map: Floats, tall_map: Floats, tall: Floats, tracks: list[Track]) -> None:
@@ -68,6 +71,10 @@ class LaneWatch:
         self._vehicles = [each for each in tracks if each.kind != "person" and each.speed_mps >= STOPPED_MPS]
         hidden = hidden_among(self._cells_map - lidar_map, tall_map - lidar_map).reshape(self._possible.shape)
         self._standing, new = self._note_standing(tall, tracks, hidden, elapsed_s)
+        if edge_m := self._parked_edge_m():
+            self._edges_m.append(edge_m)
+        else:
+            self._edges_m.clear()
         # A vehicle shows unless the whole of its breadth and length is hidden.
         hidden = ndimage.minimum_filter(hidden, (3, _VEHICLE_CELLS), mode="nearest")
         hidden = ndimage.maximum_filter1d(hidden, _VEHICLE_CELLS, axis=1)
@@ -107,6 +114,11 @@ class LaneWatch:
         """How far out from the near kerb the nearest parked vehicles reach; 0 if that ground may be a live lane."""
         if self._site.rails or self._width_m < _LEAST_LANE_M * self._site.lanes + _LEAST_PARKING_M:
             return 0.0
+        edge_m = float(np.median(self._edges_m or 0.0))
+        is_live = self._driven[self._across_m < edge_m - _HALF_VEHICLE_M + _STRIP_M / 2].sum() >= _LIVE_AFTER
+        return edge_m * (edge_m < _PARKING_M and not is_live)
+
+    def _parked_edge_m(self) -> float:
         edges_m = [0.0]
         for side in (1.0, -1.0):
             across_m, along_m = (self._parked[self._parked[:, 1] * side > 0.0] * (1.0, side)).T
@@ -115,9 +127,7 @@ class LaneWatch:
                     across_m[(np.abs(along_m - along_m[kerbside].min()) < 1.0) & (across_m > _KERBSIDE_M[0])]
                 )
                 edges_m.append(float(end_m[np.argmax(np.diff(end_m, append=np.inf) > 0.6)]))
-        edge_m = max(edges_m)
-        is_live = self._driven[self._across_m < edge_m - _HALF_VEHICLE_M + _STRIP_M / 2].sum() >= _LIVE_AFTER
-        return edge_m * (edge_m < _PARKING_M and not is_live)
+        return max(edges_m)
 
     def waiting_m(self) -> list[float]:
         """How far across each vehicle begins that stands in a lane near the crossing, and so may move off."""

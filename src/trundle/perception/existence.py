@@ -29,7 +29,7 @@ _SILHOUETTE_M = 0.15
 """Anyone is wider across the line of sight. A wall that is seen edge-on falls into thinner pieces, which slide."""
 _WALKING_MPS, _HEIGHTS_A_SECOND = 0.6, 15.0  # No animal runs faster than that.
 _SPLITS_WITHIN_M = 0.8
-_DRIVING_MPS = 4.0
+_DRIVING_MPS, _STEADY_SCANS = 4.0, 4
 _CAR_FRONT_M = 0.9, 0.45  # The least that is seen of its width and its height.
 _HASTY_WITHIN_M, _SETS_OFF_MPS = 4.0, 0.45
 
@@ -62,10 +62,16 @@ def weigh(
     shown = (_is_much(left, had) | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & alike & ~hopped
     shown &= speeds_mps > np.maximum(0.7 * np.sqrt(filters["covariance"][:, 1, 1]), MOVING_MPS)
     shown &= _could_move(found, speeds_mps, own_mps)
+    # Against the sky no ray shows room. But only a vehicle keeps up such a pace, through places where nothing was.
+    steady = (filters["sightings"] > _STEADY_SCANS) & (speeds_mps > max(_DRIVING_MPS, 3 * own_mps)) & alike
+    steady &= (found[:, STOOD] + stayed == 0) & (found[:, RANGE_M] > BODIES_WITHIN_M)
+    steady &= _could_move(found, speeds_mps, own_mps)
+    shown |= steady
     filters["moved_s"][shown] = t
     # One ring over a bank or a hedge looks the same, so what shows no upright face has to go on for longer.
     weights = np.where((found[:, UPRIGHT_M] > _UPRIGHT_M) | (found[:, RANGE_M] < BODIES_WITHIN_M / 2), 1.0, 0.5)
     weights *= np.clip(np.maximum(left, found[:, ARRIVED]) / _PLENTY, 0.5, 1.0)
+    weights = np.maximum(weights, steady * 0.7)
     pauses = (filters["odds"] >= _SURE / 2) & (speeds_mps < _WALKING_MPS)
     odds = filters["odds"] - _FADING * (~shown & ~pauses)
     odds[pauses & (t - filters["moved_s"] > _RESTS_AFTER_S)] = _BORN

@@ -27,6 +27,7 @@ _STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops inste
 _ABREAST_M = 0.1  # Whoever is farther behind the robot's middle can be left to mind the robot, and gets half the room.
 _RUN_ON_S = (0.0, 0.4, 0.8, 1.4)  # Until the body is across a walker's line. After longer, they could be anywhere.
 _LEAST_SPREAD_SHARE = 0.3  # A closer shave is no better than standing.
+_TRAFFIC_MPS = 7.5  # In the way of anything faster, it is better than standing.
 _SWERVE_SHARE = 0.6  # Of the sharpest turn, for getting out of someone's way.
 _MOST_ROOM_M, _ABOVE_MPS = 2, 3
 _BISECTIONS = 5
@@ -317,6 +318,8 @@ def _into_movers_m(
                     else_m = gap_m(
                         footprint, x - braked[0], y - braked[1], math.cos(braked[2]), math.sin(braked[2]), room_m
                     )
-                    room_m = min(room_m, max(else_m, movers[n, RADIUS_M] + _LEAST_SPREAD_SHARE * spread_m))
+                    is_slow = movers[n, VX] ** 2 + movers[n, VY] ** 2 < _TRAFFIC_MPS**2
+                    least_m = movers[n, RADIUS_M] + _LEAST_SPREAD_SHARE * spread_m if is_slow else -np.inf
+                    room_m = min(room_m, max(else_m, least_m))
                 worst_m = max(worst_m, room_m - own_m)
     return worst_m
