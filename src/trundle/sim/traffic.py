@@ -162,7 +162,7 @@ class LaneTraffic:
     def _advance(self, lane: _Lane, time_s: float, duration_s: float, robot: Sighted | None) -> bool:
         hard, robots_m = (
             False,
-            {route: robot and route.robot_m(robot) for route in {each.route for each in lane.vehicles}},
+            {route: route.robot_m(robot) if robot else None for route in {each.route for each in lane.vehicles}},
         )
         for place, vehicle in enumerate(lane.vehicles):
             braking = max(
