@@ -15,7 +15,7 @@ from trundle.sensors.odometer import Odometer
 from trundle.settings import Settings
 from trundle.sim.bodies import Body
 from trundle.sim.lidar import LidarSpec
-from trundle.sim.scene import flat, quad
+from trundle.sim.scene import Solid, flat, quad
 
 
 def looks(place, poses, lidar=None, change=lambda scan: scan, **options):
@@ -133,6 +133,13 @@ def test_a_covered_front_gives_no_sight_ahead():
     ahead_m, behind_m = looks(Place([GROUND], []), path((0, 0, 0), (1, 0, 0.2)), change=cover)[-1][0].sight_m
     assert ahead_m < 0.35
     assert behind_m > 5
+
+
+def test_a_chain_is_measured_from_the_ground_under_it_and_not_from_a_road_beyond():
+    ground = [GROUND - (0, 0, 0.3), flat(shapely.box(-20, -9, 15, 9), 0.0)]
+    chain = Solid("chain", shapely.box(7, -2, 7.02, 2), 0.865, 0.885).triangles()
+    look, frame = looks(Place(ground, [chain]), path((0, 0, 0), (0, 0, 0.4)))[-1]
+    assert len(obstacles_in(look, frame, 6.8, -1, 7.2, 1)) > 15
 
 
 def test_someone_who_walks_by_leaves_no_ghost():

@@ -10,7 +10,7 @@ from trundle.arrays import Floats, Ints
 from trundle.geometry.plane import Pose2, bearing_rad, to_world
 from trundle.jit import inner_kernel, kernel
 from trundle.perception.outliers import without_outliers
-from trundle.perception.rays import BAND_M, BELOW, BIN_M, RAISED, TALL_M, Rays
+from trundle.perception.rays import BAND_M, BELOW, BIN_M, GROUND, RAISED, TALL_M, Rays
 from trundle.settings import RobotSettings
 
 SECTORS = 360
@@ -207,6 +207,14 @@ def _walk(offsets: Floats, order: Ints, rays: Rays, rules: _Rules) -> tuple[Floa
 
 
 @inner_kernel
+def _ground_before_z_m(rays: Rays, first: int, n: int) -> float:
+    for k in range(n - 1, first - 1, -1):
+        if rays.ends[k] == GROUND and rays.ranges_m[k] < rays.ranges_m[n]:
+            return rays.rises_m[k]
+    return rays.ground_z_m
+
+
+@inner_kernel
 def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summary: Floats) -> None:
     """The ground may rise or fall by the slope; a return that is further off is not on it.
 
@@ -227,6 +235,8 @@ def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summar
         elif ring_before_z_m - ground_z_m > step_m and abs(z_m - ring_before_z_m) < min(step_m, rise_m - slope * run_m):
             ground_z_m, ground_m = z_m, range_m
         elif rise_m > max(step_m, min(slope * abs(run_m), TALL_M + 0.002 * range_m)):
+            if run_m < -_CHASM_M and rise_m > TALL_M:  # Lower rays went under it, to ground that may lie lower.
+                rise_m = max(z_m - _ground_before_z_m(rays, first, n), TALL_M)
             rays.ends[n], sizes_m[n] = RAISED, rise_m * (rise_m < _HIGHEST_M)
             rays.occupied[sector, int(range_m / BIN_M)] |= (1 << int(rise_m / BAND_M)) if rise_m < 8 * BAND_M else 0
             if TALL_M < rise_m < roof_m + 0.02 * range_m:
