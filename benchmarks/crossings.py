@@ -1,11 +1,9 @@
 """Road crossings by the whole stack, in traffic of up to 50 km/h. In half, vans are parked right beside it."""
 
-import sys
-
 import numpy as np
 
 from benchmarks.common import table
-from benchmarks.resumable import parser, run_all, spans
+from benchmarks.resumable import as_a_command, parser, run_all, spans
 from trundle.sim.district import DistrictSpec
 from trundle.sim.generate import generate_district
 from trundle.sim.road_trials import cross
@@ -67,4 +65,4 @@ def main(arguments=()):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    as_a_command(main)

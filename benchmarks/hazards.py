@@ -4,11 +4,10 @@ python -m benchmarks.hazards --families trench,glass --seeds 0-2 --speeds 1.7 --
 python -m benchmarks.hazards --families trench --seeds 0 --speeds 4.17 --sensors default --yaml > trench.yaml
 """
 
-import sys
 from itertools import product
 
 from benchmarks.common import table
-from benchmarks.resumable import among, parser, run_all, spans
+from benchmarks.resumable import among, as_a_command, parser, run_all, spans
 from trundle.files.documents import dump_document
 from trundle.sim.families import FAMILIES, SENSOR_SETS, SPEEDS_MPS, draw
 from trundle.sim.trials import run_trial, town
@@ -66,4 +65,4 @@ def main(arguments=()):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    as_a_command(main)

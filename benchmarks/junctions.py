@@ -4,7 +4,6 @@ python -m benchmarks.junctions --out runs.jsonl
 """
 
 import math
-import sys
 from collections import defaultdict
 from functools import cache
 from itertools import cycle, islice, pairwise
@@ -13,7 +12,7 @@ import numpy as np
 import shapely
 
 from benchmarks.common import data, table
-from benchmarks.resumable import parser, run_all, spans
+from benchmarks.resumable import as_a_command, parser, run_all, spans
 from trundle.errors import InputError
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.plane import Polyline
@@ -143,4 +142,4 @@ def main(arguments=()):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    as_a_command(main)

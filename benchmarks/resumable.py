@@ -35,6 +35,11 @@ def parser(description, name):
     return made
 
 
+def as_a_command(main):
+    logging.getLogger("trundle").setLevel(logging.ERROR)
+    sys.exit(main(sys.argv[1:]))
+
+
 def finished(path, keys):
     """A line that was cut short is dropped from the file."""
     text = path.read_text() if path.exists() else ""
@@ -47,7 +52,6 @@ def finished(path, keys):
 
 def run_all(trial, keys, cases, asked):
     """Each case's run, with the case's values under `keys`. A trial gives a list of what was `wrong`."""
-    logging.getLogger("trundle").setLevel(logging.ERROR)
     runs = finished(asked.out, keys)
     waiting = [case for case in cases if case not in runs]
     with asked.out.open("a") as out, ExitStack() as resources:

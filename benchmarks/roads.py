@@ -4,12 +4,10 @@ python -m benchmarks.roads --families turning_car,skewed --seeds 0-2 --out runs.
 python -m benchmarks.roads --families wheelchair --seeds 0 --yaml > wheelchair.yaml
 """
 
-import sys
-
 import numpy as np
 
 from benchmarks.common import table
-from benchmarks.resumable import among, parser, run_all, spans
+from benchmarks.resumable import among, as_a_command, parser, run_all, spans
 from trundle.files.documents import dump_document
 from trundle.sim.road_families import ROAD_FAMILIES, draw_crossing
 from trundle.sim.road_trials import run_road_trial
@@ -43,4 +41,4 @@ def main(arguments=()):
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    as_a_command(main)

@@ -1,5 +1,7 @@
 """The launch file's nodes as separate rclpy processes, fed from a recorded bag. `make ros` builds what they need."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,11 @@ from support.workspace import printed_by, recorded_run
 from trundle.bags.reader import Bag
 from trundle.files.tum import read_tum
 from trundle.geometry.poses import from_quaternion
+from trundle.robot.braking import SHARES
+from trundle.robot.chassis import Robot
+from trundle.robot.kinematics import sighted_speed_mps
 from trundle.sensors.measurements import Odometry
-from trundle.settings import SensorSettings
+from trundle.settings import RobotSettings, SensorSettings
 
 GOAL_X = 30  # Far enough past the box, whose corner slows the robot, to regain full speed.
 
@@ -64,7 +69,9 @@ def test_odom_to_base_is_published_only_while_nobody_else_does(heard):
 def test_cmd_vel_drives_steers_round_the_obstacle_and_stops_when_the_sensors_do(heard, run):
     stamps_ns, speeds, yaw_rates = np.array(heard["cmd_vel"]).T
     assert not speeds[stamps_ns <= heard["poses"][0][0]].any()
-    assert 1.5 < speeds.max() <= 1.7
+    # The recorded robot ignores the emergency stop, so its brakes are taken to be at their weakest.
+    weakest = replace(robot := Robot.of(RobotSettings()), max_accel=SHARES[-1] * robot.max_accel)
+    assert speeds.max() == pytest.approx(sighted_speed_mps(weakest, 3.28), abs=0.02)
     assert np.abs(yaw_rates).max() > 0.15
     assert speeds[stamps_ns <= heard["end_ns"]][-1] > 0.5
     after = stamps_ns >= heard["end_ns"] + 0.3e9
