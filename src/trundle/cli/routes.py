@@ -68,12 +68,13 @@ def crossings(
     from trundle.mission.permission import what_it_needs
     from trundle.settings import load_settings
     from trundle.streets.crossing_list import sites_of, with_needs
+    from trundle.streets.crossings import crossing_lines
 
     if bool(numbers) + every != bool(needs):
         raise InputError("To set crossings, give --needs with either their numbers or --all.")
     network, waits = read_network(MapStore(map_folder).folder), load_settings(config).planning.wait_for_permission
     if needs:
-        network = with_needs(network, numbers or range(1, len(sites_of(network)) + 1), needs.value)
+        network = with_needs(network, numbers or range(1, len(crossing_lines(network.ways)) + 1), needs.value)
         write_network(map_folder, network)
     for number, site in enumerate(sites := sites_of(network), 1):
         x, y = site.line.at(site.line.length_m / 2)

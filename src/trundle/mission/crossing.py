@@ -101,15 +101,16 @@ class Crossing:
         self.is_committed = was_going and farthest_m > refuge_m
         road_s = self._lasted_s("on road", t, self.is_on_road)
         is_blocked = not self._ramps.is_way_clear(world, pose_map_odom)
+        drivers_m = self._lanes.waiting_m()
         if self.is_committed or speed_mps < -0.2:
             self._since_s.pop("clear", None)
         if self.is_committed:
             self.order = self._on_the_road(world, station_m, speed_mps, road_s, is_blocked)
         else:
-            delay_s = 2.0 * off_rad / self._robot.max_yaw_rate + _WARY_S * bool(self._lanes.waiting_m())
+            delay_s = 2.0 * off_rad / self._robot.max_yaw_rate + _WARY_S * bool(drivers_m)
             reason = self._why_not(world, pose_map_odom, station_m, speed_mps, delay_s, hold, is_blocked)
             self.order, self._move = self._at_the_kerb(world, pose_map_odom, station_m, road_s, reason), Move(1)
-        if self.order.state is State.GO and any(self._is_short_of(each, station_m) for each in self._lanes.waiting_m()):
+        if self.order.state is State.GO and any(self._is_short_of(each, station_m) for each in drivers_m):
             self.order = Order(State.GO, reasons.DRIVER_WAITS, most_mps=_WARY_MPS)
         if self.order.going_back and not was_going_back:
             self.reverses = gaps.reverses(station_m - gaps.front_at_m(-OFF_THE_ROAD_M)) and off_rad < math.pi / 2

@@ -50,12 +50,10 @@ class Gaps:
     def rear_at_m(self, across_m: float) -> float:
         return float(np.interp(across_m + self._rear_m, self._across_m, self._stations_m))
 
-    def stops_at_m(self, station_m: float, speed_mps: float, hard: bool = False) -> float:
+    def stops_at_m(self, station_m: float, speed_mps: float) -> float:
         robot = self._robot
-        lag_s, accel_mps2 = (
-            (robot.delay, robot.max_accel) if hard else (robot.delay + robot.easing_s, robot.usual_accel)
-        )
-        return station_m + math.copysign(stopping_distance_m(speed_mps, lag_s, accel_mps2), speed_mps)
+        distance_m = stopping_distance_m(speed_mps, robot.delay + robot.easing_s, robot.usual_accel)
+        return station_m + math.copysign(distance_m, speed_mps)
 
     def reverses(self, distance_m: float) -> bool:
         robot = self._robot

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -46,7 +47,7 @@ class Site:
     is_guessed: bool = False
     """Nothing but the crossing itself tells the road's direction."""
 
-    @property
+    @cached_property
     def width_m(self) -> float:
         return float(self.at(np.array([self.kerbs_m[1]]))[0, 0])
 

@@ -61,11 +61,12 @@ def weigh(
     hopped = (stood | (stayed > _MOST_SHARE * had)) & (speeds_mps * since_s > found[:, LENGTH_M] + _HOP_M)
     shown = (_is_much(left, had) | _is_much(found[:, ARRIVED], found[:, COLUMNS])) & alike & ~hopped
     shown &= speeds_mps > np.maximum(0.7 * np.sqrt(filters["covariance"][:, 1, 1]), MOVING_MPS)
-    shown &= _could_move(found, speeds_mps, own_mps)
+    drives = speeds_mps > max(_DRIVING_MPS, 3 * own_mps)  # A ring on a bank moves too, but only as the robot does.
+    could_move = _could_move(found, speeds_mps, drives)
+    shown &= could_move
     # Against the sky no ray shows room. But only a vehicle keeps up such a pace, through places where nothing was.
-    steady = (filters["sightings"] > _STEADY_SCANS) & (speeds_mps > max(_DRIVING_MPS, 3 * own_mps)) & alike
+    steady = (filters["sightings"] > _STEADY_SCANS) & drives & could_move & alike
     steady &= (found[:, STOOD] + stayed == 0) & (found[:, RANGE_M] > BODIES_WITHIN_M)
-    steady &= _could_move(found, speeds_mps, own_mps)
     shown |= steady
     filters["moved_s"][shown] = t
     # One ring over a bank or a hedge looks the same, so what shows no upright face has to go on for longer.
@@ -80,7 +81,7 @@ def weigh(
     walks &= ~stood & (found[:, UPRIGHT_M] > _UPRIGHT_M / 2)
     # Close by, there is no time to wait until much of what has set off is where there was room.
     starts = (found[:, RANGE_M] < _HASTY_WITHIN_M) & (left + found[:, ARRIVED] >= 1) & (speeds_mps > _SETS_OFF_MPS)
-    walks |= starts & alike & ~hopped & (filters["length_m"] < BODY_M[1]) & _could_move(found, speeds_mps, own_mps)
+    walks |= starts & alike & ~hopped & (filters["length_m"] < BODY_M[1]) & could_move
     filters["odds"] = np.clip(odds + _SHOWN * (weights * shown - hopped), np.where(walks, SUSPECT, _BORN), _SURE)
 
 
@@ -92,7 +93,7 @@ def _is_much(count: Floats, total: Floats) -> Bools:
     return (count >= np.minimum(_FEWEST, np.maximum(total, 2))) & (count >= _LEAST_SHARE * total)
 
 
-def _could_move(found: Floats, speeds_mps: Floats, own_mps: float) -> Bools:
+def _could_move(found: Floats, speeds_mps: Floats, drives: Bools) -> Bools:
     height_m, range_m = found[:, HEIGHT_M], found[:, RANGE_M]
     # Far off, the ground's own height is too vague to tell a low thing by. What is high and short is foliage.
     could = height_m > np.clip(0.08 * (range_m - 12.0), 0.0, 0.8)
@@ -101,10 +102,6 @@ def _could_move(found: Floats, speeds_mps: Floats, own_mps: float) -> Bools:
     could &= (found[:, UPRIGHT_M] > _UPRIGHT_M / 4) | (height_m < BODY_HEIGHT_M[0]) | (range_m > BODIES_WITHIN_M)
     could &= found[:, ACROSS_M] > np.where(speeds_mps > CAR_MPS, 3.0, 0.5) * _SILHOUETTE_M
     could &= speeds_mps < _HEIGHTS_A_SECOND * height_m
-    # Of a distant car, one ring shows no more than the bonnet. A ring on a bank moves too, but only as the robot does.
-    drives = (
-        (speeds_mps > max(_DRIVING_MPS, 3 * own_mps))
-        & (range_m > 2 * BODIES_WITHIN_M)
-        & (found[:, ACROSS_M] > _CAR_FRONT_M[0])
-    )
-    return could | (drives & (height_m > _CAR_FRONT_M[1]) & (height_m < BODY_HEIGHT_M[1]))
+    # Of a distant car, one ring shows no more than the bonnet.
+    is_far_car = drives & (range_m > 2 * BODIES_WITHIN_M) & (found[:, ACROSS_M] > _CAR_FRONT_M[0])
+    return could | (is_far_car & (height_m > _CAR_FRONT_M[1]) & (height_m < BODY_HEIGHT_M[1]))

@@ -18,9 +18,9 @@ MOST_ROAD_S = 20.0
 _BACK_FOR_S = 2.0
 
 
-def cross(scenario: Scenario, settings: Settings | None = None, until_back: bool = False) -> dict[str, Any]:
+def cross(scenario: Scenario, until_back: bool = False) -> dict[str, Any]:
     """The referee's verdict, with its `incidents`, and how the robot waited and crossed."""
-    settings, district = settings or Settings(), generate_district(scenario.district)
+    settings, district = Settings(), generate_district(scenario.district)
     world, waits, entered_s = World(district, scenario, settings.robot), Counter[str](), None
     stood_on_road_s = on_red_s = 0.0
     with (

@@ -10,10 +10,10 @@ from trundle.geometry.plane import Polyline
 from trundle.maps.footways import CROSSING, Footway, Network, Road
 from trundle.maps.kerbs import kerbs_met, surveyed_kerbs
 from trundle.maps.store import MapStore
+from trundle.mission.site import AXIS_M
 
 _BEYOND_KERB_M = 1.5  # Of a road whose width may be a guess.
 _STUB_M = 1e-4
-_ROADS_WITHIN_M = 80.0  # As far as the robot looks for traffic.
 
 
 def with_crossings(ways: list[Footway], roads: list[Road]) -> list[Footway]:
@@ -50,7 +50,5 @@ def with_surveyed_kerbs(network: Network, store: MapStore) -> Network:
     for line in (Polyline(shapely.get_coordinates(each)) for each in crossings):
         if kerbs_met(line, network.kerbs) == (None, None):
             kerbs += surveyed_kerbs(store, line)
-    roads = [
-        road for road in network.roads if len(near.query(shapely.LineString(road.points), "dwithin", _ROADS_WITHIN_M))
-    ]
+    roads = [road for road in network.roads if len(near.query(shapely.LineString(road.points), "dwithin", AXIS_M))]
     return replace(network, roads=roads, kerbs=kerbs)
