@@ -19,6 +19,7 @@ from trundle.safety.collision_monitor import View
 from trundle.safety.guard import TICK_S, Guard
 from trundle.safety.raw_returns import raw_returns
 from trundle.safety.risks import CREEP_MPS, Risks
+from trundle.safety.stopping import hazards_for, intrusion_m
 from trundle.sensors.measurements import Bump, Odometry
 from trundle.sensors.odometer import Odometer
 from trundle.sensors.samples import standing_odometer
@@ -242,3 +243,12 @@ def test_braking_is_measured_from_one_hard_stop(share, scale):
         if step == 39:
             assert log.outlook(step / 10, motion).robot.max_accel == 2.0
     assert log.outlook(6.0, motion).robot.max_accel == pytest.approx(2.0 * share, abs=0.31)
+
+
+def test_rounding_does_not_decide_whether_rolling_to_a_stop_beside_someone_is_allowed():
+    half_m = ROBOT.shape.half_width_m
+    for yaw_rad in np.linspace(0.1, 3.0, 40):
+        outlook = CommandLog(ROBOT).outlook(0.0, Motion(0.0, (7.0, 1.0, yaw_rad), (0.33, 0.0)))
+        walker = np.array([[*to_world(outlook.state[:3], np.array([0.0, half_m + 0.33])), 0.0, 0.0, 0.25, 0.5]])
+        hazards = hazards_for(outlook, ROBOT.limits(), Risks(movers=walker), (0.33, 0.0))
+        assert intrusion_m(hazards, ROBOT.limits(), 0.03, 0.0, 0.0) == 0.0

@@ -21,7 +21,7 @@ ESCAPE_SHARE, _ESCAPE_MPS = 0.5, 0.5
 """A robot that is inside its margin cannot turn away without first coming closer. Slowly, it may use this share."""
 _STEP_M, _STEP_S = 0.02, 0.05  # Under any useful margin, so that nothing slips between two steps.
 _MARGIN_PER_MPS = 0.01  # For 10 ms of error in a stamp.
-_SLACK_M = 1e-4  # For rounding, so that driving along a wall is not coming nearer to it.
+_SLACK_M = 1e-4  # For rounding, so that driving along a wall, or just as braking would, is not coming nearer.
 _UNKNOWN_ROOM_M = 0.05  # From a cell's middle to its edge.
 _STOPS_SHARE = 0.4  # Of the way that a mover would have gone, if it stops instead.
 _ABREAST_M = 0.1  # Whoever is farther behind the robot's middle can be left to mind the robot, and gets half the room.
@@ -320,6 +320,6 @@ def _into_movers_m(
                     )
                     is_slow = movers[n, VX] ** 2 + movers[n, VY] ** 2 < _TRAFFIC_MPS**2
                     least_m = movers[n, RADIUS_M] + _LEAST_SPREAD_SHARE * spread_m if is_slow else -np.inf
-                    room_m = min(room_m, max(else_m, least_m))
+                    room_m = min(room_m, max(else_m - _SLACK_M, least_m))
                 worst_m = max(worst_m, room_m - own_m)
     return worst_m
