@@ -148,7 +148,7 @@ class PlanningSettings(Document):
         True, description="A crossing needs an operator, unless the map sets it to need a signal or a gap."
     )
     road_speed_kmh: float = Field(
-        50.0, ge=5, le=60, description="The fastest traffic at crossings; sets how far the robot must see."
+        50.0, ge=5, le=60, description="The fastest traffic where no limit is known; sets how far the robot must see."
     )
     keep_to: Literal["right", "left", "middle"] = Field("right", description="The side of a wide footway to drive on.")
 

@@ -196,3 +196,9 @@ def test_a_shadow_is_where_plain_geometry_puts_it():
     slopes, hidden = np.abs(cells[:, 1] / cells[:, 0]), hidden_among(cells, wall)
     assert hidden[(cells[:, 0] > 5.5) & (slopes < 0.4)].all()
     assert not hidden[(cells[:, 0] < 4.9) | (slopes > 0.44)].any()
+
+
+@pytest.mark.parametrize(("limit_kmh", "fastest_kmh"), [(None, 50), (30, 40), (45, 50), (70, 70)])
+def test_a_roads_limit_sets_the_traffic_to_look_for(limit_kmh, fastest_kmh):
+    site = site_of(mission((-1, 0), (11, 0)), [replace(MAIN, limit_kmh=limit_kmh)], [])
+    assert site.fastest_mps(50.0) == pytest.approx(fastest_kmh / 3.6)

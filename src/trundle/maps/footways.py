@@ -46,6 +46,7 @@ class Road:
     oneway: bool = False
     rails: bool = False
     """A railway, a tramway or a busway, whose traffic cannot be expected to stop."""
+    limit_kmh: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,6 +99,7 @@ class _RoadProperties(_Stored):
     lanes: int = Field(ge=1, le=30)
     oneway: bool
     rails: bool
+    limit_kmh: float | None = Field(None, gt=0)
 
 
 class _KerbProperties(_Stored):

@@ -27,7 +27,7 @@ _SET_OFF_SIGHT, _ON_ROAD_SIGHT = 0.92, 0.6  # Shares of the sight that a start n
 _LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
 _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
 _CORNER_M, _CUT_CORNER_M = 8.0, 0.6  # So near to a side road, turning vehicles sweep over the kerb.
-_STOPS_FOR_RED_S = 4.0  # From the crossing: 55 m at 50 km/h.
+_TIME_TO_STOP_S = 4.0  # From the crossing: 55 m at 50 km/h.
 _PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
 _BLOCKED_S, _STALLED_S, _WANTED_FOR_S, _EDGE_M = 0.7, 3.0, 1.0, 0.7
 _PATIENCE_S, _BLOCKED_PATIENCE_S = 120.0, 30.0  # Longer than a signal's cycle; as at any blocked way.
@@ -66,7 +66,7 @@ class Crossing:
     """Stations are of the base frame, along the crossing. `wait_m` is clear of the ramp, at `wait_map`."""
 
     def __init__(self, site: Site, robot: Robot, settings: PlanningSettings, wait_m: float, wait_map: Floats) -> None:
-        self._robot, self._road_mps = robot, settings.road_speed_kmh / 3.6
+        self._robot, self._road_mps = robot, site.fastest_mps(settings.road_speed_kmh)
         self._wait_m, self._wait_map, self.permission = wait_m, wait_map, Permission(site, settings.wait_for_permission)
         self._use(site)
         self.order, self._move = Order(State.WAIT), Move(1)
@@ -143,8 +143,10 @@ class Crossing:
         sight_m *= _SET_OFF_SIGHT if goes or "clear" in self._since_s else 1.0
         if not (is_green := self.permission.is_green(t)) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
-        # And whoever has time to stop for the light is expected to, and is waited for short of their lane if not.
-        threats = [each for each in self._threats if each.times_s[0] < _STOPS_FOR_RED_S or not is_green]
+        # Whoever has time to stop for the light, or is unlikely to come, is waited for short of their lane if they do.
+        threats = [
+            each for each in self._threats if each.times_s[0] < _TIME_TO_STOP_S or (each.weight == 1.0 and not is_green)
+        ]
         if gaps.spare_s(threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
             return reasons.TRAFFIC
         return ""

@@ -16,7 +16,7 @@ from trundle.mission.route import Mission
 KERB_M = 1.0
 """Where no kerb is known, a crossing is taken to begin and end this far onto the sidewalk."""
 AXIS_M = 80.0
-_KNOT_M = 8.0
+_KNOT_M, _SPEEDING_KMH = 8.0, 10.0
 _CORNER_RAD = math.radians(60)  # Between two knots.
 _JOINS_WITHIN_M, _BEND_RAD = 1.0, math.radians(35)  # Of a road and the one that continues it.
 
@@ -46,6 +46,12 @@ class Site:
     needs: Needs | None = None
     is_guessed: bool = False
     """Nothing but the crossing itself tells the road's direction."""
+    limit_kmh: float | None = None
+
+    def fastest_mps(self, usual_kmh: float) -> float:
+        """What traffic to look for. A lower limit than the usual one is not taken at its word."""
+        limit_kmh = self.limit_kmh or usual_kmh
+        return max(limit_kmh, min(limit_kmh + _SPEEDING_KMH, usual_kmh)) / 3.6
 
     @cached_property
     def width_m(self) -> float:
@@ -107,6 +113,7 @@ def site_of(crossing: Mission, roads: list[Road], kerbs: list[Floats]) -> Site:
         is_leftward = (axis[len(axis) // 2 + 1] - xy) @ square > 0
         axis, ends_m = (axis, (-behind_m, ahead_m)) if is_leftward else (axis[::-1], (-ahead_m, behind_m))
         flow = (1 if is_leftward else -1) * (len(crossed) == 1 and main.oneway)
+    limits_kmh = [road.limit_kmh for road, _ in crossed]
     site = Site(
         line,
         float(crossing.widths_m.min()),
@@ -120,6 +127,7 @@ def site_of(crossing: Mission, roads: list[Road], kerbs: list[Floats]) -> Site:
         rails=any(road.rails for road, _ in crossed),
         needs=crossing.needs,
         is_guessed=not (crossed or near or far),
+        limit_kmh=max(filter(None, limits_kmh)) if limits_kmh and all(limits_kmh) else None,
     )
     return replace(site, mouths_m=_mouths_m(site, [road for road, _ in nearby]))
 

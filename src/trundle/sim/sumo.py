@@ -90,7 +90,7 @@ class SumoTraffic:
         self._outer = sorted(set(self._roads) - set(edges("passenger", spec.radius_m + _SEEN_M / 2))) or self._roads
         self._sidewalks = edges("pedestrian", spec.radius_m + 20.0)
         self._rate_hz, self._links = vehicles_per_hour / 3600, dict[Polyline, tuple[str, int] | None]()
-        self._lookouts, self._asides_m = dict[str, Lookout](), dict[str, Floats]()
+        self._lookouts, self._walkers_xy = dict[str, Lookout](), dict[str, Floats]()
         self._routes: dict[tuple[str, ...], Route] = {}
         for _ in range(round(_WARM_UP_S / SWEEP_S)):
             self._advance()
@@ -98,8 +98,8 @@ class SumoTraffic:
     def step(self, time_s: float, duration_s: float, robot: Sighted) -> tuple[list[Body], bool]:
         self._advance()
         vehicle, person, bodies = self._sumo.vehicle, self._sumo.person, []
-        lookouts, asides_m = self._lookouts, self._asides_m
-        self._lookouts, self._asides_m = {}, {}
+        lookouts, walkers_xy = self._lookouts, self._walkers_xy
+        self._lookouts, self._walkers_xy = {}, {}
         for name in vehicle.getIDList():
             if body := self._body(vehicle, name, vehicle.getTypeID(name), robot):
                 bodies.append(body)
@@ -107,8 +107,8 @@ class SumoTraffic:
                 self._mind_the_robot(name, robot)
         for name in person.getIDList():
             if body := self._body(person, name, "person", robot):
-                body, self._asides_m[name] = _stepping_round(body, asides_m.get(name, np.zeros(2)), robot)
-                bodies.append(body)
+                bodies.append(body := _stepping_round(body, walkers_xy.get(name, np.array(body.pose[:2])), robot))
+                self._walkers_xy[name] = body.pose[:2] + body.velocity_mps * SWEEP_S
         return bodies, any(each.is_alarmed for each in self._lookouts.values())
 
     def signal(self, time_s: float, crossing: Polyline) -> tuple[bool, float] | None:
@@ -201,19 +201,20 @@ class SumoTraffic:
         sumo.simulationStep()
 
 
-def _stepping_round(body: Body, aside_m: Floats, robot: Sighted) -> tuple[Body, Floats]:
-    """And how far they then are from where SUMO has them."""
+def _stepping_round(body: Body, xy: Floats, robot: Sighted) -> Body:
+    """They walk on from `xy`, since SUMO's `body` jumps from one of its lanes to the next."""
+    aside_m = xy - body.pose[:2]
     along_m, left_m = to_body(body.pose, robot.xy)
     left = np.array([-math.sin(body.pose[2]), math.cos(body.pose[2])])
     is_in_way = -_PASSES_AT_M < along_m < NOTICE_M and abs(left_m) < _PASSES_AT_M
     side = math.copysign(1.0, aside_m @ left - left_m)
     miss_m = (left_m + side * _PASSES_AT_M) * is_in_way * left - aside_m
     step_m = miss_m * min(_SIDESTEP_MPS * SWEEP_S / (math.hypot(*miss_m) or 1.0), 1.0)
-    x, y = body.pose[:2] + aside_m
+    x, y = xy.tolist()
     if (range_m := math.dist((x, y), robot.xy)) < _PASSES_AT_M:  # They do not walk on into it.
         towards = (robot.xy - (x, y)) / range_m
         step_m -= towards * max((body.velocity_mps * SWEEP_S + step_m) @ towards, 0.0)
-    return replace(body, pose=(x, y, body.pose[2]), velocity_mps=body.velocity_mps + step_m / SWEEP_S), aside_m + step_m
+    return replace(body, pose=(x, y, body.pose[2]), velocity_mps=body.velocity_mps + step_m / SWEEP_S)
 
 
 def _imported() -> tuple[Any, Any]:

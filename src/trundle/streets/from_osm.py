@@ -20,6 +20,7 @@ from trundle.streets.tags import (
     has_signal,
     kerb_problem,
     lanes_of,
+    limit_kmh,
     node_problem,
     road_width_m,
 )
@@ -55,7 +56,7 @@ def road_of(points: Floats, tags: Tags) -> Road | None:
         return None
     oneway, lanes = tags.get("oneway", "no").lower(), min(max(round(lanes_of(tags) or 1), 1), 30)
     points = points[::-1] if oneway == "-1" else points
-    return Road(points, width_m, lanes, oneway in ("yes", "true", "1", "-1"), has_rails(tags))
+    return Road(points, width_m, lanes, oneway in ("yes", "true", "1", "-1"), has_rails(tags), limit_kmh(tags))
 
 
 def roads_of(highways: Highways) -> list[Road]:

@@ -84,6 +84,11 @@ def lanes_of(tags: Tags) -> float | None:
     return usual and (metres(tags.get("lanes")) or usual)
 
 
+def limit_kmh(tags: Tags) -> float | None:
+    match = re.fullmatch(r"([1-9]\d{0,2})(?:\.0)? ?(mph|km/h|)", tags.get("maxspeed", ""))
+    return match and float(match[1]) * (1.609 if match[2] == "mph" else 1.0)
+
+
 def has_rails(tags: Tags) -> bool:
     return (
         tags.get("railway") in _RAILS
