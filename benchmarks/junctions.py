@@ -25,8 +25,8 @@ from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Scene
 from trundle.sim.sumo import SumoTraffic
 from trundle.streets.crossings import crossing_lines
-from trundle.streets.from_osm import footways_of, roads_of
-from trundle.streets.osm_file import read_highways
+from trundle.streets.sources import read_streets
+from trundle.streets.ways import footways_of, roads_of
 
 CASE = ("junction", "turn")
 ORIGIN = GeodeticOrigin(latitude_deg=60.17, longitude_deg=24.945)
@@ -37,9 +37,9 @@ TWO_CYCLES_S, WITH_NO_SIGNAL_S = 180.0, 120.0
 @cache
 def junctions():
     """Where roads meet with crossings round them, in a fixed random order."""
-    highways = read_highways(data("osm/helsinki.osm.pbf"), ORIGIN)
-    crossings, arms = shapely.STRtree(crossing_lines(footways_of(highways, RobotSettings()))), defaultdict(int)
-    for road in (road for road in roads_of(highways) if not road.rails):
+    streets = read_streets(data("osm/helsinki.osm.pbf"), ORIGIN)
+    crossings, arms = shapely.STRtree(crossing_lines(footways_of(streets, RobotSettings()))), defaultdict(int)
+    for road in (road for road in roads_of(streets) if not road.rails):
         for index, xy in enumerate(road.points.round(2).tolist()):
             arms[tuple(xy)] += 1 if index in (0, len(road.points) - 1) else 2
     found = []

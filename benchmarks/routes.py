@@ -14,7 +14,8 @@ from trundle.settings import Settings
 from trundle.sim.delivery import simulate
 from trundle.sim.district import DistrictSpec
 from trundle.sim.scenario import Scenario
-from trundle.streets.sources import read_source
+from trundle.streets.sources import read_streets
+from trundle.streets.ways import footways_of
 
 
 def helsinki_delivery(file):
@@ -25,7 +26,9 @@ def helsinki_delivery(file):
 
 def main():
     began, helsinki = perf_counter(), data("osm/helsinki.osm.pbf")
-    ways = read_source(helsinki, GeodeticOrigin(latitude_deg=60.171, longitude_deg=24.945), Settings().robot).ways
+    ways = footways_of(
+        read_streets(helsinki, GeodeticOrigin(latitude_deg=60.171, longitude_deg=24.945)), Settings().robot
+    )
     planner, loading_s = RoutePlanner(Network(ways)), perf_counter() - began
     places, rng, times_ms, refused = (
         np.array([way.points[0] for way in ways if way.kind == "sidewalk"]),

@@ -17,7 +17,7 @@ _REACH_M = 50.0
 def footways(
     map_folder: MapOption,
     sources: Annotated[
-        list[Path] | None, typer.Argument(metavar="[OSM_OR_GEOJSON]...", help="Street maps, drawn ways and zones.")
+        list[Path] | None, typer.Argument(metavar="[FILE]...", help="Street maps, drawn ways and zones.")
     ] = None,
     teach: Annotated[
         bool, typer.Option("--teach", help="Take the ways from the survey drive; files give roads and zones.")
@@ -27,21 +27,22 @@ def footways(
     config: Config = None,
 ) -> None:
     """Give a map its route graph and zones, in place of any that it has."""
-    from trundle.maps.footways import CROSSING, write_network
+    from trundle.maps.footways import write_network
     from trundle.maps.store import MapStore
     from trundle.settings import load_settings
+    from trundle.streets.crossing_list import findings
+    from trundle.streets.crossings import crossing_lines
     from trundle.streets.sources import network_for
 
     imported = network_for(MapStore(map_folder), sources or [], load_settings(config).robot, teach, not no_align)
-    usable = [way for way in imported.network.ways if not way.barred]
-    crossings = sum(way.kind == CROSSING for way in usable)
+    crossings = crossing_lines(imported.network.ways)
     if teach and not crossings and not no_roads:
         raise InputError(
             "A survey does not show where it crossed a road, and the robot would cross there without looking. "
             "Also give a street map, or GeoJSON polygons of kind 'road'; or give --no-roads if it crossed none."
         )
     write_network(map_folder, imported.network)
-    say(f"{len(usable)} usable ways, {crossings} of them crossings, and {len(imported.network.zones)} zones.")
+    say(findings(imported.network, imported.left_out))
     if imported.moved_m:
         say(f"The ways were moved by {imported.moved_m:.1f} m to lie on the survey drive.")
     say(f"Look them over: trundle map view {map_folder}")
@@ -87,9 +88,7 @@ def crossings(
 
 
 def route(
-    source: Annotated[
-        Path, typer.Argument(metavar="OSM_OR_MAP", help="An OpenStreetMap or GeoJSON file, or a map folder.")
-    ],
+    source: Annotated[Path, typer.Argument(metavar="OSM_OR_MAP", help="A street map, or a map folder.")],
     start: Annotated[str, typer.Option("--from", metavar="LAT,LON")],
     goal: Annotated[str, typer.Option("--to", metavar="LAT,LON")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.geojson", help="One LineString per mission.")],
@@ -101,12 +100,13 @@ def route(
     from trundle.files.atomic import replacing_file
     from trundle.geometry.geodesy import GeodeticOrigin
     from trundle.geometry.plane import Polyline
-    from trundle.maps.footways import CROSSING, Network, read_network
+    from trundle.maps.footways import CROSSING, least_width_m, read_network
     from trundle.maps.places import read_places
     from trundle.maps.store import MapStore
     from trundle.mission.route import RoutePlanner
     from trundle.settings import load_settings
-    from trundle.streets.sources import read_source
+    from trundle.streets.sources import read_streets
+    from trundle.streets.ways import network_of
 
     ends = np.array([parse_numbers(start, "--from", "LAT,LON"), parse_numbers(goal, "--to", "LAT,LON")])
     if (np.abs(ends) > (90, 180)).any():
@@ -120,12 +120,10 @@ def route(
             )
         if not (network := read_network(source)).ways:
             raise InputError(f"The map {source} has no footways. Add them with `trundle map footways`.")
-        planner = RoutePlanner(network, read_places(store))
+        planner = RoutePlanner(network, read_places(store), least_width_m(robot))
     else:
         origin = GeodeticOrigin(latitude_deg=ends[0, 0], longitude_deg=ends[0, 1])
-        if (drawing := read_source(source, origin, robot)).in_map_frame:
-            raise InputError(f"{source} is in a map's metres. Give the map's folder instead.")
-        planner = RoutePlanner(Network(drawing.ways, drawing.zones))
+        planner = RoutePlanner(network_of(read_streets(source, origin), robot))
     missions = planner.plan(origin.to_map(ends[0]), origin.to_map(ends[1]), _REACH_M)
     lengths_m = [round(Polyline(mission.points).length_m, 1) for mission in missions]
     features = [

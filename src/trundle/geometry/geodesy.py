@@ -10,6 +10,7 @@ from pyproj import Proj
 from trundle.arrays import Floats
 from trundle.geometry.plane import fit_rigid, to_body, to_world
 
+WGS84 = "EPSG:4326"
 _GNSS_SCALE_M = 2.0
 _FIXES_NEEDED = 3
 
@@ -43,6 +44,12 @@ class GeodeticOrigin(BaseModel):
         east_north = to_world((0.0, 0.0, math.radians(self.heading_deg)), xy_map - self.anchor_m[:2])
         longitude, latitude = self._projection(east_north[..., 0], east_north[..., 1], inverse=True)
         return np.stack([latitude, longitude], axis=-1)
+
+    def bounds_deg(self, bounds_m: tuple[float, float, float, float]) -> tuple[float, float, float, float]:
+        """West, south, east and north of a box in the map."""
+        corners = self.to_geodetic(np.array(bounds_m)[[0, 1, 0, 3, 2, 1, 2, 3]].reshape(4, 2))
+        (south, west), (north, east) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+        return (west, south, east, north) if east - west < 180 else (-180.0, south, 180.0, north)
 
 
 def fit_origin(antenna_map: Floats, fixes: Floats) -> GeodeticOrigin | None:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
@@ -13,10 +14,13 @@ from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.files.atomic import replacing_file
 from trundle.files.text import read_text
+from trundle.robot.chassis import Robot
+from trundle.settings import RobotSettings
 
 FOOTWAYS = "footways.geojson"
 MAX_SIZE_MB = 256
-CROSSING = "crossing"
+CROSSING, TOO_NARROW = "crossing", "a way too narrow"
+_SPARE_WIDTH_M = 0.25
 Needs: TypeAlias = Literal["operator", "signal", "gap"]
 
 
@@ -35,6 +39,8 @@ class Footway:
     signal: bool = False
     needs: Needs | None = None
     """Of a crossing: whether it has a signal, and what lets the robot cross. None leaves that to the settings."""
+    layer: int = 0
+    """Above zero on a bridge, and below it in a tunnel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +72,11 @@ class Network:
     """(N, 2) lines, where crossings meet their roads."""
 
 
+@lru_cache(maxsize=8)
+def least_width_m(robot: RobotSettings) -> float:
+    return 2 * Robot.of(robot).shape.half_width_m + _SPARE_WIDTH_M
+
+
 class _Stored(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -91,6 +102,7 @@ class _WayProperties(_Stored):
     barred: str = ""
     signal: bool = False
     needs: Needs | None = None
+    layer: int = 0
 
 
 class _RoadProperties(_Stored):

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -11,7 +12,8 @@ from trundle.errors import NoRoute
 from trundle.geometry.plane import Polyline, Pose2, compose, frame_between, to_body, to_world
 from trundle.geometry.poses import planar
 from trundle.localization.estimate import Estimate, State
-from trundle.maps.footways import CROSSING, read_network
+from trundle.maps.footways import CROSSING, least_width_m, read_network
+from trundle.maps.overhead import is_covered
 from trundle.maps.places import read_places
 from trundle.maps.store import MapStore
 from trundle.mission import route_limits
@@ -68,9 +70,11 @@ class DeliveryMission:
 
     def __init__(self, store: MapStore, settings: Settings) -> None:
         self._settings, self._robot = settings.planning, Robot.of(settings.robot)
-        self._grid_origin_m, network = store.grid_origin_m, read_network(store.folder)
+        self._store, self._z_map_m, network = store, 0.0, read_network(store.folder)
         self._zones = network.zones
-        self._routes = RoutePlanner(network, read_places(store) if network.ways else None)
+        self._routes = RoutePlanner(
+            network, read_places(store) if network.ways else None, least_width_m(settings.robot)
+        )
         self._orders, self._camera = Orders(), CameraLayer(settings.camera, self._robot)
         self._sites, self._trouble = Sites(network, self._robot.shape, store), ""
         self._manoeuvre: tuple[object, ...] = ()
@@ -197,6 +201,7 @@ class DeliveryMission:
             self._pose_map_odom = compose(self._pose_map_odom, frame_between((0.0, 0.0, 0.0), world.old_frame))
         if estimate is not None and estimate.T_map_base is not None and not world.motion.was_just_reset:
             self._pose_map_odom = frame_between(planar(estimate.T_map_base), planar(estimate.T_odom_base))
+            self._z_map_m = float(estimate.T_map_base[2, 3])
             fresh = abs(world.seen.stamp_ns - estimate.stamp_ns) <= _ESTIMATE_STALE_NS
             self._fixed_at_m = self._trip.missions.station_m if self._trip and fresh else self._fixed_at_m
 
@@ -269,7 +274,8 @@ class DeliveryMission:
                 self._trip, self._on_road = None, False
 
     def _plan(self, t: float, xy_map: Floats, cause: str = "") -> None:
-        route = self._routes.plan(xy_map, self._orders.stops[0], _ROUTE_REACH_M, t, to_the_ends=True)
+        covered = partial(is_covered, self._store, np.append(xy_map, self._z_map_m))
+        route = self._routes.plan(xy_map, self._orders.stops[0], _ROUTE_REACH_M, t, True, covered)
         if route[-1].kind == CROSSING:
             raise NoRoute("The goal is on a road crossing.")
         robot, side = self._robot, SIDES[self._settings.keep_to]
@@ -281,7 +287,7 @@ class DeliveryMission:
             for index, wait_m in missions.waits_m.items()
         }
         self._trip = _Trip(
-            missions, SubMissionPlanner(missions, self._grid_origin_m, robot, side, self._zones), crossings
+            missions, SubMissionPlanner(missions, self._store.grid_origin_m, robot, side, self._zones), crossings
         )
         self._on_road, self._fixed_at_m, self._trouble = False, 0.0, ""
         self._begin_leg(cause)

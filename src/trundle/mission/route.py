@@ -1,6 +1,7 @@
 """The cheapest way over the footway graph, cut into missions where the robot must stop."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, cast
@@ -14,7 +15,7 @@ from scipy.spatial import KDTree
 from trundle.arrays import Bools, Floats, Ints
 from trundle.errors import NoRoute
 from trundle.geometry.plane import Polyline
-from trundle.maps.footways import CROSSING, Footway, Needs, Network
+from trundle.maps.footways import CROSSING, TOO_NARROW, Footway, Needs, Network
 from trundle.maps.places import WEAK_SUPPORT, Places
 
 _PIECE_M = 3.0  # About a sidewalk's width, so that one piece closed is one way closed.
@@ -48,14 +49,16 @@ def strictest(needs: list[Needs | None]) -> Needs | None:
 class RoutePlanner:
     """Ways are cut into short pieces, so that a zone, a weak spot or a blockage affects only where it is."""
 
-    def __init__(self, network: Network, places: Places | None = None) -> None:
+    def __init__(self, network: Network, places: Places | None = None, least_width_m: float = 0.0) -> None:
         self._ways = network.ways
         ends, self._way_of = _pieces(network.ways)
         self._nodes, index = np.unique(ends.reshape(-1, 2).round(3), axis=0, return_inverse=True)
         self._edges = index.reshape(-1, 2)
         self._tree = shapely.STRtree(np.asarray(shapely.linestrings(ends)))
         self._crosses = np.array([way.kind == CROSSING for way in network.ways], bool)[self._way_of]
-        self._barred = np.array([way.barred for way in network.ways], object)[self._way_of]
+        reasons = [way.barred or TOO_NARROW * (way.width_m < least_width_m) for way in network.ways]
+        self._barred = np.array(reasons, object)[self._way_of]
+        self._layers = np.array([way.layer for way in network.ways], int)[self._way_of]
         self._rates = np.array([_rate(way) for way in network.ways])[self._way_of]
         for zone in network.zones:
             inside = self._tree.query(zone.area, "intersects")
@@ -82,15 +85,23 @@ class RoutePlanner:
             self._blocked_until_s[self._tree.query(point, "dwithin", min(reach_m, 3 * _BLOCK_RADIUS_M))] = until_s
 
     def plan(
-        self, start: Floats, goal: Floats, reach_m: float, now_s: float = 0.0, to_the_ends: bool = False
+        self,
+        start: Floats,
+        goal: Floats,
+        reach_m: float,
+        now_s: float = 0.0,
+        to_the_ends: bool = False,
+        is_covered: Callable[[], bool] | None = None,
     ) -> list[Mission]:
         """Both ends must be within `reach_m` of a usable way. The route runs between the nearest points on the ways,
-        or with `to_the_ends` on to the ends themselves."""
+        or with `to_the_ends` on to the ends themselves. Where one way passes over another, an end is on the one
+        nearest the ground, unless `is_covered` tells whether there is anything above the start."""
         if not len(self._edges):
             raise NoRoute("There are no footways. Add them with `trundle map footways`.")
         barred = np.where((self._barred == "") & (self._blocked_until_s > now_s), "a blocked way", self._barred)
         (firsts, first_feet), (lasts, last_feet) = (
-            self._snap(xy, name, reach_m, barred != "") for xy, name in ((start, "start"), (goal, "goal"))
+            self._snap(start, "start", reach_m, barred != "", is_covered),
+            self._snap(goal, "goal", reach_m, barred != "", None),
         )
         # Each foot is a new node, tied to the ends of its piece and to any other foot on that piece.
         nodes, on = np.vstack([self._nodes, first_feet, last_feet]), np.concatenate([firsts, lasts])
@@ -121,7 +132,9 @@ class RoutePlanner:
             points, ways = np.vstack([start, points, goal]), [ways[0], *ways, ways[-1]]
         return _missions(points, ways)
 
-    def _snap(self, xy: Floats, name: str, reach_m: float, barred: Bools) -> tuple[Ints, Floats]:
+    def _snap(
+        self, xy: Floats, name: str, reach_m: float, barred: Bools, is_covered: Callable[[], bool] | None
+    ) -> tuple[Ints, Floats]:
         """The nearest usable piece and the foot on it. It may be an island, so also any other part nearly as near."""
         point = shapely.Point(xy)
         near = self._tree.query(point, "dwithin", reach_m) if np.isfinite(xy).all() else np.empty(0, int)
@@ -130,10 +143,19 @@ class RoutePlanner:
             raise NoRoute(f"The {name} is over {reach_m:.0f} m from any usable footway.{closed}")
         usable = usable if self._crosses[usable].all() else usable[~self._crosses[usable]]  # Nobody stops on a road.
         gaps_m = shapely.distance(self._tree.geometries[usable], point)
+        layers = self._layers[usable[gaps_m < gaps_m.min() + _SNAP_SLACK_M]]
+        if np.ptp(layers) and self._is_stacked(usable[gaps_m < gaps_m.min() + _SNAP_SLACK_M]):
+            layer = min(layers, key=abs) if is_covered is None else layers.min() if is_covered() else layers.max()
+            usable, gaps_m = (each[self._layers[usable] == layer] for each in (usable, gaps_m))
         order = np.argsort(gaps_m, kind="stable")
         usable = usable[order[gaps_m[order] <= gaps_m.min() + min(_SNAP_SLACK_M, 0.04 * reach_m)]]
         usable = usable[np.unique(self._parts[self._edges[usable, 0]], return_index=True)[1]]
         return usable, shapely.get_coordinates(shapely.shortest_line(self._tree.geometries[usable], point))[::2]
+
+    def _is_stacked(self, pieces: Ints) -> bool:
+        """As they are not at a bridge's end, where the levels meet."""
+        lowest = self._layers[pieces] == self._layers[pieces].min()
+        return not np.isin(self._edges[pieces[lowest]], self._edges[pieces[~lowest]]).any()
 
 
 def _pieces(ways: list[Footway]) -> tuple[Floats, Ints]:

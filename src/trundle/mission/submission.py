@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import shapely
+from shapely.ops import substring
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Polyline, Pose2, to_body, to_world
@@ -25,6 +26,7 @@ _SLACK_M = 0.3  # For the error of a street map's widths.
 _TURNING_ROOM_M = 0.15  # However narrow a way is said to be, the robot can turn round in its corridor.
 _MOST_ASTRAY_M = 2.0  # From farther out, the robot is not on this sidewalk at all.
 _NEAR_ENOUGH_M = 0.25  # To the line, at a kerb.
+_LEVELS_APART_M = 8.0  # Along the route, from where it passes over itself.
 _ROADS_REACH_M = 12.0  # Twice as far as the camera maps.
 
 
@@ -49,7 +51,8 @@ class SubMissionPlanner:
         self._stations_m = np.union1d(np.arange(0.0, line.length_m, 0.5), line.stations_m)
         points = line.at(self._stations_m)
         changes = np.diff(np.floor((points - grid_origin_m[:2]) / TILE_M), axis=0).any(axis=1)
-        self.borders_m = np.concatenate([[0.0], self._stations_m[1:][changes], [line.length_m]])
+        self._loops_m = _loops_m(line)
+        self.borders_m = np.unique([0.0, *self._stations_m[1:][changes], *self._loops_m.mean(axis=1), line.length_m])
         self._segments = [
             (shapely.LineString(ends), width_m, mission.kind == CROSSING)
             for mission in missions.missions
@@ -83,7 +86,7 @@ class SubMissionPlanner:
         index = min(int(np.searchsorted(self.borders_m, station_m, "right")), len(self.borders_m) - 1) - 1
         if self._stretch is None or self._stretch.index != index:
             self._stretch = self._fenced(index)
-        end_m = min(stop_m, station_m + _AHEAD_M)
+        end_m = min(stop_m, station_m + _AHEAD_M, self._span_m(index)[1])
         between_m = self._stations_m[(self._stations_m - station_m) * (self._stations_m - end_m) < 0.0]
         stations_m = [station_m, *between_m[:: 1 if end_m > station_m else -1], end_m]
         line = np.column_stack([np.interp(stations_m, self._stations_m, self._keep_to[:, axis]) for axis in (0, 1)])
@@ -138,15 +141,28 @@ class SubMissionPlanner:
         )
         return np.column_stack([-chords[:, 1], chords[:, 0]]) / 3.0 * shift_m[:, None]
 
+    def _span_m(self, index: int) -> tuple[float, float]:
+        """Where the route passes over itself, a corridor has only one of the levels, or it would be a short cut."""
+        middle_m, (first_m, again_m) = self.borders_m[index : index + 2].mean(), self._loops_m.T
+        is_ahead, apart_m = middle_m < (first_m + again_m) / 2, np.minimum((again_m - first_m) / 4, _LEVELS_APART_M)
+        return (
+            float((first_m + apart_m)[~is_ahead].max(initial=self.borders_m[index] - _BEHIND_M)),
+            float((again_m - apart_m)[is_ahead].min(initial=self.borders_m[index + 1] + _AHEAD_M)),
+        )
+
     def _fenced(self, index: int) -> _Stretch:
         """On a sidewalk the LiDAR sees the true edges, so the corridor has slack. On a crossing it is all there is."""
-        from_m, to_m = self.borders_m[index] - _BEHIND_M, self.borders_m[index + 1] + _AHEAD_M
+        from_m, to_m = self._span_m(index)
         least_m = self._robot.shape.radius_m + self._robot.margin + _TURNING_ROOM_M
         first, last = np.searchsorted(self._segment_ends_m, [from_m, to_m])
         corridor = shapely.union_all(
             [
-                segment.buffer(max(width_m / 2 + (0.0 if crossing else _SLACK_M), least_m), quad_segs=4)
-                for segment, width_m, crossing in self._segments[first : last + 1]
+                substring(
+                    segment, max(from_m - end_m + segment.length, 0.0), max(to_m - end_m + segment.length, 0.0)
+                ).buffer(max(width_m / 2 + (0.0 if crossing else _SLACK_M), least_m), quad_segs=4)
+                for (segment, width_m, crossing), end_m in zip(
+                    self._segments[first : last + 1], self._segment_ends_m[first:], strict=False
+                )
             ]
         )
         corridor = corridor.difference(self._keep_out)
@@ -159,3 +175,13 @@ class SubMissionPlanner:
         middle = self._missions.line.at((from_m + to_m) / 2)
         shapely.prepare(corridor)
         return _Stretch(index, corridor, fence[np.hypot(*(fence - middle).T) < (to_m - from_m) / 2 + _AHEAD_M])
+
+
+def _loops_m(line: Polyline) -> Floats:
+    """(N, 2): both stations of each place where a route passes over or under itself."""
+    segments = np.asarray(shapely.linestrings(np.stack([line.points[:-1], line.points[1:]], axis=1)))
+    pairs = shapely.STRtree(segments).query(segments, "crosses").T
+    pairs = pairs[pairs[:, 0] < pairs[:, 1]]
+    met = shapely.intersection(*segments[pairs.T])
+    loops_m = line.stations_m[pairs] + shapely.line_locate_point(segments[pairs], met[:, None])
+    return loops_m[loops_m[:, 1] - loops_m[:, 0] > 2 * _LEVELS_APART_M]

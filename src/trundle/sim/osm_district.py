@@ -15,8 +15,8 @@ from trundle.maps.footways import CROSSING, Footway
 from trundle.settings import RobotSettings
 from trundle.sim.district import KERB_M, RAMP_LENGTH_M, District, DistrictSpec
 from trundle.sim.scene import Solid, flat
-from trundle.streets.from_osm import carriageways, footways_of, roads_of
-from trundle.streets.osm_file import read_highways
+from trundle.streets.sources import read_streets
+from trundle.streets.ways import carriageways, footways_of, roads_of
 
 _SCENERY_M = 50.0
 _RAMP_STEPS = 8
@@ -30,13 +30,13 @@ def district_from_osm(spec: DistrictSpec, path: Path) -> District:
         np.random.default_rng([spec.seed, 1]),
         GeodeticOrigin(latitude_deg=spec.centre[0], longitude_deg=spec.centre[1]),
     )
-    highways = read_highways(path, origin)
-    highways = replace(
-        highways, ways=[way for way in highways.ways if not {"tunnel", "bridge", "layer"} & way.tags.keys()]
+    streets = read_streets(path, origin, shapely.Point(0, 0).buffer(spec.radius_m + _SCENERY_M))
+    streets = replace(
+        streets, ways=[way for way in streets.ways if not {"tunnel", "bridge", "layer"} & way.tags.keys()]
     )
     centre = shapely.Point(0, 0)
     ways, world = (
-        _joined_to_centre(footways_of(highways, RobotSettings()), centre.buffer(spec.radius_m)),
+        _joined_to_centre(footways_of(streets, RobotSettings()), centre.buffer(spec.radius_m)),
         centre.buffer(spec.radius_m + _SCENERY_M),
     )
     paved, striped = (
@@ -49,9 +49,9 @@ def district_from_osm(spec: DistrictSpec, path: Path) -> District:
         )
         for crossing in (False, True)
     )
-    road = shapely.union_all(carriageways(highways)).buffer(-1.0).intersection(world).difference(paved)
+    road = shapely.union_all(carriageways(streets)).buffer(-1.0).intersection(world).difference(paved)
     raised, district = world.difference(road), District(shapely.union(world.difference(road), striped), footways=ways)
-    district.roads = [road for road in roads_of(highways) if world.intersects(shapely.LineString(road.points))]
+    district.roads = [road for road in roads_of(streets) if world.intersects(shapely.LineString(road.points))]
     district.surfaces.append(flat(world.buffer(60.0), 0.0))
     for step in range(_RAMP_STEPS):  # A dropped kerb as a flight of very low steps, which fits any shape of corner.
         layer = raised.difference(road.intersection(striped).buffer(step * RAMP_LENGTH_M / _RAMP_STEPS, quad_segs=3))

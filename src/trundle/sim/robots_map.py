@@ -12,7 +12,7 @@ from trundle.maps.store import MapStore
 from trundle.sim.district import District
 from trundle.sim.scenario import Scenario
 from trundle.sim.survey import district_map
-from trundle.streets.survey_ways import aligned
+from trundle.streets.survey_ways import alignment
 
 
 def robots_map(scenario: Scenario, district: District, scratch: Path, progress: Progress = quiet) -> MapStore:
@@ -22,7 +22,9 @@ def robots_map(scenario: Scenario, district: District, scratch: Path, progress: 
         return store
     network = read_network(store.folder)
     ways = [replace(way, points=way.points + np.array(scenario.footway_offset_m)) for way in network.ways]
-    ways = aligned(ways, store.trajectory().positions())[0] if any(scenario.footway_offset_m) else ways
+    if any(scenario.footway_offset_m):
+        move = alignment(ways, store.trajectory().positions())[0]
+        ways = [replace(way, points=move(way.points)) for way in ways]
     ways = [
         replace(way, needs=rules.needs, signal=way.signal or bool(rules.signal)) if way.kind == CROSSING else way
         for way in ways

@@ -23,7 +23,7 @@ from trundle.sim.lidar import SWEEP_S
 from trundle.sim.scene import Scene
 from trundle.sim.traffic import SIZES_M, Lookout, Route, Sighted, pedal_mps2
 from trundle.sim.walkers import NOTICE_M
-from trundle.streets.osm_file import read_highways
+from trundle.streets.sources import read_streets
 
 _APPROACH_M, _SEEN_M = 150.0, 100.0  # Of road beyond the footways; and as far as a LiDAR reaches.
 _WARM_UP_S, _BICYCLE_SHARE, _TRIES = 60.0, 0.12, 20
@@ -229,16 +229,16 @@ def _imported() -> tuple[Any, Any]:
 def _clip(spec: DistrictSpec, osm: Path, output: Path) -> None:
     """The streets near the district, as XML, which is all that netconvert reads."""
     origin = GeodeticOrigin(latitude_deg=spec.centre[0], longitude_deg=spec.centre[1])
-    highways = read_highways(osm, origin)
-    near = {node for node, xy in highways.xy_m.items() if math.hypot(*xy) < spec.radius_m + _APPROACH_M}
-    ways = [way for way in highways.ways if near.intersection(way.nodes) and "highway" in way.tags]
+    streets = read_streets(osm, origin, shapely.Point(0, 0).buffer(spec.radius_m + _APPROACH_M))
+    ways = [way for way in streets.ways if any(math.hypot(*xy) < spec.radius_m + _APPROACH_M for xy in way.nodes)]
+    ways = [way for way in ways if "highway" in way.tags]
     ways = [way for way in ways if way.tags.get("tunnel", "no") == way.tags.get("bridge", "no") == "no"]
     numbers = {node: k + 1 for k, node in enumerate(sorted({node for way in ways for node in way.nodes}))}
     with osmium.SimpleWriter(str(output)) as writer:
         for node, number in numbers.items():
-            place = tuple(origin.to_geodetic(highways.xy_m[node])[::-1].tolist())
+            place = tuple(origin.to_geodetic(np.array(node))[::-1].tolist())
             writer.add_node(
-                osmium.osm.mutable.Node(id=number, location=place, tags=dict(highways.node_tags.get(node, {})))
+                osmium.osm.mutable.Node(id=number, location=place, tags=dict(streets.node_tags.get(node, {})))
             )
         for number, way in enumerate(ways, 1):
             writer.add_way(

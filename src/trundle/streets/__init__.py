@@ -1,1 +1,1 @@
-"""Footways for a map: from OpenStreetMap, from GeoJSON or from the survey drive."""
+"""Footways for a map. Every file becomes tagged features, these one graph, and that ways, roads and zones."""

@@ -1,5 +1,6 @@
 """A map's crossings by number: what is known of each, and setting what each needs."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -7,6 +8,7 @@ import numpy as np
 import shapely
 
 from trundle.errors import InputError
+from trundle.geometry.plane import Polyline
 from trundle.maps.footways import CROSSING, Footway, Needs, Network
 from trundle.mission.route import Mission, strictest
 from trundle.mission.site import Site, site_of
@@ -30,6 +32,20 @@ def with_needs(network: Network, numbers: Collection[int], needs: Needs) -> Netw
         raise InputError(f"There is no crossing {unknown[0]}. The map has {len(parts)}, numbered from 1.")
     chosen = {way for number in numbers for way in parts[number - 1][1]}
     return replace(network, ways=[replace(way, needs=needs) if way in chosen else way for way in network.ways])
+
+
+def findings(network: Network, left_out: Counter[str]) -> str:
+    """What a network holds, for whoever has just made it."""
+    usable, sites = [way for way in network.ways if not way.barred], sites_of(network)
+    length_m, rails = sum(Polyline(way.points).length_m for way in usable), sum(site.rails for site in sites)
+    lines = [
+        f"Found {len(usable)} usable ways ({length_m:.0f} m), {len(sites)} crossings ({rails} over rails) "
+        f"and {len(network.zones)} zones."
+    ]
+    closed = Counter(way.barred for way in network.ways if way.barred)
+    for title, counts in (("Closed", Counter({f"by {why}": n for why, n in closed.items()})), ("Left out", left_out)):
+        lines += [f"{title}: {', '.join(f'{count} {why}' for why, count in counts.most_common())}."] * bool(counts)
+    return "\n".join(lines)
 
 
 def _parts(network: Network) -> list[tuple[shapely.LineString, list[Footway]]]:

@@ -1,35 +1,16 @@
-"""What a map keeps of its crossings: where drawn ways meet roads, the roads nearby, and the kerbs."""
+"""What a map keeps of its crossings: their lines, the roads nearby, and the kerbs."""
 
 from dataclasses import replace
-from itertools import pairwise
 
-import numpy as np
 import shapely
 
 from trundle.geometry.plane import Polyline
-from trundle.maps.footways import CROSSING, Footway, Network, Road
+from trundle.maps.footways import CROSSING, Footway, Network
 from trundle.maps.kerbs import kerbs_met, surveyed_kerbs
 from trundle.maps.store import MapStore
 from trundle.mission.site import AXIS_M
 
-_BEYOND_KERB_M = 1.5  # Of a road whose width may be a guess.
 _STUB_M = 1e-4
-
-
-def with_crossings(ways: list[Footway], roads: list[Road]) -> list[Footway]:
-    """Where a way runs over a road's centre line it is a crossing, whatever it was drawn as."""
-    tree, pieces = shapely.STRtree([shapely.LineString(road.points) for road in roads]), []
-    for way in ways:
-        shape, line, spans_m = shapely.LineString(way.points), Polyline(way.points), []
-        for index in tree.query(shape, "crosses") if way.kind != CROSSING else ():
-            centre = tree.geometries[index]
-            for part in shapely.get_parts(shape.intersection(centre.buffer(roads[index].width_m / 2 + _BEYOND_KERB_M))):
-                if part.intersects(centre):
-                    spans_m.append(sorted(line.station_of(xy) for xy in shapely.get_coordinates(part)[[0, -1]]))
-        for a, b in pairwise(sorted({0.0, line.length_m, *np.ravel(spans_m).tolist()})):
-            kind = CROSSING if any(low < (a + b) / 2 < high for low, high in spans_m) else way.kind
-            pieces += [replace(way, points=line.cut(a, b), kind=kind)] * (b - a > 1e-3)
-    return pieces
 
 
 def crossing_lines(ways: list[Footway]) -> list[shapely.LineString]:

@@ -10,10 +10,11 @@ import numpy as np
 from trundle.arrays import Floats
 from trundle.maps.footways import CROSSING, Footway
 from trundle.settings import RobotSettings
-from trundle.streets.osm_file import Highways, Way
-from trundle.streets.tags import Use, has_signal, kerb_problem, road_width_m, sidewalk_uses
+from trundle.streets.graph import Node, Streets, Way
+from trundle.streets.tags import Use, has_signal, kerb_problem, layer_of, marks_a_crossing, road_width_m, sidewalk_uses
 
 _FROM_KERB_M = 1.5
+_ALONG = 0.4  # The sine of the angle at which a footway no longer crosses a road, but continues it.
 _CROSSING_WIDTH_M, _UNMARKED_COST = 3.0, 2.0
 
 
@@ -22,7 +23,7 @@ class _Arm:
     """A road as it leaves a node. Left and right are as seen going out."""
 
     bearing_rad: float
-    to: int
+    to: Node
     way: Way
     offset_m: float
     left: Use | None
@@ -30,28 +31,32 @@ class _Arm:
 
 
 class RoadNetwork:
-    def __init__(self, highways: Highways, robot: RobotSettings) -> None:
-        self._highways, self._robot = highways, robot
-        self._arms: dict[int, list[_Arm]] = defaultdict(list)
-        for way in highways.ways:
+    def __init__(self, streets: Streets, robot: RobotSettings) -> None:
+        self._node_tags, self._robot = streets.node_tags, robot
+        self._arms: dict[Node, list[_Arm]] = defaultdict(list)
+        for way in streets.ways:
             if (width_m := road_width_m(way.tags)) is None:
                 continue
             (left, right), offset_m = sidewalk_uses(way.tags, robot), width_m / 2 + _FROM_KERB_M
             for a, b in pairwise(way.nodes):
-                self._arms[a].append(_Arm(self._bearing(a, b), b, way, offset_m, left, right))
-                self._arms[b].append(_Arm(self._bearing(b, a), a, way, offset_m, right, left))
+                self._arms[a].append(_Arm(_bearing_rad(a, b), b, way, offset_m, left, right))
+                self._arms[b].append(_Arm(_bearing_rad(b, a), a, way, offset_m, right, left))
         for arms in self._arms.values():
             arms.sort(key=lambda arm: arm.bearing_rad)
 
-    def reach_m(self, node: int) -> float:
-        """How far from this node a footway is still on a road; 0 where it meets none, or only a driveway."""
-        marked = self._highways.node_tags.get(node, {}).get("highway") == CROSSING
-        return max(
-            (arm.offset_m for arm in self._arms.get(node, ()) if marked or arm.way.tags.get("highway") != "service"),
-            default=0.0,
-        )
+    def reach_m(self, node: Node, neighbours: list[Node]) -> float:
+        """How far from this node footways are still on a road; 0 where they meet none, or only a driveway."""
+        marked, reaches_m = marks_a_crossing(self._node_tags.get(node, {})), [0.0]
+        for arm in (arm for arm in self._arms.get(node, ()) if marked or arm.way.tags.get("highway") != "service"):
+            square = min(abs(math.sin(_bearing_rad(node, other) - arm.bearing_rad)) for other in neighbours)
+            reaches_m.append(arm.offset_m / (square if square > _ALONG else 1.0))
+        return max(reaches_m)
 
-    def corner_towards(self, node: int, neighbour: int) -> Floats | None:
+    def is_new(self, node: Node) -> bool:
+        """A road passes here that Trundle did not write."""
+        return any(not arm.way.is_settled for arm in self._arms.get(node, ()))
+
+    def corner_towards(self, node: Node, neighbour: Node) -> Floats | None:
         """Where a footway that leaves a road's node meets a tagged sidewalk, if there is one on that side."""
         if not (arms := self._arms.get(node)):
             return None
@@ -59,8 +64,8 @@ class RoadNetwork:
             paved = [
                 corner for corner, use in zip(self._corners(node, 0), (arms[0].left, arms[0].right), strict=True) if use
             ]
-            return min(paved, key=lambda corner: math.dist(corner, self._highways.xy_m[neighbour]), default=None)
-        index = sum(arm.bearing_rad <= self._bearing(node, neighbour) for arm in arms) - 1
+            return min(paved, key=lambda corner: math.dist(corner, neighbour), default=None)
+        index = sum(arm.bearing_rad <= _bearing_rad(node, neighbour) for arm in arms) - 1
         if arms[index].left is None and arms[(index + 1) % len(arms)].right is None:
             return None
         return self._corners(node, index % len(arms))[0]
@@ -74,15 +79,14 @@ class RoadNetwork:
                         k for k, other in enumerate(self._arms[arm.to]) if other.to == node and other.way is arm.way
                     )
                     points = np.array([self._corners(node, index)[0], self._corners(arm.to, back)[1]])
-                    ways.append(
-                        Footway(points, "sidewalk", arm.left.width_m, arm.left.cost, arm.way.id, arm.left.barred)
-                    )
+                    use, layer = arm.left, layer_of(arm.way.tags)
+                    ways.append(Footway(points, "sidewalk", use.width_m, use.cost, arm.way.id, use.barred, layer=layer))
                 ways += self._crossing(node, index)
         return ways
 
-    def _crossing(self, node: int, index: int) -> list[Footway]:
+    def _crossing(self, node: Node, index: int) -> list[Footway]:
         """Over one arm: at a junction, or where a crossing is marked."""
-        arms, tags = self._arms[node], self._highways.node_tags.get(node, {})
+        arms, tags = self._arms[node], self._node_tags.get(node, {})
         arm, marked = arms[index], tags.get("highway") == CROSSING
         paved = (arm.left or arms[(index + 1) % len(arms)].right) and (arm.right or arms[index - 1].left)
         if not paved or tags.get(CROSSING) == "no" or not (len(arms) > 2 or (marked and index == 0)):
@@ -100,17 +104,17 @@ class RoadNetwork:
             )
         ]
 
-    def _corners(self, node: int, index: int) -> tuple[Floats, Floats]:
+    def _corners(self, node: Node, index: int) -> tuple[Floats, Floats]:
         """To the left and the right of an arm."""
-        arms, xy_m = self._arms[node], self._highways.xy_m[node]
+        arms, xy_m = self._arms[node], np.array(node)
         if len(arms) == 1:
             left = arms[0].offset_m * _unit(arms[0].bearing_rad + math.pi / 2)
             return xy_m + left, xy_m - left
         return xy_m + _corner(arms[index], arms[(index + 1) % len(arms)]), xy_m + _corner(arms[index - 1], arms[index])
 
-    def _bearing(self, node: int, to: int) -> float:
-        dx, dy = self._highways.xy_m[to] - self._highways.xy_m[node]
-        return math.atan2(dy, dx)
+
+def _bearing_rad(node: Node, to: Node) -> float:
+    return math.atan2(to[1] - node[1], to[0] - node[0])
 
 
 def _corner(first: _Arm, second: _Arm) -> Floats:

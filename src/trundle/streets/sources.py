@@ -1,23 +1,28 @@
 """Puts a network together from the files that a user gives."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import shapely
 
-from trundle.arrays import Floats
 from trundle.errors import InputError
+from trundle.files.text import read_text
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.maps.footways import Network
+from trundle.maps.footways import MAX_SIZE_MB, Network
 from trundle.maps.store import MapStore
+from trundle.mission.site import AXIS_M
 from trundle.settings import RobotSettings
 from trundle.streets.crossings import with_surveyed_kerbs
-from trundle.streets.from_geojson import Drawing, read_drawing
-from trundle.streets.from_osm import carriageways, footways_of, roads_of
-from trundle.streets.osm_file import read_highways
-from trundle.streets.survey_ways import aligned, taught_ways
+from trundle.streets.features import ZONES, Source
+from trundle.streets.gis_file import GIS_SUFFIXES, read_geojson, read_gis
+from trundle.streets.graph import Streets, streets_of
+from trundle.streets.osm_file import read_osm
+from trundle.streets.survey_ways import alignment, taught_ways
+from trundle.streets.tags import road_width_m, walking_kind
+from trundle.streets.ways import carriageways, footways_of, network_of
 
 
 @dataclass(frozen=True)
@@ -25,60 +30,69 @@ class Imported:
     network: Network
     moved_m: float
     """How far the ways were moved, at the median, to lie on the survey drive."""
+    left_out: Counter[str]
 
 
-def read_source(path: Path, origin: GeodeticOrigin | None, robot: RobotSettings) -> Drawing:
+def read_source(path: Path, origin: GeodeticOrigin | None, area: shapely.Polygon | None = None) -> Source:
+    """With an `area`, only what reaches into it."""
+    if not path.is_file():
+        raise InputError(f"The street map {path} does not exist. Check the path.")
+    content = None
     if path.suffix.lower() in (".geojson", ".json"):
-        return read_drawing(path, origin, robot)
+        try:
+            content = json.loads(read_text(path, "GeoJSON file", MAX_SIZE_MB))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path}, line {error.lineno}: {error.msg}. Mend the JSON there.") from None
+        except RecursionError:
+            raise InputError(f"{path} is nested too deeply to be GeoJSON.") from None
+        if not (isinstance(content, dict) and "elements" in content):
+            return read_geojson(path, content, origin, area)
     if origin is None:
         raise InputError(
             f"The map has no geodetic origin, so {path} cannot be laid on it. Build the map from a bag with GNSS, "
             "import it with --origin, or use --teach."
         )
-    highways = read_highways(path, origin)
-    return Drawing(footways_of(highways, robot), [], carriageways(highways), roads_of(highways))
+    return (
+        read_gis(path, origin, area) if path.suffix.lower() in GIS_SUFFIXES else read_osm(path, origin, area, content)
+    )
+
+
+def read_streets(path: Path, origin: GeodeticOrigin, area: shapely.Polygon | None = None) -> Streets:
+    if (source := read_source(path, origin, area)).in_map_frame:
+        raise InputError(f"{path} is in a map's metres. Give the map's folder instead.")
+    return streets_of(source.features)
 
 
 def network_for(
-    store: MapStore, sources: Sequence[Path], robot: RobotSettings, teach: bool = False, align: bool = True
+    store: MapStore, paths: Sequence[Path], robot: RobotSettings, teach: bool = False, align: bool = True
 ) -> Imported:
-    """With `teach`, the ways are the survey's own track, and the sources give only roads and zones."""
-    drawings = [read_source(path, store.geodetic_origin, robot) for path in sources]
+    """With `teach`, the ways are the survey's own track, and the files give only roads and zones."""
     extent, track = shapely.box(*store.bounds_m()[0], *store.bounds_m()[1]), store.trajectory().positions()
-    zones = [zone for drawing in drawings for zone in drawing.zones]
-    for path, drawing in zip(sources, drawings, strict=True):
-        shapes = [
-            *(shapely.LineString(way.points) for way in drawing.ways),
-            *drawing.carriageways,
-            *map(shapely.LineString, drawing.kerbs),
-            *(zone.area for zone in drawing.zones),
-        ]
-        if not any(extent.intersects(each) for each in shapes):
+    sources = [read_source(path, store.geodetic_origin, extent.buffer(AXIS_M, join_style="mitre")) for path in paths]
+    for path, source in zip(paths, sources, strict=True):
+        if not extent.intersects([each.shape for each in source.features]).any():
             raise InputError(
-                f"Nothing in {path} lies on the map. Check its area, and that longitude comes before latitude."
+                f"No way, road or zone of {path} lies on the map. Check its area, and that longitude comes first."
             )
-    shift_m = np.zeros(2)
-    if teach:
-        ways, moved_m = taught_ways(track, [road for drawing in drawings for road in drawing.carriageways]), 0.0
-    else:
-        exact, rough = (
-            [
-                way
-                for d in drawings
-                if d.in_map_frame == wanted
-                for way in d.ways
-                if extent.intersects(shapely.LineString(way.points))
-            ]
-            for wanted in (True, False)
-        )
-        moved, moved_m = aligned(rough, track) if align else (rough, 0.0)
-        ways = exact + moved
-        if moved_m:
-            shift_m = np.median([new.points[0] - old.points[0] for new, old in zip(moved, rough, strict=True)], axis=0)
-    if not any(not way.barred for way in ways):
+    exact, rough = ([each for s in sources if s.in_map_frame == wanted for each in s.features] for wanted in (1, 0))
+    moved_m = 0.0
+    if rough and align and not teach and len(track):
+        move, moved_m = alignment(footways_of(streets_of(rough), robot), track)
+        rough = [
+            each if each.tags.get("kind") in ZONES else replace(each, shape=shapely.transform(each.shape, move))
+            for each in rough
+        ]
+    network = network_of(streets := streets_of(exact + rough), robot)
+    ways = taught_ways(track, carriageways(streets)) if teach else network.ways
+    ways = [way for way in ways if extent.intersects(shapely.LineString(way.points))]
+    if all(way.barred for way in ways):
         raise InputError(
             "There is no usable footway on the map. Give a street map or drawn lines, or --teach with a surveyed map."
         )
-    roads = [replace(road, points=road.points + shift_m * (not d.in_map_frame)) for d in drawings for road in d.roads]
-    kerbs: list[Floats] = [kerb + shift_m * (not d.in_map_frame) for d in drawings for kerb in d.kerbs]
-    return Imported(with_surveyed_kerbs(Network(ways, zones, roads, kerbs), store), moved_m)
+    left_out = sum((source.left_out for source in sources), Counter({"that lie on no way": streets.strays}))
+    left_out += Counter(
+        f"with highway={way.tags['highway']}"
+        for way in streets.ways
+        if "highway" in way.tags and not (walking_kind(way.tags) or road_width_m(way.tags))
+    )
+    return Imported(with_surveyed_kerbs(replace(network, ways=ways), store), moved_m, left_out)

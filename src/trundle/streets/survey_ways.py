@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from dataclasses import replace
+from collections.abc import Callable
 from itertools import pairwise, product
 
 import numpy as np
@@ -46,8 +46,8 @@ def taught_ways(track: Floats, roads: list[shapely.Geometry]) -> list[Footway]:
     ]
 
 
-def aligned(ways: list[Footway], track: Floats) -> tuple[list[Footway], float]:
-    """Move ways onto the survey's track: all together, then smoothly from place to place. Also the median move.
+def alignment(ways: list[Footway], track: Floats) -> tuple[Callable[[Floats], Floats], float]:
+    """What moves ways onto the survey's track: all together, then smoothly from place to place. Also the median move.
 
     Nothing moves unless much of the survey ran beside them, as it does not if a car drove it down the road.
     """
@@ -57,7 +57,7 @@ def aligned(ways: list[Footway], track: Floats) -> tuple[list[Footway], float]:
     )
     ends = ends[(ends[:, 0] != ends[:, 1]).any(axis=1)]
     if not len(samples) or not len(ends):
-        return ways, 0.0
+        return np.copy, 0.0
     tree, steps = shapely.STRtree(np.asarray(shapely.linestrings(ends))), ends[:, 1] - ends[:, 0]
     normals = steps[:, ::-1] * [-1, 1] / np.hypot(*steps.T)[:, None]
 
@@ -74,17 +74,19 @@ def aligned(ways: list[Footway], track: Floats) -> tuple[list[Footway], float]:
         shift = shift + _solve(*misses(shift, scale_m))
     directions, along_m, weights = misses(shift, 1.0)
     if np.mean(weights > 0.3) < _LEAST_SHARE:
-        return ways, 0.0
-    sample_tree, moved, moves_m = KDTree(samples), [], []
-    for way in ways:
-        moves = []
-        for point in way.points.round(3):
+        return np.copy, 0.0
+    sample_tree = KDTree(samples)
+
+    def moved(points: Floats) -> Floats:
+        points, moves = points.round(3), []
+        for point in points:
             near = np.array(sample_tree.query_ball_point(point, 2 * _SMOOTH_M), dtype=int)
             closeness = np.exp(-((samples[near] - point) ** 2).sum(axis=1) / _SMOOTH_M**2)
-            moves.append(shift + _solve(directions[near], along_m[near], weights[near] * closeness))
-        moved.append(replace(way, points=way.points.round(3) + moves))
-        moves_m += list(np.hypot(*np.transpose(moves)))
-    return moved, float(np.median(moves_m))
+            moves.append(_solve(directions[near], along_m[near], weights[near] * closeness) if len(near) else (0, 0))
+        return points + shift + moves
+
+    some = samples[:: len(samples) // 100 + 1]
+    return moved, float(np.median(np.hypot(*(moved(some) - some).T)))
 
 
 def _solve(normals: Floats, misses_m: Floats, weights: Floats) -> Floats:

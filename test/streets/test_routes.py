@@ -6,43 +6,14 @@ import pytest
 import shapely
 
 from support import succeeds, trundle
+from support.streets import ORIGIN, drawn, network, osm_file, route
 from trundle.errors import InputError, NoRoute
-from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.plane import Polyline
 from trundle.maps.footways import Footway, Network, Zone, read_network
 from trundle.maps.places import Places
 from trundle.mission.route import RoutePlanner
-from trundle.settings import RobotSettings
-from trundle.streets.osm_file import read_highways
-from trundle.streets.sources import read_source
+from trundle.streets.sources import read_streets
 from trundle.streets.tags import metres
-
-ORIGIN = GeodeticOrigin(latitude_deg=48.1, longitude_deg=11.5)
-
-
-def osm_file(folder, ways, node_tags=None, sign=1):
-    """`ways` are pairs of (x, y) corners and "key=value ..." tags. Ways are numbered from 1."""
-    nodes = {
-        xy: sign * number for number, xy in enumerate(dict.fromkeys(xy for corners, _ in ways for xy in corners), 1)
-    }
-
-    def tags(text):
-        return "".join('<tag k="{}" v="{}"/>'.format(*pair.split("=")) for pair in text.split())
-
-    references = ["".join(f'<nd ref="{nodes[xy]}"/>' for xy in corners) for corners, _ in ways]
-    lines = [f'<way id="{k + 1}">{references[k]}{tags(text)}</way>' for k, (_, text) in enumerate(ways)]
-    for xy, number in nodes.items():
-        latitude, longitude = ORIGIN.to_geodetic(np.array(xy, float))
-        own = tags((node_tags or {}).get(xy, ""))
-        lines.append(f'<node id="{number}" lat="{latitude:.7f}" lon="{longitude:.7f}">{own}</node>')
-    (folder / "streets.osm").write_text('<osm version="0.6">' + "\n".join(lines) + "</osm>")
-    return folder / "streets.osm"
-
-
-def route(file, start, goal):
-    drawing = read_source(file, ORIGIN, RobotSettings())
-    return RoutePlanner(Network(drawing.ways, drawing.zones)).plan(np.array(start, float), np.array(goal, float), 50.0)
-
 
 ENDS = [([(0, 0), (60, 0)], "highway=footway"), ([(160, 0), (220, 0)], "highway=footway")]
 DIRECT, DETOUR = [(60, 0), (110, 0), (160, 0)], ([(60, 0), (60, 30), (160, 30), (160, 0)], "highway=footway")
@@ -62,6 +33,18 @@ DIRECT, DETOUR = [(60, 0), (110, 0), (160, 0)], ([(60, 0), (60, 30), (160, 30), 
         ("highway=footway footway=crossing", "barrier=kerb kerb=raised", "raised kerb"),
         ("highway=footway", "kerb=lowered kerb:height=12cm", "raised kerb"),
         ("highway=footway", "barrier=gate locked=yes", "gate"),
+        ("highway=footway", "kerb:left=raised", "raised kerb"),
+        ("highway=footway", "curb=Rolled", "raised kerb"),
+        ("highway=footway", "kerb=lowered;raised", "raised kerb"),
+        ("highway=footway", "barrier=kerb", "raised kerb"),
+        ("highway=footway", "sloped_curb=no", "raised kerb"),
+        ("highway=footway", "barrier=gate width=0.5", "too narrow"),
+        ("highway=footway", "barrier=bollard maxwidth:physical=50cm", "too narrow"),
+        ("highway=footway", "barrier=hampshire_gate", "hampshire_gate"),
+        ("highway=footway", "ford=yes", "a ford"),
+        ("highway=footway ford=stepping_stones", "", "a ford"),
+        ("highway=footway", "door=hinged", "a door"),
+        ("highway=footway", "entrance=main", "a door"),
         ("highway=residential", "", "separate parts"),
         ("highway=cycleway", "", "separate parts"),
     ],
@@ -78,6 +61,8 @@ def test_what_cannot_be_used_is_gone_round_or_named(tmp_path, tags, node, why):
     ("tags", "node", "taken"),
     [
         ("highway=footway", "barrier=bollard", 3),
+        ("highway=footway", "barrier=kerb kerb=raised kerb:height=0.02", 3),
+        ("highway=footway", "entrance=yes door=no", 3),
         ("highway=footway access=no foot=yes", "kerb=flush", 3),
         ("highway=cycleway foot=designated", "", 3),
         ("highway=footway surface=cobblestone", "", 4),
@@ -158,19 +143,6 @@ def test_zones_weak_places_and_blockages_change_the_route():
         )
 
 
-def drawn(folder, features, origin=ORIGIN, prefix=""):
-    content = [
-        {
-            "type": "Feature",
-            "properties": properties,
-            "geometry": shapely.geometry.mapping(shapely.transform(shape, lambda xy: origin.to_geodetic(xy)[:, ::-1])),
-        }
-        for shape, properties in features
-    ]
-    (folder / "drawn.geojson").write_text(prefix + json.dumps({"type": "FeatureCollection", "features": content}))
-    return folder / "drawn.geojson"
-
-
 def test_drawn_lines_that_cross_or_nearly_touch_are_joined(tmp_path):
     lines = [
         ([(0, 0), (100, 0)], None),
@@ -188,12 +160,17 @@ def test_drawn_lines_that_cross_or_nearly_touch_are_joined(tmp_path):
     [
         (shapely.LineString([(0, 0), (9, 0)]), {"kind": "crosing"}, "feature 1: .*did you mean 'crossing'"),
         (shapely.LineString([(0, 0), (9, 0)]), {"width_m": "2,5"}, "'width_m' is '2,5'"),
-        (shapely.box(0, 0, 9, 9), {}, "keep_out, slow, road"),
+        (shapely.box(0, 0, 9, 9), {}, "keep_out, slow, sidewalk"),
+        (shapely.LineString([(0, 0), (9, 0)]), {"type": "primary"}, "'type' is 'primary', which does not say"),
+        (shapely.LineString([(0, 0), (9, 0)]), {"kind": "keep_out"}, "not an open line"),
+        (shapely.Point(0, 0), {"kind": "keep_out"}, "needs a 'radius'"),
+        (shapely.Point(0, 0), {"type": "no-go", "radius": 5}, "'kind' is ''"),
+        (shapely.Polygon(), {"kind": "keep_out"}, "no geometry"),
     ],
 )
 def test_a_bad_drawing_names_the_feature(tmp_path, shape, properties, message):
     with pytest.raises(InputError, match=message):
-        read_source(drawn(tmp_path, [(shape, properties)]), ORIGIN, RobotSettings())
+        network(drawn(tmp_path, [(shape, properties)]))
 
 
 @pytest.fixture
@@ -206,9 +183,9 @@ def test_a_street_map_2_m_off_is_moved_onto_the_survey(town, mapped, tmp_path):
     features = [(shapely.LineString(way.points + np.array([1.4, -1.4])), {"kind": way.kind}) for way in true]
     file = drawn(tmp_path, [*features, (shapely.box(10, 0, 12, 4), {"kind": "keep-out"})], town.store.geodetic_origin)
     assert "moved by 2.0 m" in succeeds("map", "footways", file, "--map", mapped)
-    network, lines = read_network(mapped), shapely.MultiLineString([way.points for way in true])
-    assert max(lines.distance(shapely.Point(xy)) for way in network.ways for xy in way.points) < 0.15
-    assert [zone.kind for zone in network.zones] == ["keep_out"]
+    stored, lines = read_network(mapped), shapely.MultiLineString([way.points for way in true])
+    assert max(lines.distance(shapely.Point(xy)) for way in stored.ways for xy in way.points) < 0.15
+    assert [zone.kind for zone in stored.zones] == ["keep_out"]
 
 
 def test_footways_are_taught_from_the_survey_but_only_with_its_roads(town, mapped, tmp_path):
@@ -235,7 +212,7 @@ def test_a_route_across_helsinki(data, tmp_path):
     succeeds("route", file, "--from", "60.1655,24.9380", "--to", "60.1735,24.9510", "-o", tmp_path / "route.geojson")
     features, tags = (
         json.loads((tmp_path / "route.geojson").read_text())["features"],
-        {way.id: way.tags for way in read_highways(file, ORIGIN).ways},
+        {way.id: way.tags for way in read_streets(file, ORIGIN).ways},
     )
     lines = [feature["geometry"]["coordinates"] for feature in features]
     assert [line[-1] for line in lines[:-1]] == [line[0] for line in lines[1:]]
