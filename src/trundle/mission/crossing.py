@@ -24,6 +24,7 @@ OFF_THE_ROAD_M = 0.45
 """Between the kerb and a robot that looks from it: the goal's tolerance and a mirror's overhang."""
 _CLEAR_FOR_S, _GAP_S, _LEAST_GAP_S = 0.5, 2.0, 1.0  # Time to confirm a track; a gap that makes no driver brake.
 _SET_OFF_SIGHT, _ON_ROAD_SIGHT = 0.92, 0.6  # Shares of the sight that a start needs, since the view shifts on the way.
+_FIRM_STOP_SIGHT, _SETTLES_S = 0.8, 20.0  # Enough to stop at 3.5 m/s²; a shadow that has lasted so long will stay.
 _LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
 _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
 _CORNER_M, _CUT_CORNER_M = 8.0, 0.6  # So near to a side road, turning vehicles sweep over the kerb.
@@ -141,6 +142,7 @@ class Crossing:
             return reasons.NO_SIDE_VIEW
         # On green, whoever is hidden behind the queue has to stop too.
         sight_m *= _SET_OFF_SIGHT if goes or "clear" in self._since_s else 1.0
+        sight_m *= float(np.interp(t - self._since_s.get("waiting", t), (0.0, _SETTLES_S), (1.0, _FIRM_STOP_SIGHT)))
         if not (is_green := self.permission.is_green(t)) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
         # Whoever has time to stop for the light, or is unlikely to come, is waited for short of their lane if they do.
