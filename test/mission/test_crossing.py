@@ -202,3 +202,14 @@ def test_a_shadow_is_where_plain_geometry_puts_it():
 def test_a_roads_limit_sets_the_traffic_to_look_for(limit_kmh, fastest_kmh):
     site = site_of(mission((-1, 0), (11, 0)), [replace(MAIN, limit_kmh=limit_kmh)], [])
     assert site.fastest_mps(50.0) == pytest.approx(fastest_kmh / 3.6)
+
+
+@pytest.mark.parametrize(
+    ("braking_mps2", "is_green", "counts"), [(2.5, True, False), (2.5, False, True), (0.8, True, True)]
+)
+def test_on_green_a_driver_who_is_stopping_in_time_is_no_threat(braking_mps2, is_green, counts):
+    traffic = Traffic(SITE, 0.7, LIMIT_MPS)
+    for t in np.arange(8) / 10:
+        car = Track(1, "car", 3.0, 24 - 9 * t + braking_mps2 * t**2 / 2, 0.0, braking_mps2 * t - 9, 4.4, 1.8)
+        threats = traffic.threats([car], t, is_green)
+    assert bool(threats) == counts

@@ -1,7 +1,7 @@
 """The state machine of one crossing. Traffic, occlusion and the exit are judged on every cycle, in every state."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 
 import numpy as np
@@ -28,6 +28,7 @@ _FIRM_STOP_SIGHT, _SETTLES_S = 0.8, 20.0  # Enough to stop at 3.5 m/s²; a shado
 _LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
 _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
 _CORNER_M, _CUT_CORNER_M = 8.0, 0.6  # So near to a side road, turning vehicles sweep over the kerb.
+_REMOTE = 0.05  # The weight of a threat that forbids no start.
 _TIME_TO_STOP_S = 4.0  # From the crossing: 55 m at 50 km/h.
 _PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
 _BLOCKED_S, _STALLED_S, _WANTED_FOR_S, _EDGE_M = 0.7, 3.0, 1.0, 0.7
@@ -88,7 +89,14 @@ class Crossing:
         if seen.obstacles is not None:
             lidar_map = to_world(pose_map_odom, np.array(seen.lidar_pose[:2]))
             self._lanes.see(world.t, lidar_map, tall_map, site.to_road(tall_map), tracks)
-        self._threats = self._traffic.threats(tracks)
+        # Whoever has time to stop for the light, or is unlikely to come, is waited for short of their lane if they do.
+        is_green = self.permission.is_green(world.t)
+        self._threats = [
+            replace(each, weight=_REMOTE)
+            if each.times_s[0] > _TIME_TO_STOP_S and (is_green or each.weight < 1.0)
+            else each
+            for each in self._traffic.threats(tracks, world.t, is_green)
+        ]
 
     def step(self, world: World, pose_map_odom: Pose2, station_m: float, hold: str) -> Order:
         """`hold` is whatever else forbids a start."""
@@ -143,12 +151,9 @@ class Crossing:
         # On green, whoever is hidden behind the queue has to stop too.
         sight_m *= _SET_OFF_SIGHT if goes or "clear" in self._since_s else 1.0
         sight_m *= float(np.interp(t - self._since_s.get("waiting", t), (0.0, _SETTLES_S), (1.0, _FIRM_STOP_SIGHT)))
-        if not (is_green := self.permission.is_green(t)) and self._lanes.unseen(sight_m):
+        if not self.permission.is_green(t) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
-        # Whoever has time to stop for the light, or is unlikely to come, is waited for short of their lane if they do.
-        threats = [
-            each for each in self._threats if each.times_s[0] < _TIME_TO_STOP_S or (each.weight == 1.0 and not is_green)
-        ]
+        threats = [each for each in self._threats if each.weight > _REMOTE]
         if gaps.spare_s(threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
             return reasons.TRAFFIC
         return ""

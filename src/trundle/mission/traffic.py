@@ -1,6 +1,7 @@
 """Tracks in the road's frame, and when each vehicle may be on which part of the crossing."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +21,7 @@ _WIDEST_TURN_M, _CUT_CORNER_M = 12.0, 2.0
 _ASKEW = 0.3  # The sine of a heading that is not along the road.
 _OTHER_LANE_WEIGHT = 0.3
 _WALKING_MPS = 2.2  # People abreast are as long as a bicycle.
+_SEEN_SLOWING_MPS, _SLOWING_SCANS = 0.4, 7
 _QUEUE_M = 1.5  # Sideways, between two in one lane.
 
 
@@ -47,18 +49,29 @@ class Traffic:
         """`room_m` is what the robot takes up along the road, to each side of the crossing's line."""
         self._width_m, self._room_m, self._fastest_mps = site.width_m, room_m, fastest_mps
         self._ends = site.at(np.array(site.kerbs_m))
+        self._speeds_mps = deque[tuple[float, dict[int, float]]](maxlen=_SLOWING_SCANS)
         self._keeps_right = 1.0
         """Its sign tells which lane a turning driver more likely takes. Traffic that is seen outvotes the guess."""
 
-    def threats(self, tracks: list[Track]) -> list[Threat]:
-        """`tracks` are in the road's frame."""
+    def threats(self, tracks: list[Track], t: float = 0.0, must_stop: bool = False) -> list[Threat]:
+        """`tracks` are in the road's frame. Where drivers `must_stop`, one who is seen to do so in time is none."""
         vehicles = [each for each in tracks if each.kind != "person"]
-        stopped = [each for each in vehicles if each.speed_mps < STOPPED_MPS and each.kind == "car"]
+        self._speeds_mps.append((t, {each.id: each.speed_mps for each in vehicles}))
+        stopping = [
+            each for each in vehicles if each.speed_mps < STOPPED_MPS or (must_stop and self._is_stopping(each))
+        ]
+        stopped = [each for each in stopping if each.kind == "car"]
         found = []
         for each in vehicles:
-            if each.speed_mps >= STOPPED_MPS and not any(self._is_queued(each, first) for first in stopped):
+            if each not in stopping and not any(self._is_queued(each, first) for first in stopped):
                 found += self._going_on(each) + self._turning(each)
         return found
+
+    def _is_stopping(self, vehicle: Track) -> bool:
+        (then_s, before), now_s = self._speeds_mps[0], self._speeds_mps[-1][0]
+        lost_mps, gap_m = before.get(vehicle.id, 0.0) - vehicle.speed_mps, abs(self._beyond_m(vehicle)) - self._room_m
+        left_m = gap_m - vehicle.length_m / 2
+        return lost_mps > _SEEN_SLOWING_MPS and 0.0 < vehicle.speed_mps**2 * (now_s - then_s) < 2 * lost_mps * left_m
 
     def _is_queued(self, vehicle: Track, first: Track) -> bool:
         same_lane = abs(vehicle.x - first.x) < _QUEUE_M and vehicle.kind == "car"
