@@ -131,7 +131,7 @@ def row(name, runs):
 
 def main(arguments=()):
     asking = parser(__doc__, "junctions")
-    asking.add_argument("--junctions", type=spans, default="10-60", help="those below 10 are for development")
+    asking.add_argument("--junctions", type=spans, default="13-49", help="those below 13 are for development")
     asking.add_argument("--turns", type=spans, default=f"0-{EACH - 1}")
     asked = asking.parse_args(arguments)
     runs = run_all(trial, CASE, [(junction, turn) for junction in asked.junctions for turn in asked.turns], asked)

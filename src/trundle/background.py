@@ -4,12 +4,14 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future, InvalidStateError, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.pool import Pool
 from typing import Any, Generic, Protocol, TypeVar
+
+from trundle.errors import JobFailed
 
 _Result = TypeVar("_Result")
 _Tag = TypeVar("_Tag")
@@ -162,8 +164,35 @@ class ProcessWorker:
                 self._pool = self._new_pool()
 
 
-def _start_worker(warm_up: Callable[[], None]) -> None:
+@contextmanager
+def process_pool(workers: int | None) -> Iterator[ProcessPoolExecutor]:
+    """Its workers end with the block, and with this process however that ends."""
+    others = set(multiprocessing.active_children())
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _end_with_parent)
+    try:
+        yield pool
+    except BaseException as error:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        if isinstance(error, BrokenExecutor):
+            raise JobFailed("A worker was killed, perhaps for lack of memory. Run this again to go on.") from None
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _end_with_parent() -> None:
+    def wait() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us.
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def _start_worker(warm_up: Callable[[], None]) -> None:
+    _end_with_parent()
     os.nice(5)
     warm_up()
 

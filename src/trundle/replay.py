@@ -9,6 +9,7 @@ from trundle.files.atomic import replacing_folder
 from trundle.files.progress import Progress, quiet
 from trundle.geometry.trajectory import Trajectory
 from trundle.maps.store import MapStore
+from trundle.report.reference import errors_against
 from trundle.report.run import RunRecorder
 from trundle.settings import Settings
 from trundle.stack import Stack
@@ -24,6 +25,7 @@ def replay(
     reference: Trajectory | None = None,
     goal: Floats | None = None,
     progress: Progress = quiet,
+    align_reference: bool = False,
 ) -> dict[str, Any]:
     """Writes a RUN folder and returns its summary. With a goal, the planners say what they would have commanded."""
     with replacing_folder(output, "run", [bag.path, store.folder]) as folder, RunRecorder(folder, settings) as recorder:
@@ -36,4 +38,8 @@ def replay(
             if cycle := stack.feed(measurement):
                 stack.permit_crossing()
                 recorder.add(cycle)
-        return recorder.finish(f"Replay of {bag.path.resolve().name}", store, reference)
+        errors_m, verdict = None, {"failure": stack.status.failure} if stack.status.failure else dict[str, Any]()
+        if reference is not None:
+            errors_m, problem = errors_against(*recorder.log.beside(reference), align_reference)
+            verdict |= {"localization_rmse_m": None, "reference_problem": problem} if problem else {}
+        return recorder.finish(f"Replay of {bag.path.resolve().name}", store, errors_m, verdict)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from trundle.files.atomic import protect
 from trundle.files.documents import Document, load_document
 
 SPEED_CAP_MPS = 15 / 3.6
@@ -46,7 +47,9 @@ class RobotSettings(Document):
         0.0, ge=0, le=5, description="Of the base frame's path; no command is tighter. 0 turns on the spot."
     )
     height_m: float = Field(1.0, gt=0, le=3, description="Anything higher above the ground is driven under.")
-    base_height_m: float = Field(0.0, ge=0, le=3, description="Height of the base frame above the ground.")
+    base_height_m: float = Field(
+        0.0, ge=0, le=3, description="Of the base frame above the ground. If 0: above tf's `base_footprint`."
+    )
     max_step_m: float = Field(0.06, ge=0.03, le=0.5, description="A higher step, up or down, is an obstacle.")
     max_slope: float = Field(0.15, gt=0, le=0.6, description="A steeper rise over run is an obstacle.")
     max_speed_mps: float = Field(1.7, gt=0, le=round(SPEED_CAP_MPS, 2), description="Cruising speed; 15 km/h at most.")
@@ -96,7 +99,7 @@ class SensorSettings(Document):
         (), max_length=32, description="Sonars' and other rangers' `sensor_msgs/Range` topics, or `none`."
     )
     bumper_topic: str | None = Field(None, description="A `std_msgs/Bool` topic, true while pressed, or `none`.")
-    livox_messages: bool = Field(False, description="On the robot, the LiDARs send `livox_ros_driver2/CustomMsg`.")
+    livox_messages: bool = Field(False, description="On the robot, the LiDARs send Livox's own `CustomMsg`.")
     odometry_topic: str | None = Field(None, description="A `nav_msgs/Odometry` topic, or `none` to use none.")
     imu_topic: str | None = Field(None, description="A `sensor_msgs/Imu` topic, or `none`.")
     gnss_topic: str | None = Field(None, description="A `sensor_msgs/NavSatFix` topic, or `none`.")
@@ -109,6 +112,20 @@ class SensorSettings(Document):
     lidar_mount: tuple[float, float, float, float, float, float] | None = Field(
         None, description="`[x, y, z, roll, pitch, yaw]` in the base frame, in metres and degrees. Overrides tf."
     )
+    odometry_scale: float = Field(
+        1.0, ge=-1000, le=1000, description="Times the wheels' distances; negative if they count backwards."
+    )
+    odometry_mirrored: bool = Field(
+        False, description="The wheels turn the wrong way, as when left and right are swapped."
+    )
+    odometry_time_offset_s: float = Field(0.0, ge=-10, le=10, description="Added to the odometry's stamps.")
+    gyro_scale: float = Field(
+        1.0, ge=-1000, le=1000, description="Times the gyro's rates: 0.017453 for degrees a second."
+    )
+    imu_rotation_deg: tuple[float, float, float] = Field(
+        (0.0, 0.0, 0.0), description="`[roll, pitch, yaw]` by which the IMU's readings are turned, after tf."
+    )
+    imu_time_offset_s: float = Field(0.0, ge=-10, le=10, description="Added to the IMU's stamps.")
     max_range_m: float = Field(80.0, ge=10, le=200, description="Farther returns are neither mapped nor matched.")
 
     @field_validator(*_TOPIC_LISTS, mode="before")
@@ -118,6 +135,8 @@ class SensorSettings(Document):
 
     def model_post_init(self, _: object) -> None:
         names = [self.lidar_topic, *(name for key in _TOPIC_LISTS for name in getattr(self, key))]
+        if not (self.odometry_scale and self.gyro_scale):
+            raise ValueError("a scale cannot be 0; to use no such sensor, set its topic to `none`")
         if "" in names[1:]:
             raise ValueError("a list of topics holds an empty name")
         if twice := [name for name in names if name not in (None, "none") and names.count(name) > 1]:
@@ -129,7 +148,10 @@ class LocalizationSettings(Document):
 
     odometry_error_m: float = Field(0.03, gt=0, le=1, description="Odometry's random error in metres, after 1 m.")
     map_error_m: float = Field(
-        0.03, ge=0, le=0.1, description="Standard deviation of the survey's own poses, which no match can show."
+        0.03,
+        ge=0,
+        le=0.1,
+        description="The least standard deviation of the survey's poses, whatever the map says of itself.",
     )
     max_error_m: float = Field(
         2.5, ge=0.5, le=5, description="The robot is `lost` once its error bound grows past this."
@@ -239,4 +261,10 @@ def load_settings(path: Path | None) -> Settings:
                 settings = settings.with_values(section, **{key: (path.parent / value.expanduser()).resolve()})
     if (model := settings.camera.model) and (Path(model).suffix or "/" in model):
         settings = settings.with_camera_model(str((path.parent / Path(model).expanduser()).resolve()))
+    protect(files_named_in(settings))
     return settings
+
+
+def files_named_in(settings: Settings) -> list[Path]:
+    paths = [value for _, keys in settings for _, value in keys if isinstance(value, Path)]
+    return [path for path in (*paths, Path(settings.camera.model or "")) if path.is_absolute() and path.is_file()]

@@ -109,6 +109,7 @@ def bad(run, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bad")
     for name in ("bag", "map"):
         (folder / name).symlink_to(run / name)
+    shutil.copytree(run, folder / "ran", ignore=shutil.ignore_patterns("bag", "map"))
     (folder / "noise.mcap").write_bytes(bytes(range(256)) * 40)
     (folder / "typo.yaml").write_text("robot:\n  max_speed: 1.0\n")
     (folder / "wall.yaml").write_text(SCENARIO.replace("[6, 2.4, 0]", "[20, -5, 0]"))
@@ -135,6 +136,9 @@ def bad(run, tmp_path_factory):
         ("map info torn", "npz does not match its checksum. Copy the map again"),
         ("sim dmeo -o out", "Did you mean 'demo'"),
         ("sim wall.yaml -o out", "not on clear sidewalk"),
+        ("replay bag --map map --reference ran/ground_truth.tum -o ran", "its own input ran/ground_truth.tum"),
+        ("demo --config ran/config.yaml -o ran", "its own input"),
+        ("localizability --config typo.yaml -o typo.yaml", "its own input"),
         ("demo --config none.yaml -o out", "none.yaml does not exist"),
     ],
 )

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -70,3 +71,37 @@ def test_two_writers_do_not_mix(tmp_path):
         with pytest.raises(InputError, match="Another command is writing"):
             write(tmp_path / "out", tile="second")
     assert contents(tmp_path / "out") == {"tile": "first"}
+
+
+@pytest.mark.parametrize("is_of_0_1_0", [False, True])
+def test_users_files_in_subfolders_and_the_outputs_mode_are_kept(tmp_path, is_of_0_1_0):
+    def tiles(*names):
+        with replacing_folder(tmp_path / "out", "map") as folder:
+            (folder / "tiles").mkdir()
+            for name in names:
+                (folder / "tiles" / name).write_text("ours")
+
+    tiles("0_0.npz", "-1_12.npz")
+    if is_of_0_1_0:
+        (tmp_path / "out/.trundle").write_text('{"kind": "map", "entries": ["tiles"]}')
+    (tmp_path / "out/tiles/notes.txt").write_text("mine")
+    (tmp_path / "out").chmod(0o700)
+    tiles("0_0.npz")
+    assert contents(tmp_path / "out/tiles") == {"0_0.npz": "ours", "notes.txt": "mine"}
+    assert (tmp_path / "out").stat().st_mode & 0o777 == 0o700
+
+
+def test_an_edit_that_is_made_while_its_folder_is_rebuilt_is_not_lost(tmp_path):
+    write(target := tmp_path / "out", tile="old")
+    (target / "ways").write_text("old")
+    with replacing_folder(target, "map", set_aside=["ways"], copied=[target / "ways"]) as folder:
+        (folder / "tile").write_text("new")
+        with replacing_file(target / "ways", is_an_edit=True) as staged:
+            staged.write_text("edited")
+    assert contents(target) == {"tile": "new", "ways": "edited"}
+
+
+def test_the_current_folder_is_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="the current folder"):
+        write(Path())

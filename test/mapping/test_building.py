@@ -12,6 +12,7 @@ from trundle.geometry.poses import from_xyz_rpy
 from trundle.geometry.trajectory import Trajectory
 from trundle.mapping import slam
 from trundle.mapping.from_drive import build_map
+from trundle.maps.places import read_places
 from trundle.maps.store import MapStore
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.settings import Settings
@@ -22,8 +23,8 @@ STREET = Place([GROUND], clutter(1, (-20, 130), (5, 20), 70) + clutter(2, (-20, 
 FIRST_PART = path((0, 0, 0), (2, 0, 15))
 
 
-def build(drive, folder, poses=None, onto=None):
-    build_map(drive.measurements, poses, folder, Settings(), onto=onto)
+def build(drive, folder, poses=None, **options):
+    build_map(drive.measurements, poses, folder, Settings(), **options)
     return MapStore(folder)
 
 
@@ -145,3 +146,57 @@ def test_poses_from_another_time_are_refused_with_both_spans(tmp_path):
 def test_keyframes_with_no_odometry_are_refused_rather_than_mapped_wrongly(tmp_path):
     with pytest.raises(InputError, match="no odometry"):
         build(STREET.drive(path((0, 0, 0), (2, 0, 4)), every=10).only(Scan), tmp_path / "map")
+
+
+def shifted(poses, shift_at):
+    shares = np.linspace(0, 1, len(poses))
+    return Trajectory((t, shift_at(k) @ pose) for t, pose, k in zip(poses.stamps_ns, poses.poses, shares, strict=True))
+
+
+def test_passes_that_disagree_are_measured_counted_in_the_bound_and_closed_by_refining(town, lap, tmp_path):
+    given = shifted(lap.truth, lambda share: from_xyz_rpy(y=0.8 * min(max(share - 0.3, 0) / 0.4, 1)))
+    store = build(lap, tmp_path / "doubled", given)
+    places = read_places(store)
+    assert places.error_m[places.positions_m[:, 1] < 0].max() == pytest.approx(0.8, abs=0.15)
+    run = localize(town.drive(path((14, -3, 0), (2, 0, 2)), seed=3), store)
+    assert (run.bounds_m > 0.7).all()
+    assert "tracking" not in run.states
+    store = build(lap, tmp_path / "refined", given, refine=True)
+    assert read_places(store).error_m.max() < 0.1
+    assert (
+        np.abs(store.trajectory().positions() - [given.at(t)[:3, 3] for t in store.trajectory().stamps_ns]).max() < 0.6
+    )
+
+
+def test_a_map_that_its_own_scans_do_not_fit_is_not_written(tmp_path):
+    drive, rng = STREET.drive(FIRST_PART, every=3), np.random.default_rng(0)
+    with pytest.raises(JobFailed, match="not written"):
+        build(
+            drive,
+            tmp_path / "map",
+            shifted(drive.truth, lambda _: from_xyz_rpy(*rng.normal(0, 0.7, 2))),
+        )
+    assert not list(tmp_path.iterdir())
+
+
+def test_given_poses_are_laid_onto_the_old_map_or_refused_and_a_crowd_leaves_no_ghosts(town, tmp_path):
+    rng, old = np.random.default_rng(0), STREET.map(FIRST_PART, tmp_path / "old")
+    starts, speeds = rng.uniform((0, -6), (30, 4), (30, 2)), rng.uniform(-1.4, 1.4, 30)
+
+    def crowd(t, pose):
+        places = starts + np.outer(speeds * t, (1, 0))
+        people = [
+            Body("person", (*xy, 0), np.array([v, 0]), 0.0, 0.5, 0.5, 1.8) for xy, v in zip(places, speeds, strict=True)
+        ]
+        return [each for each in people if math.dist(each.pose[:2], pose[:2]) > 0.9]
+
+    later = STREET.drive(path((3, 1, 0), (1.5, 0, 14)), every=2, seed=4, bodies=crowd)
+    new = build(later, tmp_path / "new", shifted(later.truth, lambda _: from_xyz_rpy(1.5, -1.3)), onto=old)
+    assert new.trajectory().at(stamp := later.scans[-2].stamp_ns) == pytest.approx(later.truth.at(stamp), abs=0.05)
+    assert (
+        len(points_in(new, (-15, -7, 0.4), (45, 4.5, 2.2))) < len(points_in(old, (-15, -7, 0.4), (45, 4.5, 2.2))) + 60
+    )
+    elsewhere = town.drive(path((4, -3, 0), (3, 0, 3)), every=4)
+    with pytest.raises(JobFailed, match="never found"):
+        build(elsewhere.only(Scan, Odometry), tmp_path / "old", elsewhere.truth, onto=old)
+    assert MapStore(tmp_path / "old").fingerprint == old.fingerprint

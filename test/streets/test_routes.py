@@ -137,7 +137,10 @@ def test_zones_weak_places_and_blockages_change_the_route():
         supports = np.where((spots[:, 1] == 0) & (np.abs(spots[:, 0] - 50) < 30), support, 30.0)
         assert (
             goes_round(
-                RoutePlanner(Network(SQUARE), Places(np.column_stack([spots, 0 * supports]), supports, 0 * supports))
+                RoutePlanner(
+                    Network(SQUARE),
+                    Places(np.column_stack([spots, 0 * supports]), supports, 0 * supports, 0 * supports),
+                )
             )
             == expected
         )

@@ -105,7 +105,7 @@ class Place:
 
     def map(self, poses, folder, every=5, **options):
         survey = self.drive(poses, every=every, seed=99, **options)
-        build_map(survey.measurements, survey.truth, folder, Settings())
+        build_map(survey.measurements, survey.truth, folder, Settings(), is_exact=True)
         return MapStore(folder)
 
 

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from trundle.arrays import Transform
 from trundle.bags.coverage_findings import coverage_findings
+from trundle.bags.cross_check import cross_check
 from trundle.bags.finding import Finding
 from trundle.bags.raw import ROLES_TOPIC
 from trundle.bags.reader import Bag
@@ -23,6 +24,7 @@ from trundle.messages.point_cloud import TIME_FIELDS
 from trundle.messages.roles import DEPTH_INFO, MORE_LIDAR, NEAR_FIELD, kind_of
 from trundle.perception.coverage import Coverage
 from trundle.safety.watchdog import STALE_NS
+from trundle.sensors.grounding import grounded
 from trundle.sensors.measurements import Bump, Cloud, Echo, Imu, Measurement, Odometry, Picture, Scan
 from trundle.sensors.screening import Screen
 from trundle.settings import Settings
@@ -79,7 +81,7 @@ def check_bag(path: Path, settings: Settings, progress: Progress = quiet, as_the
     except InputError as error:
         listed = [Finding(topic.name, f"{topic.count} x {topic.kind}") for topic in recording.topics]
         return Checkup([*listed, Finding("Sensors", str(error), "fatal")])
-    streams = _listen(bag, decoder, coverage := Coverage(settings.robot), progress)
+    streams = _listen(bag, decoder, coverage := Coverage(settings.robot), settings.robot.base_height_m, progress)
     for role in ("lidar", "odometry", "imu", "gnss", "camera"):
         if role in bag.topics:
             findings += _describe(role, bag.topics[role], streams[role])
@@ -100,6 +102,9 @@ def check_bag(path: Path, settings: Settings, progress: Progress = quiet, as_the
         findings.append(Finding("not used", ", ".join(unused)))
     if streams["lidar"].last is None:
         return Checkup(findings)
+    if not as_the_nodes:
+        drive = Bag(path, sensors, with_near_field=False).measurements(progress, "Comparing the sensors")
+        findings += cross_check(drive, settings)
     mounts = {name: each.T_base_sensor for name, each in streams.items() if each.T_base_sensor is not None}
     return Checkup([*findings, *coverage_findings(coverage, settings.robot)], coverage, dict(sorted(mounts.items())))
 
@@ -108,7 +113,9 @@ def _is_further(role: str) -> bool:
     return role.startswith(MORE_LIDAR) or kind_of(role) in NEAR_FIELD
 
 
-def _listen(bag: Bag, decoder: Decoder, coverage: Coverage, progress: Progress) -> dict[str, _Stream]:
+def _listen(
+    bag: Bag, decoder: Decoder, coverage: Coverage, base_height_m: float, progress: Progress
+) -> dict[str, _Stream]:
     """By role, and for the sensors beside the main LiDAR, which may share a topic, by kind and frame."""
     streams: dict[str, _Stream] = defaultdict(_Stream)
     screen = Screen()
@@ -124,7 +131,7 @@ def _listen(bag: Bag, decoder: Decoder, coverage: Coverage, progress: Progress) 
             if isinstance(measurement, Odometry | Cloud) and (fault := screen.fault_of(measurement)):
                 raise BadMessage(fault)
             if isinstance(measurement, Scan | Cloud):
-                coverage.add(measurement)
+                coverage.add(grounded(measurement, base_height_m))
             if role.startswith(MORE_LIDAR):
                 measurement = decoder.own_scan(message)
             if measurement is not None:

@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from trundle.bags.raw import ROLES_TOPIC
+from trundle.bags.raw import LIVOX_DRIVERS, ROLES_TOPIC
 from trundle.bags.storage import Recording
 from trundle.errors import InputError
 from trundle.messages.image import colour_topics, info_topic_of
@@ -18,7 +18,7 @@ from trundle.settings import SensorSettings
 _log = logging.getLogger(__name__)
 
 _TYPES = {
-    "lidar": ("sensor_msgs/msg/PointCloud2", "livox_ros_driver/msg/CustomMsg", "livox_ros_driver2/msg/CustomMsg"),
+    "lidar": ("sensor_msgs/msg/PointCloud2", *(f"{driver}/msg/CustomMsg" for driver in LIVOX_DRIVERS)),
     "odometry": ("nav_msgs/msg/Odometry",),
     "imu": ("sensor_msgs/msg/Imu",),
     "gnss": ("sensor_msgs/msg/NavSatFix",),

@@ -8,6 +8,7 @@ from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLi
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+LIVOX_DRIVERS = ("livox_ros_driver2", "livox_interfaces", "livox_ros_driver")
 _LIVOX = {
     "CustomPoint": "uint32 offset_time\nfloat32 x\nfloat32 y\nfloat32 z\nuint8 reflectivity\nuint8 tag\nuint8 line",
     "CustomMsg": "std_msgs/Header header\nuint64 timebase\nuint32 point_num\nuint8 lidar_id\nuint8[3] rsvd\n"
@@ -16,7 +17,7 @@ _LIVOX = {
 TYPES, ROS1_TYPES = get_typestore(Stores.ROS2_JAZZY), get_typestore(Stores.ROS1_NOETIC)
 """For messages that come with no definition, as they do from a topic, a cut file or a bag recorded on Humble."""
 ROS1_TYPES.register({name: TYPES.fielddefs[name] for name in ["tf2_msgs/msg/TFMessage"]})
-for _types, _driver, _name in product((TYPES, ROS1_TYPES), ("livox_ros_driver", "livox_ros_driver2"), _LIVOX):
+for _types, _driver, _name in product((TYPES, ROS1_TYPES), LIVOX_DRIVERS, _LIVOX):
     _types.register(get_types_from_msg(_LIVOX[_name], f"{_driver}/msg/{_name}"))
 
 RANGE = "sensor_msgs/msg/Range"

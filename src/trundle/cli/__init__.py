@@ -49,6 +49,8 @@ def main() -> NoReturn:
         fail(str(error), 2)
     except JobFailed as error:
         fail(str(error), 1)
+    except MemoryError:
+        fail("Out of memory. Give a smaller input, or a larger machine.", 1)
     except OSError as error:
         place = f" at {error.filename}" if error.filename else ""
         fail(f"{error.strerror or error}{place}. Check the path, its permissions and the free space.", 2)

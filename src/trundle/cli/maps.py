@@ -20,20 +20,29 @@ def build(
     poses: Annotated[
         Path | None, typer.Option(metavar="FILE.tum", help="base_link poses from any SLAM; they set the frame.")
     ] = None,
+    refine: Annotated[bool, typer.Option("--refine", help="Take the poses as a start, and close their loops.")] = False,
     onto: Annotated[Path | None, typer.Option(metavar="MAP", help="A map to extend and update, in its frame.")] = None,
     config: Config = None,
 ) -> None:
     """Make a map from a drive."""
     from trundle.bags.reader import Bag
+    from trundle.files.atomic import check_replaceable
     from trundle.files.tum import read_tum
     from trundle.mapping.from_drive import build_map
+    from trundle.mapping.pose_check import checked_poses
     from trundle.maps.store import MapStore
+    from trundle.sensors.deskew import Crop
     from trundle.settings import load_settings
 
+    if refine and poses is None:
+        raise InputError("--refine is for --poses. Without poses, loops are closed anyway.")
     settings = load_settings(config)
-    drive = Bag(bag, settings.sensors, with_near_field=False).measurements(progress)
+    drive = Bag(bag, settings.sensors, with_near_field=False)
     given, old = read_tum(poses) if poses else None, MapStore(onto) if onto else None
-    build_map(drive, given, output, settings, progress, [bag], old)
+    check_replaceable(output, "map")
+    if given:
+        given = checked_poses(given, drive.measurements(progress, "Checking the poses"), Crop.of(settings))
+    build_map(drive.measurements(progress), given, output, settings, progress, [bag], old, refine)
     _describe(output)
 
 
@@ -42,7 +51,10 @@ def import_(
     cloud: Annotated[Path, typer.Argument(metavar="CLOUD", help="A PCD, PLY or LAS file, or a folder of them.")],
     output: Output,
     origin: Annotated[
-        str | None, typer.Option(metavar="LAT,LON,ALT", help="Where the cloud's (0, 0, 0) is; x must point east.")
+        str | None,
+        typer.Option(
+            metavar="LAT,LON,ALT", help="Where the cloud's (0, 0, 0) is, if it does not say; x must point east."
+        ),
     ] = None,
     config: Config = None,
 ) -> None:
@@ -110,16 +122,15 @@ def export(
     import numpy as np
 
     from trundle.files.atomic import replacing_file
-    from trundle.files.clouds import write_cloud
+    from trundle.files.clouds import write_chunks
     from trundle.maps.store import MapStore
 
     store = MapStore(map_folder)
-    points = np.vstack(
-        [store.points(key) for key in progress(store.tile_checksums, "Reading tiles", len(store.tile_checksums))]
-    )
+    tiles = progress(store.tile_checksums, "Writing tiles", len(store.tile_checksums))
+    bounds_m = np.column_stack([store.bounds_m(), [store.grid_origin_m[2]] * 2])
     with replacing_file(output, [map_folder]) as path:
-        write_cloud(path, points)
-    say(f"Wrote {len(points):,} points to {output}")
+        write_chunks(path, map(store.points, tiles), store.point_count, bounds_m)
+    say(f"Wrote {store.point_count:,} points to {output}")
 
 
 def _describe(folder: Path) -> None:

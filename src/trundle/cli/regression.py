@@ -1,8 +1,7 @@
 """Commands that catch regressions."""
 
 import math
-import multiprocessing
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor
 from contextlib import ExitStack
 from importlib import import_module
 from importlib.util import find_spec
@@ -53,9 +52,9 @@ def suite(
 
 def _executor(jobs: int | None, scheduler: str | None, resources: ExitStack) -> Executor:
     if scheduler is None:
-        pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"))
-        resources.callback(pool.shutdown, cancel_futures=True)
-        return pool
+        from trundle.background import process_pool
+
+        return resources.enter_context(process_pool(jobs))
     if not find_spec("distributed"):
         raise InputError("--scheduler needs Dask. Install Trundle with its extra: pip install '.[cluster]'")
     try:

@@ -92,6 +92,9 @@ def replay(
         str | None, typer.Option(metavar="x,y,z,yaw_deg", help="Roughly where the drive starts.")
     ] = None,
     reference: Annotated[Path | None, typer.Option(metavar="FILE.tum", help="True poses, to report errors.")] = None,
+    align_reference: Annotated[
+        bool, typer.Option("--align-reference", help="They are in another frame: lay them on the run first.")
+    ] = False,
     goal: Annotated[str | None, typer.Option(metavar="x,y", help="Also plan towards this place in the map.")] = None,
     model: Annotated[
         str | None, typer.Option(metavar="NAME_OR_FILE", help="Use the camera, with this segmentation model.")
@@ -116,10 +119,16 @@ def replay(
     target = None if goal is None else np.array(parse_numbers(goal, "--goal", "x,y"))
     truth = None if reference is None else read_tum(reference)
     recording = Bag(bag, settings.sensors, with_camera=settings.uses_camera)
-    summary = host.replay(recording, MapStore(map_folder), settings, output, hint, truth, target, progress)
+    summary = host.replay(
+        recording, MapStore(map_folder), settings, output, hint, truth, target, progress, align_reference
+    )
     _describe(summary, output)
     if summary["states"]["lost"] == summary["scans"]:
         raise JobFailed("The robot was lost throughout. Check that this is the map of the drive, and the initial pose.")
+    if "failure" in summary:
+        raise JobFailed(f"The goal cannot be reached: {summary['failure']}")
+    if "reference_problem" in summary:
+        raise JobFailed(summary["reference_problem"])
 
 
 def _describe(summary: dict[str, Any], output: Path) -> None:

@@ -2,7 +2,7 @@
 
 import fcntl
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,3 +22,9 @@ def state_folder() -> Path:
     folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "trundle"
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def state_of(paths: Iterable[Path]) -> str:
+    """Text that changes when any of the files, or anything in the folders, does."""
+    files = sorted(each for path in paths for each in (path, *path.rglob("*")) if each.is_file())
+    return str([(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in files])

@@ -26,6 +26,8 @@ class GeodeticOrigin(BaseModel):
     heading_deg: float = 0.0
     """The map's x axis, counter-clockwise from east."""
     anchor_m: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    scale: float = Field(1.0, gt=0.9, lt=1.1)
+    """Metres in the map for one on the ground, which differ in a grid such as UTM."""
     heading_sigma_deg: float = Field(0.0, ge=0)
     """How well a fit to GNSS knew the heading."""
     fit_error_m: float = Field(0.0, ge=0)
@@ -33,7 +35,7 @@ class GeodeticOrigin(BaseModel):
 
     @cached_property
     def _projection(self) -> Proj:
-        return Proj(proj="tmerc", lat_0=self.latitude_deg, lon_0=self.longitude_deg, ellps="WGS84")
+        return Proj(proj="tmerc", lat_0=self.latitude_deg, lon_0=self.longitude_deg, k_0=self.scale, ellps="WGS84")
 
     def to_map(self, latitude_longitude_deg: Floats) -> Floats:
         """(..., 2) latitude and longitude to (..., 2) map x and y."""

@@ -1,6 +1,8 @@
 """How the robot moved between two moments, from its wheels and gyro, or failing those from its last matches."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from trundle.arrays import Floats, Transform
 from trundle.geometry.poses import between, exp, log, orthonormalized
 from trundle.geometry.trajectory import Trajectory
+from trundle.localization.standing import GYRO, WHEELS, Standing
 from trundle.sensors.measurements import Imu, Measurement, Odometry, Scan
 from trundle.sensors.odometer import CLOCK_JUMP_NS, is_jump
 
@@ -16,6 +19,7 @@ WHEEL_REACH_S = 0.6
 _GYRO_REACH_S = 0.12
 _GYRO_GAP_S = 0.25
 _GYRO_DISAGREES_RADPS = 0.5
+_SPINS_RADPS, _UPRIGHT = 3.0, 0.8
 _COAST_S = 3.0
 _ACCELERATION_MPS2, _TURN_ACCELERATION_RADPS2 = 2.0, 2.0
 _GRAVITY_SMOOTHING_S = 0.5
@@ -38,10 +42,41 @@ class DeadReckoning:
         self.wheels = Trajectory()
         self._attitude = Trajectory()
         self._last_imu: Imu | None = None
-        self.up_base: Floats | None = None
-        """Which way is up, by the accelerometer."""
+        self._up_base: Floats | None = None
+        self._standings, self._left_out = {name: Standing(name) for name in (GYRO, WHEELS)}, set[str]()
         self.coasting_twist: Floats | None = None
         """Per second. The tracker sets it from its matches, for when the wheels are silent."""
+
+    @property
+    def up_base(self) -> Floats | None:
+        """Which way is up, by the accelerometer, unless that makes no sense for a robot on its wheels."""
+        up = self._up_base
+        return up if up is not None and self._uses(GYRO) and up[2] > _UPRIGHT * math.hypot(*up) else None
+
+    @contextmanager
+    def without(self, *sensors: str) -> Iterator[None]:
+        before, self._left_out = self._left_out, {*self._left_out, *sensors}
+        try:
+            yield
+        finally:
+            self._left_out = before
+
+    def judge(self, from_ns: int, to_ns: int, seen: Floats) -> None:
+        """Holds the gyro and the wheels to the twist that the LiDAR saw."""
+        elapsed_s = (to_ns - from_ns) * 1e-9
+        if (turned := _displacement(self._attitude, from_ns, to_ns, _GYRO_REACH_S)) is not None:
+            self._standings[GYRO].compare(turned[:3], seen[:3], elapsed_s)
+        if (wheeled := _displacement(self.wheels, from_ns, to_ns, WHEEL_REACH_S)) is not None:
+            # With no gyro to replace it, a wrong turn counts too, as the way that it moves a point a metre off.
+            lever_m = float(turned is None or not self._uses(GYRO))
+            own, seen = (np.array([each[3], each[4], each[2] * lever_m]) for each in (wheeled, seen))
+            self._standings[WHEELS].compare(own, seen, elapsed_s)
+
+    def has_wheels_at(self, stamp_ns: int) -> bool:
+        return self._uses(WHEELS) and self.T_odom_base(stamp_ns) is not None
+
+    def _uses(self, sensor: str) -> bool:
+        return sensor not in self._left_out and not self._standings[sensor].has_failed
 
     def add(self, measurement: Measurement) -> None:
         if isinstance(measurement, Odometry):
@@ -62,15 +97,16 @@ class DeadReckoning:
         elapsed_s = math.inf if last is None else (imu.stamp_ns - last.stamp_ns) * 1e-9
         if last is None or not 0 < elapsed_s <= _GYRO_GAP_S:
             self._attitude = Trajectory([(imu.stamp_ns, np.eye(4))])
-            self.up_base = imu.acceleration_mps2 if imu.acceleration_mps2.any() else None
+            self._up_base = imu.acceleration_mps2 if imu.acceleration_mps2.any() else None
             return
         turn = np.zeros(6)
         turn[:3] = (imu.angular_velocity_radps + last.angular_velocity_radps) * (elapsed_s / 2)
         step = exp(turn)
         self._attitude.add(imu.stamp_ns, self._attitude.poses[-1] @ step)
-        if self.up_base is not None:
+        if self._up_base is not None:
             share = elapsed_s / _GRAVITY_SMOOTHING_S
-            self.up_base = (1 - share) * (self.up_base @ step[:3, :3]) + share * imu.acceleration_mps2
+            carried = self._up_base @ step[:3, :3] if self._standings[GYRO].is_proven else self._up_base
+            self._up_base = (1 - share) * carried + share * imu.acceleration_mps2
 
     def forget_before(self, stamp_ns: int) -> None:
         self.wheels.forget_before(stamp_ns)
@@ -91,8 +127,8 @@ class DeadReckoning:
     def motion(self, from_ns: int, to_ns: int) -> Increment:
         duration_s = (to_ns - from_ns) * 1e-9
         elapsed_s = abs(duration_s)
-        wheeled = _displacement(self.wheels, from_ns, to_ns, WHEEL_REACH_S)
-        turned = _displacement(self._attitude, from_ns, to_ns, _GYRO_REACH_S)
+        wheeled = _displacement(self.wheels, from_ns, to_ns, WHEEL_REACH_S) if self._uses(WHEELS) else None
+        turned = _displacement(self._attitude, from_ns, to_ns, _GYRO_REACH_S) if self._uses(GYRO) else None
         if wheeled is not None:
             twist = wheeled
             distance_m = math.hypot(*twist[3:])
@@ -108,6 +144,10 @@ class DeadReckoning:
             turn_rad = min(_TURN_ACCELERATION_RADPS2 * coast_s**2 / 2 + 0.2 * coast_s, 0.6)
             shift_m = min(_ACCELERATION_MPS2 * coast_s**2 / 2 + (0.3 if known else 10.0) * coast_s, 3.0)
             variances = np.array([turn_rad / 4, turn_rad / 4, turn_rad, shift_m, shift_m, shift_m / 4]) ** 2
+        if turned is not None and not self._standings[GYRO].is_proven:
+            # Until the LiDAR has borne it out, a gyro is believed only where it says nothing surprising.
+            miss_radps = math.dist(turned[:3], twist[:3]) / max(elapsed_s, 1e-9)
+            turned = None if miss_radps > (_GYRO_DISAGREES_RADPS if wheeled is not None else _SPINS_RADPS) else turned
         if turned is not None:
             # Wheels slip and gyros freeze: when the two disagree, follow the gyro but keep the doubt.
             doubt_rad = abs(turned[2] - twist[2]) if wheeled is not None else 0.0

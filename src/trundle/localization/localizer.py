@@ -19,6 +19,7 @@ from trundle.localization.localizability import FEWEST_INLIERS, LEAST_SUPPORT, S
 from trundle.localization.recovery import Found, Recovery
 from trundle.localization.relocalization.query import View, Window
 from trundle.localization.tracker import Attempt, Tracker, beyond_prior_m, middle_ns, sample_points
+from trundle.maps.places import Quality
 from trundle.maps.store import MapStore
 from trundle.maps.submap_manager import SubmapManager
 from trundle.sensors.deskew import Crop
@@ -55,7 +56,7 @@ class Localizer:
     ) -> None:
         self._settings = settings.localization
         self._store, self._search_worker, self._first_hint = store, search_worker, hint
-        self._crop = Crop.of(settings)
+        self._crop, self._quality = Crop.of(settings), Quality(store)
         self._boundary = load_boundary(self._settings.boundary_file)
         self._reckoning = DeadReckoning(self._settings.odometry_error_m)
         self.submaps = SubmapManager(store, tile_worker, settings.sensors.max_range_m, self._settings.tile_memory_mb)
@@ -176,7 +177,7 @@ class Localizer:
     def _carried(self, found: Found, now_ns: int, smooth: Transform) -> EkfState:
         step = between(found.T_odom_base, smooth)
         travelled_m, elapsed_s = math.hypot(*step[:3, 3]), (now_ns - found.stamp_ns) * 1e-9
-        if self._reckoning.T_odom_base(now_ns) is None:
+        if not self._reckoning.has_wheels_at(now_ns):
             return EkfState.at(
                 now_ns, found.T_map_base, min(_FOUND_SIGMA_M + 5.0 * elapsed_s, 3.0), min(elapsed_s, 0.6)
             )
@@ -260,9 +261,12 @@ class Localizer:
         limit_m, problems = self._settings.max_error_m, self.submaps.problems
         sigma_m = math.inf if self._belief is None else self._belief.horizontal_sigma_m
         bound_m = self._boundary.error_bound_m(sigma_m, self._residual_m)
-        bound_m = math.hypot(bound_m, SIGMAS_FOR_99 * self._settings.map_error_m)
-        if bound_m > limit_m and not self._health.is_lost:
+        least_m = SIGMAS_FOR_99 * self._settings.map_error_m
+        if math.hypot(bound_m, least_m) > limit_m and not self._health.is_lost:
             self._note(Event.BOUND_TOO_WIDE)
+        maps_m = 0.0 if self._belief is None else self._quality.error_m(self._belief.T_map_base[:3, 3])
+        bound_m = max(math.hypot(bound_m, least_m), maps_m + bound_m * (maps_m > least_m))
+        limit_m = max(limit_m, bound_m)
         if self._health.is_lost:
             return State.LOST, "; ".join([self._recovery.status, *problems[:1]]), math.inf
         if self._health.mode is Mode.MISFITTING:
@@ -278,7 +282,7 @@ class Localizer:
         if self._belief and not self.submaps.covers(self._belief.T_map_base[:3, 3]):
             return State.DEGRADED, problems[0] if problems else "tiles not yet read", bound_m
         return (
-            (State.DEGRADED, "wide error bound", bound_m)
+            (State.DEGRADED, "the map is poor here" if maps_m > bound_m / 2 else "wide error bound", bound_m)
             if bound_m > _TRACKING_BOUND_M
             else (State.TRACKING, "", bound_m)
         )
@@ -293,4 +297,4 @@ class Localizer:
             likely = Window(self._likely[0], _HINT_WINDOW_M + math.dist(self._likely[1][:3, 3], smooth[:3, 3]))
         view = View(sample_points(scan, twist, self._crop), scan.T_base_lidar[:3, 3].copy(), np.eye(4))
         now_ns = middle_ns(scan)
-        self._recovery.ask(now_ns, smooth, view, likely, self._reckoning.T_odom_base(now_ns) is not None)
+        self._recovery.ask(now_ns, smooth, view, likely, self._reckoning.has_wheels_at(now_ns))

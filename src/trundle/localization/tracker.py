@@ -14,6 +14,7 @@ from trundle.localization.ekf import EkfState
 from trundle.localization.evidence import Evidence, evidence_of
 from trundle.localization.icp import Match
 from trundle.localization.search import Matcher, against, best_match, fan
+from trundle.localization.standing import GYRO, WHEELS
 from trundle.maps.submap import Submap
 from trundle.sensors.deskew import Crop, deskew
 from trundle.sensors.measurements import Scan
@@ -26,6 +27,7 @@ _MAX_STEPS = 40
 _SURE_M, _SURE_RAD = 0.3, 0.06
 _SCORE_DROP = 0.1
 _RESKEW_M = 0.03
+_JUDGED_NS, _DIFFERS_RAD = 25 * 10**8, 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,27 @@ class Tracker:
     def align(
         self, scan: Scan, prior: EkfState, matcher: Matcher, other_starts: Sequence[Transform] = ()
     ) -> tuple[Match, Floats, Floats]:
-        """The match, the points that it used and the twist that they were deskewed with."""
+        """The match, the points that it used and the twist that they were deskewed with.
+
+        A poor match is tried again without each sensor that makes a difference to where it starts.
+        """
+        best = self._aligned(scan, prior, matcher, other_starts)
+        last, starts = self._last, [prior.T_map_base]
+        if last is None or not 0 < prior.stamp_ns - last.stamp_ns < _JUDGED_NS:
+            return best
+        for sensors in ((GYRO,), (WHEELS,), (GYRO, WHEELS)) if best[0].score < self._usual_score - _SCORE_DROP else ():
+            with self._reckoning.without(*sensors):
+                other = self.predict(last, prior.stamp_ns)
+                steps = [log(between(start, other.T_map_base)) for start in starts]
+                if all(math.hypot(*step[:3]) > _DIFFERS_RAD or math.hypot(*step[3:]) > _SURE_M for step in steps):
+                    starts.append(other.T_map_base)
+                    tried = self._aligned(scan, other, matcher, ())
+                    best = tried if tried[0].score > best[0].score + _SCORE_DROP / 2 else best
+        return best
+
+    def _aligned(
+        self, scan: Scan, prior: EkfState, matcher: Matcher, other_starts: Sequence[Transform]
+    ) -> tuple[Match, Floats, Floats]:
         twist = self._reckoning.sweep_twist(scan)
         points = sample_points(scan, twist, self._crop)
         found = matcher(points, prior.T_map_base, False)
@@ -99,6 +121,8 @@ class Tracker:
         self._usual_score += 0.3 * (score - self._usual_score)
         if self._last is not None and belief.stamp_ns > self._last.stamp_ns:
             self._last_step = between(self._last.T_map_base, belief.T_map_base)
+            if belief.stamp_ns - self._last.stamp_ns < _JUDGED_NS:
+                self._reckoning.judge(self._last.stamp_ns, belief.stamp_ns, log(self._last_step))
             self._reckoning.coasting_twist = log(self._last_step) / ((belief.stamp_ns - self._last.stamp_ns) * 1e-9)
         self._last = belief
 
@@ -110,7 +134,7 @@ class Tracker:
         reach_m, turn_rad = min(prior.horizontal_sigma_m, 3.0), min(prior.yaw_sigma_rad, 0.6)
         yaws = [k * max(turn_rad, 0.15) / 2 for k in range(-4, 5) if abs(k) <= 2 or turn_rad > 0.2]
         starts = fan(prior.T_map_base, yaws, [k * reach_m for k in (-1, 1, 2)] if reach_m > 0.7 else ())
-        if self._last is not None and self._reckoning.T_odom_base(prior.stamp_ns) is None:
+        if self._last is not None and not self._reckoning.has_wheels_at(prior.stamp_ns):
             # Across a pause, or in a bag of keyframes, time says little: try standing still, and the same step again.
             starts += [self._last.T_map_base, *fan(self._last.T_map_base @ self._last_step, yaws)]
         return starts
@@ -118,7 +142,7 @@ class Tracker:
     def _measured_twist(self, scan: Scan, found: Match, assumed: Floats) -> Floats | None:
         """Without wheels the sweep's twist was a guess. Gives the one that the match implies, if it matters."""
         first_ns, last_ns = scan.sweep_ns
-        if self._last is None or first_ns == last_ns or self._reckoning.T_odom_base(last_ns) is not None:
+        if self._last is None or first_ns == last_ns or self._reckoning.has_wheels_at(last_ns):
             return None
         elapsed_s, sweep_s = (middle_ns(scan) - self._last.stamp_ns) * 1e-9, (last_ns - first_ns) * 1e-9
         if not 0.0 < elapsed_s < 3.5 * sweep_s:

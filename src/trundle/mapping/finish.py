@@ -1,12 +1,17 @@
 """The last steps that every new map shares."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from trundle.arrays import Floats
 from trundle.files.progress import Progress
 from trundle.files.tum import write_tum
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.trajectory import Trajectory
+from trundle.mapping.quality import errors_at
 from trundle.mapping.survey_places import survey_places
 from trundle.maps.manifest import Manifest, TileEntry, write_manifest
 from trundle.maps.places import PLACES, write_places
@@ -20,6 +25,7 @@ def finish_map(
     origin: GeodeticOrigin | None,
     survey: Trajectory | None,
     progress: Progress,
+    faults_of: Callable[[MapStore], Floats] | None = None,
 ) -> None:
     def write() -> None:
         files = {
@@ -31,5 +37,7 @@ def finish_map(
     if survey:
         write_tum(folder / TRAJECTORY, survey)
     write()  # Places are worked out from the map as a reader sees it.
-    write_places(folder, grid_origin_m, *survey_places(MapStore(folder), progress))
+    faults = faults_of(MapStore(folder)) if faults_of else np.empty((0, 5))
+    places, descriptors = survey_places(MapStore(folder), progress)
+    write_places(folder, grid_origin_m, replace(places, error_m=errors_at(places.positions_m, faults)), descriptors)
     write()

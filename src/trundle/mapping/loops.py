@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,13 +16,15 @@ from trundle.geometry.voxels import thin
 from trundle.localization.relocalization.query import REACH_M, Window
 from trundle.localization.relocalization.score_grid import SCORE, YAWS, correlate, score_grid, turned_offsets
 from trundle.mapping.keyframes import Keyframes
-from trundle.mapping.pose_graph import PoseGraph
 from trundle.mapping.registration import FEWEST_POINTS, Cloud, register
 from trundle.maps.plan import CELL_M, draw_plan, is_upright
 from trundle.maps.tile import TILE_CELLS
 
+if TYPE_CHECKING:  # GTSAM is slow to import.
+    from trundle.mapping.pose_graph import PoseGraph
+
 _EVERY_M, _APART_M = 6.0, 40.0
-_SAME_PLACE_M = 10.0
+_SAME_PLACE_M, _IN_SIGHT_M = 10.0, 25.0
 _DRIFT_SHARE, _LEAST_DRIFT_M, _MOST_DRIFT_M, _DRIFT_WITH_GNSS_M = 0.03, 1.0, 30.0, 6.0
 _TARGET_SPAN_M, _SOURCE_SPAN_M, _MOST_FRAMES = 16.0, 3.0, 20
 _PLAN_TILES, _PLAN_POINTS, _PLAN_YAWS = 6, 240, 10
@@ -31,14 +34,12 @@ _AGREE_M, _AGREE_RAD = 0.5, 0.02
 _WORTH_SOLVING_M = 0.5
 
 
-def close_loops(keyframes: Keyframes, graph: PoseGraph, has_gnss: bool, progress: Progress) -> int:
+def close_loops(keyframes: Keyframes, graph: "PoseGraph", has_gnss: bool, progress: Progress) -> int:
     """Adds them to the graph and returns how many. A loop that would move the drive far needs a second that agrees."""
-    steps_m = np.linalg.norm(np.diff([pose[:3, 3] for pose in graph.poses], axis=0), axis=1)
-    stations_m = np.concatenate([[0.0], np.cumsum(steps_m)])
-    tried = np.unique(np.searchsorted(stations_m, np.arange(0.0, stations_m[-1], _EVERY_M)))
+    stations_m, tried = _stations_m(graph.poses), every_few_metres(graph.poses, _EVERY_M)
     closed: list[tuple[float, float]] = []
     waiting: tuple[int, int, Transform] | None = None
-    for later in progress(tried.tolist(), "Closing loops", len(tried)):
+    for later in progress(tried, "Closing loops", len(tried)):
         for earlier, drift_m in _revisited(graph.poses, stations_m, later, closed, has_gnss):
             if (measured := _measure(keyframes, graph.poses, stations_m, earlier, later, drift_m)) is None:
                 continue
@@ -54,6 +55,31 @@ def close_loops(keyframes: Keyframes, graph: PoseGraph, has_gnss: bool, progress
             if far:
                 graph.optimize()
     return len(closed)
+
+
+def disagreements(keyframes: Keyframes, poses: list[Transform], progress: Progress) -> Iterator[tuple[int, int, float]]:
+    """Keyframes of two passes by one place, and how far apart the passes put it."""
+    stations_m, tried = _stations_m(poses), every_few_metres(poses, 2 * _EVERY_M)
+    for later in progress(tried, "Comparing passes", len(tried)):
+        count = int(np.searchsorted(stations_m, stations_m[later] - _APART_M))
+        distances_m = np.hypot(*(np.reshape([pose[:2, 3] for pose in poses[:count]], (-1, 2)) - poses[later][:2, 3]).T)
+        # Along a straight, what lies behind is no other pass.
+        is_other = distances_m < np.minimum(_IN_SIGHT_M, (stations_m[later] - stations_m[:count]) / 2)
+        if is_other.any():
+            earlier = int(np.argmin(np.where(is_other, distances_m, np.inf)))
+            for drift_m in (_LEAST_DRIFT_M, _DRIFT_WITH_GNSS_M):
+                if (measured := _measure(keyframes, poses, stations_m, earlier, later, drift_m)) is not None:
+                    yield earlier, later, math.dist((poses[earlier] @ measured)[:2, 3], poses[later][:2, 3])
+                    break
+
+
+def every_few_metres(poses: list[Transform], spacing_m: float) -> list[int]:
+    stations_m = _stations_m(poses)
+    return np.unique(np.searchsorted(stations_m, np.arange(0.0, max(stations_m[-1], 1e-9), spacing_m))).tolist()
+
+
+def _stations_m(poses: list[Transform]) -> Floats:
+    return np.append(0.0, np.cumsum(np.linalg.norm(np.diff([pose[:3, 3] for pose in poses], axis=0), axis=1)))
 
 
 def _revisited(

@@ -4,12 +4,14 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from trundle.arrays import Bools, Floats, Ints
 from trundle.geometry.poses import transform_points
 from trundle.geometry.voxels import thin
 from trundle.jit import inner_kernel
 from trundle.mapping.keyframes import Keyframes
+from trundle.maps.store import MapStore
 from trundle.maps.tile import POINT_SPACING_M, TILE_M
 
 _REACH_M = 30.0
@@ -18,11 +20,12 @@ _SHORT_SHARE, _SHORT_M = 0.85, 0.3
 """A ray skims the surface that it ends on, so its last part is no evidence."""
 _LEVELS = 256
 _THROUGH_PER_HIT = 1.5
+_NEW_HITS, _NEW_THROUGH_PER_HIT, _SAME_M, _PERSON_M = 5, 0.5, 0.22, 2.2
 
 
 class PassersBy:
-    def __init__(self, keyframes: Keyframes) -> None:
-        self._keyframes = keyframes
+    def __init__(self, keyframes: Keyframes, onto: MapStore | None = None) -> None:
+        self._keyframes, self._onto = keyframes, onto
         self._positions = np.array([frame.T_map_base[:3, 3] for frame in keyframes.frames])
         self._rays = lru_cache(maxsize=200)(self._read_rays)
 
@@ -45,7 +48,21 @@ class PassersBy:
         for number, index in enumerate(near, 1):
             lidar_m, ends_m = self._rays(int(index))
             _vote(grid, points - origin_m, lidar_m - corner_m - origin_m, ends_m - (corner_m + origin_m), number, votes)
-        return votes[:, 1] <= _THROUGH_PER_HIT * np.maximum(votes[:, 0], 1)
+        is_proven = (votes[:, 0] >= _NEW_HITS) & (votes[:, 1] <= _NEW_THROUGH_PER_HIT * votes[:, 0])
+        return (votes[:, 1] <= _THROUGH_PER_HIT * np.maximum(votes[:, 0], 1)) & (
+            is_proven | ~self._is_new(corner_m, points)
+        )
+
+    def _is_new(self, corner_m: Floats, points: Floats) -> Bools:
+        """Where the old map has only ground, within a person's height of it. The old survey saw through that."""
+        key = self._onto and self._onto.key_of(corner_m + TILE_M / 2)
+        if self._onto is None or key not in self._onto.tile_checksums:
+            return np.zeros(len(points), bool)
+        old = self._onto.points(key) - corner_m
+        gaps_m, nearest = KDTree(old).query(points, distance_upper_bound=_PERSON_M)
+        is_new = np.isfinite(gaps_m) & (gaps_m > _SAME_M)
+        is_new[is_new] = points[is_new, 2] > old[np.asarray(nearest)[is_new], 2] - _SAME_M
+        return is_new
 
     def _read_rays(self, index: int) -> tuple[Floats, Floats]:
         frame = self._keyframes.frames[index]

@@ -7,24 +7,21 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from trundle.arrays import Floats, Transform
-from trundle.background import ModelledWorker
-from trundle.errors import InputError, JobFailed
+from trundle.errors import InputError
 from trundle.files.progress import Progress
 from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.poses import between, exp, from_xyz_rpy, inverse, level_at, transform_points, yaw_of
 from trundle.geometry.trajectory import Trajectory
 from trundle.localization.dead_reckoning import DeadReckoning
-from trundle.localization.estimate import State
 from trundle.localization.levelling import up_from_scan
-from trundle.localization.localizer import Localizer
+from trundle.mapping.anchors import Anchors
 from trundle.mapping.georeference import FixLog
 from trundle.mapping.keyframes import Keyframes
 from trundle.mapping.lidar_odometry import LidarOdometry
 from trundle.mapping.loops import close_loops
 from trundle.mapping.pose_graph import PoseGraph
-from trundle.maps.store import MapStore
 from trundle.sensors.deskew import Crop, deskew
-from trundle.sensors.measurements import GnssFix, Imu, Measurement, Odometry, Scan
+from trundle.sensors.measurements import Measurement, Scan
 from trundle.settings import Settings
 
 _UP_EVERY_M, _FIX_EVERY_M = 15.0, 4.0
@@ -41,7 +38,6 @@ class _Drive:
     """Each scan's stamp, its keyframe and its pose from there."""
     covariances: list[Floats] = field(default_factory=list)
     ups: dict[int, Floats] = field(default_factory=dict)
-    anchors: dict[int, Transform] = field(default_factory=dict)
 
 
 def place_scans(
@@ -49,50 +45,45 @@ def place_scans(
     settings: Settings,
     keyframes: Keyframes,
     fixes: FixLog,
-    onto: MapStore | None,
+    anchors: Anchors | None,
     progress: Progress,
 ) -> Trajectory:
     """Fills the keyframes and returns the pose of every scan.
 
-    The frame is that of `onto`. Without it, the origin is the first pose and z is up; with GNSS, x points east.
+    The frame is that of the anchors. Without any, the origin is the first pose and z is up; with GNSS, x points east.
     """
-    followed = _follow(drive, settings, keyframes, onto)
+    followed = _follow(drive, settings, keyframes)
     graph = PoseGraph([frame.T_map_base for frame in keyframes.frames])
+
+    def track() -> Trajectory:
+        return Trajectory((t, keyframes.frames[index].T_map_base @ offset) for t, index, offset in followed.scans)
+
     for index in range(1, len(graph.poses)):
         graph.add_step(index, followed.covariances[index])
-    held = _anchor(graph, followed.anchors, onto) if onto else _add_gnss(graph, keyframes, fixes)
-    for index, up in followed.ups.items() if onto is None else ():
+    if anchors:
+        anchors.hold(graph, keyframes, track())
+    has_gnss = anchors is None and _add_gnss(graph, keyframes, fixes)
+    for index, up in followed.ups.items() if anchors is None else ():
         graph.add_up(index, up)
     graph.hold_first()
     graph.optimize()
-    if close_loops(keyframes, graph, held and onto is None, progress):
+    if close_loops(keyframes, graph, has_gnss, progress):
         graph.optimize()
     first = graph.poses[followed.scans[0][1]] @ followed.scans[0][2]
-    T_map_graph = np.eye(4) if onto else inverse(level_at(first[:3, 3], 0.0 if held else yaw_of(first)))
+    T_map_graph = np.eye(4) if anchors else inverse(level_at(first[:3, 3], 0.0 if has_gnss else yaw_of(first)))
     for frame, pose in zip(keyframes.frames, graph.poses, strict=True):
         frame.T_map_base = T_map_graph @ pose
-    return Trajectory(
-        (stamp_ns, keyframes.frames[index].T_map_base @ offset) for stamp_ns, index, offset in followed.scans
-    )
+    return track()
 
 
-def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyframes, onto: MapStore | None) -> _Drive:
-    crop, reckoning, worker = (
-        Crop.of(settings),
-        DeadReckoning(settings.localization.odometry_error_m),
-        ModelledWorker(0.0),
-    )
-    odometry, localizer = LidarOdometry(reckoning, crop), onto and Localizer(onto, settings, worker, worker)
+def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyframes) -> _Drive:
+    crop, reckoning = Crop.of(settings), DeadReckoning(settings.localization.odometry_error_m)
+    odometry = LidarOdometry(reckoning, crop)
     followed, covariance, up_at = _Drive(), np.zeros((6, 6)), np.full(3, np.inf)
     for measurement in drive:
         reckoning.add(measurement)
-        if not isinstance(measurement, Scan):
-            if localizer and isinstance(measurement, Odometry | Imu | GnssFix):
-                localizer.add(measurement)
+        if not isinstance(scan := measurement, Scan):
             continue
-        scan = measurement
-        estimate = localizer.add_scan(scan) if localizer else None
-        worker.run_waiting()
         step = odometry.place(scan)
         covariance = covariance + step.covariance
         T_middle_stamp = exp(step.twist * ((scan.stamp_ns - step.stamp_ns) * 1e-9))
@@ -106,8 +97,6 @@ def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyfram
                 followed.ups[index] = (
                     up_from_scan(points[:: len(points) // 6000 + 1]) if reckoning.up_base is None else reckoning.up_base
                 )
-            if estimate and estimate.state is State.TRACKING and estimate.T_map_base is not None:
-                followed.anchors[index] = estimate.T_map_base @ inverse(T_middle_stamp)
         offset = between(keyframes.frames[-1].T_map_base, step.T_odom_base) @ T_middle_stamp
         followed.scans.append((scan.stamp_ns, len(keyframes.frames) - 1, offset))
     if not followed.scans:
@@ -119,17 +108,6 @@ def _follow(drive: Iterable[Measurement], settings: Settings, keyframes: Keyfram
             "Record odometry or every scan, or give --poses."
         )
     return followed
-
-
-def _anchor(graph: PoseGraph, anchors: dict[int, Transform], onto: MapStore) -> bool:
-    if not anchors:
-        raise JobFailed(f"The drive was never found in {onto.folder}. Start or end it in the mapped area.")
-    indices = np.array(list(anchors))
-    nearest = indices[np.searchsorted(indices, np.arange(len(graph.poses))).clip(max=len(indices) - 1)]
-    graph.poses = [anchors[k] @ between(graph.poses[k], pose) for k, pose in zip(nearest, graph.poses, strict=True)]
-    for index, pose in anchors.items():
-        graph.add_anchor(index, pose)
-    return True
 
 
 def _add_gnss(graph: PoseGraph, keyframes: Keyframes, fixes: FixLog) -> bool:

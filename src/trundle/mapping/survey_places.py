@@ -50,7 +50,9 @@ def survey_places(store: MapStore, progress: Progress) -> tuple[Places, NDArray[
             rows.append([*position, *weakest_direction(hits[:, 3:6], hits[:, 6])])
             descriptors.append(describe(upright_m - position[:2]))
     table = np.array(rows).reshape(-1, 5)
-    return Places(table[:, :3], table[:, 3], table[:, 4]), np.array(descriptors, np.uint16).reshape(-1, SECTORS)
+    return Places(table[:, :3], table[:, 3], table[:, 4], np.full(len(table), np.nan)), np.array(
+        descriptors, np.uint16
+    ).reshape(-1, SECTORS)
 
 
 def _open_ground(points: Floats, normals: Floats, flatness: Floats, plan: Ints) -> Floats:

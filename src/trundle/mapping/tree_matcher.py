@@ -12,6 +12,7 @@ from trundle.localization.search import LOOSE
 # Neighbours are searched once per round, and each number is one step with a kernel of that width.
 FINE_ROUNDS_M = ((0.5, 0.3), (0.2, 0.15), (0.12, 0.1, 0.1))
 COARSE_ROUNDS_M = ((2.5, 2.5), (2.0, 1.5), (1.5, 1.0), (1.0, 0.7), (0.5, 0.3))
+_FEW_POINTS = 600
 
 
 class TreeMatcher:
@@ -35,6 +36,11 @@ class TreeMatcher:
                 hessian, gradient = icp.normal_equations(rows, scale_m)
                 T = corrected(T, np.linalg.solve(hessian + stiffness, -gradient - stiffness @ pose_error(T, start)))
         return Match(T, rows, sum(map(len, rounds_m)), True)
+
+    def find(self, points_base: Floats, start: Transform) -> Match:
+        """A quick match of some of the points, from a start that may be a metre or two off."""
+        few = points_base[:: len(points_base) // _FEW_POINTS + 1]
+        return self.match(few, self.match(few, start, COARSE_ROUNDS_M[2:]).T_map_base)
 
     def _nearest_planes(self, points: Floats, reach_m: float) -> tuple[Ints, Floats]:
         distances_m, indices = self._tree.query(points, distance_upper_bound=reach_m)

@@ -166,7 +166,7 @@ def write_network(folder: Path, network: Network) -> None:
         for road in network.roads
     ]
     roads += [line(kerb, {"kind": "kerb"}) for kerb in network.kerbs]
-    with replacing_file(folder / FOOTWAYS) as path:
+    with replacing_file(folder / FOOTWAYS, is_an_edit=True) as path:
         content = {"type": "FeatureCollection", "frame": "map", "features": features, "roads": roads}
         path.write_text(json.dumps(content), encoding="utf-8")
 

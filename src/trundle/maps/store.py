@@ -118,12 +118,15 @@ class MapStore:
             except BadTile as error:
                 yield str(error)
 
-    def arrays(self, name: str, *array_names: str) -> list[NDArray[Any]]:
+    def arrays(self, name: str, *array_names: str, optional: str = "") -> list[NDArray[Any]]:
+        """An `optional` one comes last, and is empty if the file lacks it."""
         try:
             with np.load(io.BytesIO(self._verified(name)), allow_pickle=False) as archive:
                 if sum(member.file_size for member in archive.zip.infolist()) > MAX_ARRAYS_MB * 2**20:
                     raise self.damaged(name, f"unpacks to over the limit of {MAX_ARRAYS_MB} MB")
-                return [archive[array_name] for array_name in array_names]
+                return [archive[array_name] for array_name in array_names] + [
+                    archive.get(optional, np.empty(0))
+                ] * bool(optional)
         except BadTile:
             raise
         except (ValueError, KeyError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error):

@@ -2,7 +2,10 @@
 
 import logging
 import math
+import re
 from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +13,7 @@ import numpy as np
 from trundle.arrays import Floats, Transform
 from trundle.errors import BadMessage, MissingTransform
 from trundle.geometry.frames import TransformTree
-from trundle.geometry.poses import T_BODY_OPTICAL, from_quaternion, from_xyz_rpy
+from trundle.geometry.poses import T_BODY_OPTICAL, between, from_quaternion, from_xyz_rpy, transform_points
 from trundle.messages.image import decode_image, is_rectified
 from trundle.messages.lens import Lens, upright
 from trundle.messages.near_field import decode_depth_image, decode_laser_scan, decode_range
@@ -24,6 +27,11 @@ _log = logging.getLogger(__name__)
 _FARTHEST_M = 1e8
 _INFO_PATIENCE = 5
 _LOOKS_UP = 0.5
+_NO_FIX, _GRAVITY_MPS2 = -1, 9.80665  # A status below that only says that the driver does not know.
+_FIXED_FRAMES = re.compile(r"(^|/)(\w*odom\w*|map|world|camera_init)$")
+_LIDAR_FRAMES = re.compile(r"lidar|velodyne|livox|os_sensor|hesai|pandar|laser")
+_DEGREES = math.degrees(1.0)  # A gyro in degrees is not refused here, so that the LiDAR can show it up.
+_MIRROR = np.diag([1.0, -1.0, 1.0, 1.0])
 
 
 def stamp_of(message: Any) -> int:
@@ -52,6 +60,9 @@ class Decoder:
         self._first_roles: dict[str, str] = {}
         self._lens, self._pictures_without_info = Lens(), 0
         self.odom_frame = "odom"
+        self._wheels = TransformTree()
+        self._R_imu_said = from_xyz_rpy(0.0, 0.0, 0.0, *map(math.radians, settings.imu_rotation_deg))[:3, :3]
+        self._acceleration_unit_mps2 = 0.0
 
     @property
     def base_frame(self) -> str:
@@ -62,6 +73,14 @@ class Decoder:
         if len(named) == 1:
             return named.pop()
         return "base_link" if "base_link" in named else self._odometry_child or "base_link"
+
+    @property
+    def base_height_m(self) -> float:
+        """Above `base_footprint`; 0 if there is none."""
+        base = self.base_frame
+        with suppress(MissingTransform):
+            return max(float(self._tree.lookup(base.removesuffix("link") + "footprint", base)[2, 3]), 0.0)
+        return 0.0
 
     def robot_root(self) -> tuple[str, Transform]:
         """The robot's topmost frame, such as `base_footprint`, which is the one to hang under odom, and T_root_base."""
@@ -77,7 +96,8 @@ class Decoder:
         if kind_of(role) == "bumper":
             return Bump(received_ns, bool(message.data))
         if kind_of(role) in NEAR_FIELD:
-            return self._near_field(role, message, topic)
+            reading = self._near_field(role, message, topic)
+            return reading and replace(reading, base_height_m=self.base_height_m)
         if kind_of(role) == DEPTH_INFO:
             self._depth_lenses[role.partition(" ")[2]].calibrate(message)
             return None
@@ -95,11 +115,13 @@ class Decoder:
         for edge in message.transforms:
             parent, child = _frame(edge.header.frame_id), _frame(edge.child_frame_id)
             what = f"the transform from '{parent}' to '{child}'"
-            self._tree.set(parent, child, decode_pose(edge.transform.translation, edge.transform.rotation, what))
+            self._tree.set(
+                parent, child, decode_pose(edge.transform.translation, edge.transform.rotation, what), stamp_of(edge)
+            )
         for edge in message.transforms:
             parent, child = _frame(edge.header.frame_id), _frame(edge.child_frame_id)
             if "odom" in parent.rpartition("/")[2] and child in (above := self._tree.ancestors(self.base_frame)):
-                odometry = Odometry(stamp_of(edge), above[parent]) if parent in above else None
+                odometry = self._mended(stamp_of(edge), above[parent]) if parent in above else None
         return odometry
 
     def scan(self, message: Any) -> Scan:
@@ -108,11 +130,15 @@ class Decoder:
 
     def own_scan(self, message: Any, mount: tuple[float, ...] | None = None) -> Scan:
         """One LiDAR's, with nothing merged into it."""
-        T_base_lidar = self._lidar_mount(_frame(message.header.frame_id), mount)
-        points, times_s = decode_cloud(message, stamp_of(message))
+        frame, stamp_ns = _frame(message.header.frame_id), stamp_of(message)
+        points, times_s = decode_cloud(message, stamp_ns)
+        T_base_fixed = self._from_fixed(frame, stamp_ns)
+        T_base_lidar = self._lidar_mount(frame if T_base_fixed is None or mount else self._only_lidar(frame), mount)
+        if T_base_fixed is not None:
+            points = transform_points(between(T_base_lidar, T_base_fixed), points.astype(float)).astype(np.float32)
         if times_s is None and len(points) > 100:
             self._say_once("The scans carry no usable per-point time, so deskew is off.")
-        return Scan(stamp_of(message), points, times_s, T_base_lidar)
+        return Scan(stamp_ns, points, times_s, T_base_lidar, base_height_m=self.base_height_m)
 
     def odometry(self, message: Any) -> Odometry:
         T_odom_child = decode_pose(message.pose.pose.position, message.pose.pose.orientation, "the odometry")
@@ -123,7 +149,8 @@ class Decoder:
         except MissingTransform as error:
             self._say_once(f"Odometry is taken to be that of '{self.base_frame}', since {error}.")
             T_child_base = np.eye(4)
-        return Odometry(stamp_of(message), T_odom_child @ T_child_base)
+        self._wheels.set(self.odom_frame, self.base_frame, T_odom_child @ T_child_base, stamp_of(message))
+        return self._mended(stamp_of(message), T_odom_child @ T_child_base)
 
     def imu(self, message: Any) -> Imu | None:
         """None while the IMU's mount is unknown: guessing its axes could turn the robot the wrong way."""
@@ -133,16 +160,19 @@ class Decoder:
             self._say_once(f"The IMU is not used while {error}.")
             return None
         rate, acceleration = _vector(message.angular_velocity), _vector(message.linear_acceleration)
-        if not Imu(0, rate, acceleration).is_sound:
+        if not Imu(0, (rate := rate * self._settings.gyro_scale) / _DEGREES, acceleration).is_sound:
             raise BadMessage("the IMU holds a number that is not finite, or absurdly large")
         if message.angular_velocity_covariance[0] == -1:  # The sensor has no gyro.
             return None
-        return Imu(stamp_of(message), R_base_imu @ rate, R_base_imu @ acceleration)
+        if not self._acceleration_unit_mps2 and (felt := math.hypot(*acceleration)) > 0.5:  # Livox's is in g.
+            self._acceleration_unit_mps2 = _GRAVITY_MPS2 if felt < 2.0 else 1.0
+        R, stamp_ns = self._R_imu_said @ R_base_imu, stamp_of(message) + round(self._settings.imu_time_offset_s * 1e9)
+        return Imu(stamp_ns, R @ rate, R @ acceleration * self._acceleration_unit_mps2)
 
     def fix(self, message: Any) -> GnssFix | None:
         """None when the receiver has no fix."""
         latitude, longitude = message.latitude, message.longitude
-        if message.status.status < 0 or not (abs(latitude) <= 90 and abs(longitude) <= 180) or not latitude:
+        if message.status.status == _NO_FIX or not (abs(latitude) <= 90 and abs(longitude) <= 180) or not latitude:
             return None
         try:
             antenna_base = self._tree.lookup(self.base_frame, _frame(message.header.frame_id))[:3, 3]
@@ -170,7 +200,9 @@ class Decoder:
         if T_base_camera[2, 2] > _LOOKS_UP:  # No robot's camera does: the frame is its body's, as in Gazebo.
             T_base_camera = T_base_camera @ T_BODY_OPTICAL
         rgb, intrinsics = self._lens.pinhole_view(decode_image(message), rectified)
-        return upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera))
+        return replace(
+            upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera)), base_height_m=self.base_height_m
+        )
 
     def mount_of(self, message: Any) -> Transform:
         return self._tree.lookup(self.base_frame, _frame(message.header.frame_id))
@@ -200,6 +232,32 @@ class Decoder:
             points = points @ T_BODY_OPTICAL[:3, :3].T.astype(np.float32)
         return Cloud(stamp_ns, sensor, points, T_base_sensor)
 
+    def as_published(self, T_odom_base: Transform) -> Transform:
+        """A pose without what the settings mend in the odometry, as the base's driver has it in tf."""
+        return _scaled(T_odom_base, 1.0 / self._settings.odometry_scale, self._settings.odometry_mirrored)
+
+    def _mended(self, stamp_ns: int, T_odom_base: Transform) -> Odometry:
+        settings = self._settings
+        T = _scaled(T_odom_base, settings.odometry_scale, settings.odometry_mirrored)
+        return Odometry(stamp_ns + round(settings.odometry_time_offset_s * 1e9), T)
+
+    def _from_fixed(self, frame: str, stamp_ns: int) -> Transform | None:
+        """T_base_frame at that moment, if the frame is one that the robot moves in."""
+        if frame != self.odom_frame and not _FIXED_FRAMES.search(frame):
+            return None
+        for tree in (self._tree, self._wheels):
+            with suppress(MissingTransform):
+                return tree.lookup(self.base_frame, frame, stamp_ns)
+        raise BadMessage(f"the cloud is in '{frame}', and neither tf nor the odometry says where the robot was in that")
+
+    def _only_lidar(self, fixed: str) -> str:
+        frames = [each for each in self._tree.frames if _LIDAR_FRAMES.search(each.lower()) and "imu" not in each]
+        if not frames or np.ptp([self._lidar_mount(each, None)[:3, 3] for each in frames], axis=0).max() > 0.1:
+            raise MissingTransform(
+                f"The clouds are in '{fixed}', which hides where the LiDAR is. Set sensors.lidar_mount with --config."
+            )
+        return frames[0]
+
     def _lidar_mount(self, frame: str, mount: tuple[float, ...] | None) -> Transform:
         if mount:
             return from_xyz_rpy(*mount[:3], *map(math.radians, mount[3:]))
@@ -215,6 +273,12 @@ class Decoder:
         if warning not in self._said:
             self._said.add(warning)
             _log.warning(warning)
+
+
+def _scaled(T_odom_base: Transform, scale: float, is_mirrored: bool) -> Transform:
+    T = _MIRROR @ T_odom_base @ _MIRROR if is_mirrored else T_odom_base.copy()
+    T[:2, 3] *= scale
+    return T
 
 
 def _frame(frame_id: str) -> str:

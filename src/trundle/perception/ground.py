@@ -71,7 +71,7 @@ class GroundMapper:
 
     def __init__(self, settings: Settings, classes: Sequence[str], odometer: Odometer) -> None:
         self.table = surface_table(classes, settings.camera)
-        self._ground_z_m, self._odometer = -settings.robot.base_height_m, odometer
+        self._base_height_m, self._odometer = settings.robot.base_height_m, odometer
         self._votes = np.zeros((_SIDE, _SIDE, len(_SURFACES)), np.int8)
         self._corner, self._resets = np.zeros(2, int), ResetWatch()
 
@@ -83,7 +83,9 @@ class GroundMapper:
             self._votes[:] = 0
         self._follow(pose)
         corner_m = self._corner * CELL_M
-        T_grid_base = from_xyz_rpy(pose[0] - corner_m[0], pose[1] - corner_m[1], -self._ground_z_m, yaw=pose[2])
+        T_grid_base = from_xyz_rpy(
+            pose[0] - corner_m[0], pose[1] - corner_m[1], self._base_height_m or picture.base_height_m, yaw=pose[2]
+        )
         projection = picture.intrinsics @ inverse(T_grid_base @ picture.T_base_camera)[:3, [0, 1, 3]]
         surfaces = np.empty((_SIDE, _SIDE), np.int8)
         voted = _vote(self._votes, surfaces, np.ascontiguousarray(mask), self.table, np.ascontiguousarray(projection))

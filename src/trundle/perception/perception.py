@@ -23,7 +23,8 @@ from trundle.perception.surroundings import Surroundings
 from trundle.perception.tracking import Tracked, Tracker
 from trundle.robot.chassis import Robot
 from trundle.robot.kinematics import STILL_MPS, stopping_distance_m
-from trundle.sensors.measurements import Imu, NearField, Scan
+from trundle.sensors.grounding import grounded
+from trundle.sensors.measurements import Cloud, Echo, Imu, NearField, Scan
 from trundle.sensors.odometer import Odometer, ResetWatch
 from trundle.settings import Settings
 
@@ -56,13 +57,16 @@ class Perception:
 
     def add(self, reading: Imu | NearField) -> None:
         """It is used with the next scan."""
-        self._readings.add(reading)
+        self._readings.add(
+            grounded(reading, self._settings.base_height_m) if isinstance(reading, Cloud | Echo) else reading
+        )
 
     def confirm_clear(self) -> None:
         """An operator vouches for the blind zone as it is now, so what was remembered there has gone."""
         self._vouches_for = _VOUCHED_SCANS
 
     def look(self, scan: Scan) -> Surroundings:
+        scan = grounded(scan, self._settings.base_height_m)
         end_ns, is_vouched, self._vouches_for = scan.sweep_ns[1], self._vouches_for > 0, max(self._vouches_for - 1, 0)
         if (pose := self._odometer.pose(end_ns)) is None or not (terrains := self._readings.terrains(scan, pose)):
             return Surroundings(end_ns, None)

@@ -12,8 +12,10 @@ import numpy as np
 from trundle.errors import InputError
 from trundle.files.text import read_text
 from trundle.files.tum import read_tum
+from trundle.geometry.poses import between, log
 
 _SAME_STAMP_S = 1e-4
+_LEVER_M = 2.0  # A turn counts as the way that it moves a point so far from the robot.
 _STATES_CHANGED_SHARE = 0.01
 _MORE_IS_WORSE = ("collisions", "at_fault_collisions", "falls", "left_walkable", "hard_brakings", "wrong_poses")
 
@@ -85,6 +87,9 @@ def _scan_by_scan(before: Path, after: Path, tolerance_m: float) -> list[Differe
             rows.append(
                 Difference("poses apart", "", f"{rms_m:.3f} m RMS; at most {text}", gaps_m[worst] > tolerance_m)
             )
+            turn_rad = max(math.hypot(*log(between(pose, other))[:3]) for _, pose, other in pairs if other is not None)
+            text = f"at most {math.degrees(turn_rad):.2f} degrees"
+            rows.append(Difference("orientations apart", "", text, turn_rad * _LEVER_M > tolerance_m + 1e-7))
     return rows
 
 

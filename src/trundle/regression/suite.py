@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from concurrent.futures import Executor, as_completed
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from xml.etree import ElementTree
@@ -15,6 +16,7 @@ from pydantic import Field
 from trundle.bags.reader import Bag
 from trundle.errors import TrundleError
 from trundle.files.atomic import check_replaceable, replacing_file, replacing_folder
+from trundle.files.cache import state_of
 from trundle.files.documents import Document, load_document
 from trundle.files.progress import Progress, quiet
 from trundle.files.tum import read_tum
@@ -22,7 +24,7 @@ from trundle.geometry.poses import from_xyz_rpy
 from trundle.maps.store import MapStore, checksum
 from trundle.regression.compare import compare_runs, read_summary
 from trundle.replay import replay
-from trundle.settings import load_settings
+from trundle.settings import files_named_in, load_settings
 from trundle.sim.delivery import simulate
 from trundle.sim.scenario import load_scenario, shipped_scenarios
 
@@ -36,6 +38,7 @@ class Case(Document):
     bag: Path | None = None
     map: Path | None = None
     reference: Path | None = None
+    align_reference: bool = False
     initial_pose: tuple[float, float, float, float] | None = None
     config: Path | None = None
     baseline: Path | None = Field(None, description="An earlier RUN to compare with.")
@@ -79,7 +82,7 @@ def load_suite(path: Path) -> list[Case]:
 
 def run_suite(cases: list[Case], output: Path, executor: Executor, progress: Progress = quiet) -> list[Outcome]:
     """Finished runs wait in a hidden folder beside the output, which the workers must be able to reach."""
-    check_replaceable(output, _KIND)
+    check_replaceable(output, _KIND, [path for case in cases for path in _inputs(case)])
     waiting = output.resolve().with_name(f".{output.resolve().name}.resume")
     folders = {case.name: waiting / _fingerprint(case) for case in cases}
     jobs = [
@@ -90,8 +93,7 @@ def run_suite(cases: list[Case], output: Path, executor: Executor, progress: Pro
     for job in progress(as_completed(jobs), "Running", len(jobs)):
         job.result()
     outcomes = [Outcome(**json.loads((folders[case.name] / "outcome.json").read_text())) for case in cases]
-    inputs = [value for case in cases for _, value in case if isinstance(value, Path)]
-    with replacing_folder(output, _KIND, inputs) as staged:
+    with replacing_folder(output, _KIND) as staged:
         for name, folder in folders.items():
             if (folder / "run").exists():
                 shutil.copytree(folder / "run", staged / "runs" / name)
@@ -104,15 +106,18 @@ def _succeeded_in_running(folder: Path) -> bool:
     return (folder / "outcome.json").exists() and not json.loads((folder / "outcome.json").read_text())["error"]
 
 
+def _inputs(case: Case) -> list[Path]:
+    """With the files that its settings and scenario name. One that cannot be read is reported by its run."""
+    paths = [value for _, value in case if isinstance(value, Path)]
+    with suppress(TrundleError):
+        paths += files_named_in(load_settings(case.config))
+        if case.scenario and Path(case.scenario).is_absolute():
+            paths += [Path(case.scenario), *filter(None, [load_scenario(case.scenario).district.osm])]
+    return paths
+
+
 def _fingerprint(case: Case) -> str:
-    paths = [Path(value) for _, value in case if isinstance(value, Path | str)]
-    changed_ns = [
-        each.stat().st_mtime_ns
-        for path in paths
-        if path.is_absolute() and path.exists()
-        for each in (path, *path.glob("*"))
-    ]
-    return checksum(f"{case.model_dump_json()} {sorted(changed_ns)}".encode())[:16]
+    return checksum(f"{case.model_dump_json()} {state_of(_inputs(case))}".encode())[:16]
 
 
 def _run(case: Case, folder: Path) -> None:
@@ -133,7 +138,13 @@ def _make_run(case: Case, output: Path) -> None:
         hint = None if pose is None else from_xyz_rpy(*pose[:3], yaw=math.radians(pose[3]))
         reference = None if case.reference is None else read_tum(case.reference)
         replay(
-            Bag(case.bag, settings.sensors, settings.uses_camera), MapStore(case.map), settings, output, hint, reference
+            Bag(case.bag, settings.sensors, settings.uses_camera),
+            MapStore(case.map),
+            settings,
+            output,
+            hint,
+            reference,
+            align_reference=case.align_reference,
         )
     else:
         scenario = load_scenario(str(case.scenario))
@@ -149,13 +160,13 @@ def _failures(case: Case, run: Path) -> list[str]:
     """Unless the case says otherwise, a scenario must be delivered with no incident, and no pose may be wrong."""
     summary = read_summary(run)
     never = ("collisions", "falls", "left_walkable", "hard_brakings", "wrong_poses")
-    at_most = {key: 0.0 for key in never if key in summary}
+    at_most = {key: 0.0 for key in never if key in summary or (case.reference and key == "wrong_poses")}
     at_least = {"delivered" if case.scenario else "states.tracking": 1.0}
     failures = []
     for limits, sign, word in ((at_most | case.at_most, 1, "over"), (at_least | case.at_least, -1, "under")):
         for key, limit in limits.items():
             if not isinstance(value := summary.get(key), int | float):
-                failures.append(f"summary.json has no number '{key}'")
+                failures.append(summary.get("reference_problem") or f"summary.json has no number '{key}'")
             elif sign * value > sign * limit:
                 failures.append(f"{key} is {value}, {word} {limit:g}")
     differences = compare_runs(case.baseline, run, case.tolerance_m) if case.baseline else []

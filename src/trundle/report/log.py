@@ -77,8 +77,8 @@ class RunLog:
         for stage, duration_ms in cycle.timing_ms.items():
             self.timing_ms[stage].append(duration_ms)
 
-    def errors_m(self, reference: Trajectory) -> Floats:
-        """Horizontal; NaN where either has no pose."""
+    def beside(self, reference: Trajectory) -> tuple[Floats, Floats]:
+        """Each scan's place, and the reference's; NaN where there is none."""
         poses = (reference.at(stamp_ns, _REFERENCE_REACH_S) for stamp_ns in self.stamps_ns)
         truth = np.array([(math.nan, math.nan) if pose is None else pose[:2, 3] for pose in poses]).reshape(-1, 2)
-        return np.hypot(self["x"] - truth[:, 0], self["y"] - truth[:, 1])
+        return np.column_stack([self["x"], self["y"]]), truth

@@ -10,7 +10,7 @@ from trundle.files.atomic import replacing_file
 from trundle.geometry.plane import Polyline
 from trundle.maps.footways import CROSSING, Footway, read_network
 from trundle.maps.manifest import FORMAT_VERSION
-from trundle.maps.places import WEAK_SUPPORT, read_places
+from trundle.maps.places import FAIR_ERROR_M, POOR_ERROR_M, WEAK_SUPPORT, read_places
 from trundle.maps.store import MapStore
 from trundle.maps.tile import TILE_M
 from trundle.report.drawing import COLOURS, as_image, legend, map_figure, render
@@ -44,9 +44,18 @@ def map_facts(store: MapStore) -> dict[str, str]:
             facts["Fit to GNSS"] = (
                 f"median miss {origin.fit_error_m:.2f} m, heading good to {origin.heading_sigma_deg:.1f} degrees"
             )
-    if len(support := read_places(store).support):
+    if len(support := (places := read_places(store)).support):
         facts["Localizability"] = (
             f"{np.sum(support < WEAK_SUPPORT):,} of {len(support):,} places are weak in some direction"
+        )
+    facts["Quality"] = "not measured"
+    if len(errors_m := places.error_m[np.isfinite(places.error_m)]):
+        poor = int(np.sum(errors_m > POOR_ERROR_M))
+        facts["Quality"] = (
+            f"passes and scans agree within {np.median(errors_m):.2f} m at the median, {errors_m.max():.2f} m at worst"
+        )
+        facts["Quality"] += f". At {poor:,} places poses will be degraded; if you gave --poses, add --refine" * bool(
+            poor
         )
     if footways:
         length_m = sum(Polyline(way.points).length_m for way in footways)
@@ -70,6 +79,19 @@ def write_map_picture(store: MapStore, output: Path) -> None:
                 markersize=3.5,
                 markeredgewidth=0,
                 label=label,
+            )
+    for from_m, to_m, colour in ((FAIR_ERROR_M, POOR_ERROR_M, "degraded"), (POOR_ERROR_M, np.inf, "lost")):
+        if (chosen := (places.error_m > from_m) & (places.error_m <= to_m)).any():
+            label = f"map off by {from_m} to {places.error_m[chosen].max():.2f} m"
+            axes.plot(
+                *places.positions_m[chosen, :2].T,
+                "o",
+                color=COLOURS[colour],
+                alpha=0.25,
+                markersize=13,
+                markeredgewidth=0,
+                label=label,
+                zorder=1.5,
             )
     network = read_network(store.folder)
     for label, colour in (("footway", "dwa"), ("crossing", "astar"), ("closed way", "faint")):

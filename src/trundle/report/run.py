@@ -2,7 +2,6 @@
 
 import csv
 import json
-import logging
 import math
 from contextlib import ExitStack
 from dataclasses import astuple, fields
@@ -15,7 +14,6 @@ from trundle.arrays import Floats
 from trundle.cycle import Cycle
 from trundle.files.documents import dump_document
 from trundle.files.tum import format_row, format_stamp
-from trundle.geometry.trajectory import Trajectory
 from trundle.localization.estimate import Metrics, State
 from trundle.maps.store import MapStore
 from trundle.mission.status import Phase
@@ -24,7 +22,6 @@ from trundle.report.log import PLANNERS, STATES, Event, RunLog, Scenery
 from trundle.report.run_page import write_run_page
 from trundle.settings import Settings
 
-_log = logging.getLogger(__name__)
 _SAME_FALL_M = 3.0
 _WRONG_M, _WRONG_IF_LASTING_M, _LASTING_SCANS = 1.0, 0.5, 3
 
@@ -69,7 +66,7 @@ class RunRecorder(ExitStack):
         self,
         title: str,
         store: MapStore,
-        reference: Trajectory | None,
+        errors_m: Floats | None,
         verdict: dict[str, Any] | None = None,
         scenery: Scenery | None = None,
     ) -> dict[str, Any]:
@@ -83,13 +80,11 @@ class RunRecorder(ExitStack):
             "peak_memory_mb": peak_memory_mb(),
             "timing_ms": {stage: timing_summary(np.array(durations)) for stage, durations in log.timing_ms.items()},
         }
-        errors_m = None if reference is None else log.errors_m(reference)
         if errors_m is not None and np.isfinite(errors_m).any():
             summary |= error_summary(errors_m, log["bound_m"], states)
         elif errors_m is not None:
-            _log.warning("No pose has a reference at its stamp, so no errors are given.")
             summary["localization_rmse_m"] = errors_m = None
-        if verdict is not None or (planners >= 0).any():
+        if scenery is not None or (planners >= 0).any():
             driving = max(int((planners >= 0).sum()), 1)
             summary["planner_share"] = {name: float((planners == k).sum() / driving) for k, name in enumerate(PLANNERS)}
         if self._fallen:

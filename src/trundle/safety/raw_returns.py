@@ -34,7 +34,9 @@ def raw_returns(scan: Scan, odometer: Odometer, robot: RobotSettings) -> Floats:
         *scan.T_base_lidar[:3, 3]
     )  # There the slope is at the roof.
     points = deskew(scan, odometer.twist(first_ns, end_ns), Crop.around(robot, reach_m), end_ns)
-    return to_world(pose, _crowded_cells(points, robot.base_height_m, robot.max_slope, robot.height_m))
+    return to_world(
+        pose, _crowded_cells(points, robot.base_height_m or scan.base_height_m, robot.max_slope, robot.height_m)
+    )
 
 
 @kernel

@@ -19,6 +19,8 @@ class Scan:
     T_base_lidar: Transform
     parts: tuple["Scan", ...] = ()
     """If it was merged from several LiDARs: each one's own scan, the main one first."""
+    base_height_m: float = 0.0
+    """Above the ground, by tf; 0 if that does not tell."""
 
     @cached_property
     def sweep_ns(self) -> tuple[int, int]:
@@ -73,6 +75,7 @@ class Picture:
     """The camera's frame is the optical one: x right, y down, z forward."""
     poses: dict[int, Floats] | None = None
     """People's joints by person, from a simulated camera that stands in for the pose model."""
+    base_height_m: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +89,7 @@ class Cloud:
     """(N, 3) float32, all finite."""
     T_base_sensor: Transform
     planar: bool = False
+    base_height_m: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +103,7 @@ class Echo:
     max_range_m: float
     field_of_view_rad: float
     T_base_sensor: Transform
+    base_height_m: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,4 +27,5 @@ def merged(main: Scan, others: list[Scan]) -> Scan:
         np.concatenate(times_s).astype(np.float32),
         main.T_base_lidar,
         tuple(scans),
+        main.base_height_m,
     )

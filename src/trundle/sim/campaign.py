@@ -1,23 +1,24 @@
 """Many generated deliveries, in parallel. An interrupted campaign goes on from where it was."""
 
 import json
-import multiprocessing
 import os
 import shutil
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures import as_completed
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from trundle.background import process_pool
 from trundle.files.atomic import check_replaceable, replacing_folder
+from trundle.files.cache import state_of
 from trundle.files.documents import dump_document
 from trundle.files.progress import Progress, quiet
 from trundle.maps.store import checksum
 from trundle.report.drawing import render
 from trundle.report.run import write_summary
 from trundle.report.run_page import BUDGET_MS
-from trundle.settings import Settings
+from trundle.settings import Settings, files_named_in
 from trundle.sim.delivery import simulate
 from trundle.sim.generate import DELIVERIES_PER_DISTRICT, random_scenario
 from trundle.warmup import warm_all
@@ -46,15 +47,15 @@ def run_campaign(count: int, seed: int, settings: Settings, output: Path, progre
     """Finished deliveries wait in a hidden folder beside the output, named for the seed and the settings."""
     check_replaceable(output, "run")
     output = output.resolve()
-    waiting = output.with_name(f".{output.name}.resume-{checksum(f'{seed} {dump_document(settings)}'.encode())[:10]}")
+    given = f"{seed} {dump_document(settings)} {state_of(files_named_in(settings))}"
+    waiting = output.with_name(f".{output.name}.resume-{checksum(given.encode())[:10]}")
     names = [f"{index + 1:04d}" for index in range(count)]
     for _ in progress([None], "Compiling", None):
         warm_all(settings)
     workers = len(os.sched_getaffinity(0))
     # A district's first delivery surveys it. It starts early, so that the other workers do not wait for the map.
     order = sorted(range(count), key=lambda k: k - (0 if k % DELIVERIES_PER_DISTRICT else 3 * workers))
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
-    try:
+    with process_pool(workers) as pool:
         jobs = [
             pool.submit(_deliver, seed, k, settings, waiting / names[k])
             for k in order
@@ -62,8 +63,6 @@ def run_campaign(count: int, seed: int, settings: Settings, output: Path, progre
         ]
         for job in progress(as_completed(jobs), "Delivering", len(jobs)):
             job.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
     runs = {name: json.loads((waiting / name / "summary.json").read_text(encoding="utf-8")) for name in names}
     summary = _total(list(runs.values()))
     with replacing_folder(output, "run") as folder:

@@ -76,7 +76,8 @@ def finish_run(
         recorder.log.events.append(Event(each.time_s, "referee", text, each.xy, each.kind == "near_miss"))
     scenery = Scenery([shapely.get_coordinates(box) for box in world.boxes], np.array(world.scenario.goal))
     scenery.patches = [(kind, shapely.get_coordinates(outline)) for kind, outline in world.patches]
-    return recorder.finish(title, store, world.truth, outcome, scenery)
+    errors_m = np.hypot(*np.subtract(*recorder.log.beside(world.truth)).T)
+    return recorder.finish(title, store, errors_m, outcome, scenery)
 
 
 def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencies: Latencies | None = None) -> Stack:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from trundle.errors import InputError
+from trundle.files.atomic import protect
 from trundle.files.documents import Document, load_document
 from trundle.sim.camera import CameraSpec
 from trundle.sim.district import DistrictSpec
@@ -120,6 +121,7 @@ def load_scenario(name_or_path: str) -> Scenario:
     if scenario.district.osm is None:
         return scenario
     osm = (path.parent / scenario.district.osm.expanduser()).resolve()
+    protect([osm])
     return scenario.model_copy(update={"district": scenario.district.model_copy(update={"osm": osm})})
 
 

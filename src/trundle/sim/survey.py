@@ -65,7 +65,7 @@ def map_district(district: District, seed: int, output: Path, progress: Progress
             for measurement in survey_drive(district, seed, poses, progress):
                 writer.write(measurement, measurement.stamp_ns)
         bag = Bag(Path(scratch) / "bag", settings.sensors)
-        build_map(bag.measurements(progress, "Reading the survey"), poses, output, settings, progress)
+        build_map(bag.measurements(progress, "Reading the survey"), poses, output, settings, progress, is_exact=True)
     write_network(output, with_surveyed_kerbs(Network(district.footways, roads=district.roads), MapStore(output)))
 
 

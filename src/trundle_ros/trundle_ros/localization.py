@@ -126,7 +126,7 @@ class LocalizationNode(StackNode):
 
     def _send_transforms(self, stamp_ns: int, T_map_base: Transform | None, T_odom_base: Transform) -> None:
         """`map -> odom` unless lost, and `odom -> base` unless another node sends it. We listen before we speak."""
-        odom, edges = self.decoder.odom_frame, []
+        odom, edges, T_odom_base = self.decoder.odom_frame, [], self.decoder.as_published(T_odom_base)
         self._others_edge_ns = stamp_ns if self._others_edge_ns is None else self._others_edge_ns
         if abs(stamp_ns - self._others_edge_ns) > _OTHERS_SILENT_NS:
             self._own_edges_ns.append(stamp_ns)

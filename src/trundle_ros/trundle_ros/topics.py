@@ -9,6 +9,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, LaserScan, NavSatFix, PointCloud2, Range
 from std_msgs.msg import Bool
 
+from trundle.bags.raw import LIVOX_DRIVERS
 from trundle.errors import InputError
 from trundle.messages.image import info_topic_of
 from trundle.messages.roles import DEPTH_INFO, SHARED_TOPICS, kind_of, named_topics, roles_of
@@ -50,9 +51,11 @@ def sensor_topics(node: Any, settings: SensorSettings) -> dict[str, tuple[Any, s
         if kind is Image:
             topics |= {role: (CameraInfo, info_topic_of(name)) for role, name in roles_of(DEPTH_INFO, names).items()}
     if settings.livox_messages:
-        if not find_spec("livox_ros_driver2"):
-            raise InputError("sensors.livox_messages needs livox_ros_driver2. Source that driver's workspace.")
-        livox = import_module("livox_ros_driver2.msg").CustomMsg
+        if not (driver := next(filter(find_spec, LIVOX_DRIVERS), None)):
+            raise InputError(
+                "sensors.livox_messages needs livox_ros_driver2 or livox_interfaces. Source that workspace."
+            )
+        livox = import_module(f"{driver}.msg").CustomMsg
         topics |= {sensor: (livox, name) for sensor, (_, name) in topics.items() if kind_of(sensor) == "lidar"}
     if "camera" in topics:
         name = topics["camera"][1]

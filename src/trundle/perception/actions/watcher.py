@@ -37,7 +37,10 @@ class ActionWatcher:
     def look(self, picture: Picture, pose: Pose2, seen: Surroundings) -> tuple[Acting, ...]:
         """`pose` is the robot's at the picture's stamp, and `seen` is from a scan close to it."""
         t, earlier_s = picture.stamp_ns * 1e-9, (seen.stamp_ns - picture.stamp_ns) * 1e-9
-        T_odom_camera = from_xyz_rpy(*pose[:2], self._settings.robot.base_height_m, yaw=pose[2]) @ picture.T_base_camera
+        T_odom_camera = (
+            from_xyz_rpy(*pose[:2], self._settings.robot.base_height_m or picture.base_height_m, yaw=pose[2])
+            @ picture.T_base_camera
+        )
         tracks = {
             m.id: np.array([m.x - m.vx * earlier_s, m.y - m.vy * earlier_s]) for m in seen.tracks if m.kind != "car"
         }
