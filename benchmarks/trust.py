@@ -116,7 +116,13 @@ def main():
 
 def faults(drives):
     rng = np.random.default_rng(0)
-    for name in ("campus", "simulated 501", "simulated 502", "simulated 501, cut to 70 degrees"):
+    for name in (
+        "campus",
+        "simulated 501",
+        "simulated 502",
+        "simulated 501, cut to 70 degrees",
+        "campus, cut to 70 degrees",
+    ):
         measurements, store, truth = drives[name]
         measurements = [each for each in measurements if not isinstance(each, GnssFix)]
         for carried in (True, False):

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
-from trundle.arrays import Floats, Transform
+from trundle.arrays import Floats, Ints, Transform
 from trundle.bags.finding import Finding
 from trundle.geometry.poses import between, log
 from trundle.geometry.trajectory import Trajectory
@@ -83,7 +83,7 @@ def _followed(measurements: Iterable[Measurement], settings: Settings) -> _Drive
     return drive
 
 
-def _steps(track: Trajectory) -> tuple[Floats, list[Transform]]:
+def _steps(track: Trajectory) -> tuple[Ints, list[Transform]]:
     kept = [0]
     for index, stamp_ns in enumerate(track.stamps_ns):
         kept += [index] * (stamp_ns - track.stamps_ns[kept[-1]] >= _STEP_S * 1e9)
@@ -98,7 +98,7 @@ def _turned_rad(twists: Floats) -> float:
 
 
 def _mount(
-    drive: _Drive, scan: Scan, spans_ns: Floats, steps: list[Transform], settings: Settings
+    drive: _Drive, scan: Scan, spans_ns: Ints, steps: list[Transform], settings: Settings
 ) -> tuple[Transform, list[Finding]]:
     """The ground gives roll, pitch and height, and the direction of travel the yaw. Also T_true_said of the base."""
     twists, at_m = np.reshape([log(step) for step in steps], (-1, 6)), scan.T_base_lidar[:3, 3]
@@ -126,7 +126,7 @@ def _mount(
     return T, findings or [Finding("mount", f"fits the ground and the motion, {above_m:.2f} m up")]
 
 
-def _travel_m(wheels: Trajectory, spans_ns: Floats) -> float:
+def _travel_m(wheels: Trajectory, spans_ns: Ints) -> float:
     return float(np.nansum(_wheeled(wheels, spans_ns, 0.0)[:, 3])) if len(wheels) > 1 else 1.0
 
 
@@ -147,7 +147,7 @@ def _ground(points: Floats, axis: Floats) -> Floats | None:
     return np.append(normal, -normal @ inliers.mean(axis=0)) * np.sign(-normal @ inliers.mean(axis=0))
 
 
-def _wheeled(wheels: Trajectory, spans_ns: Floats, offset_s: float) -> Floats:
+def _wheeled(wheels: Trajectory, spans_ns: Ints, offset_s: float) -> Floats:
     ends = [[wheels.at(int(stamp_ns + round(offset_s * 1e9)), 0.3) for stamp_ns in span] for span in spans_ns]
     return np.reshape([np.full(6, np.nan) if a is None or b is None else log(between(a, b)) for a, b in ends], (-1, 6))
 
@@ -157,7 +157,7 @@ def _fitted(own: Floats, seen: Floats) -> tuple[Floats, float]:
     known = np.isfinite(own).all(axis=1)
     own, seen, weights = own[known], seen[known], np.ones(known.sum())
     for _ in range(4):
-        factors = (weights * seen) @ own / max((weights * seen) @ seen, 1e-12)
+        factors = (weights * seen) @ own / max(float(weights @ seen**2), 1e-12)
         misses = np.linalg.norm(own - np.outer(seen, factors), axis=1)
         weights = 1.0 / (1.0 + (misses / (3.0 * np.quantile(misses, 0.8) + 1e-9)) ** 2) if len(misses) else weights
     return factors, float(np.sqrt(weights @ misses**2 / max(weights @ (own**2).sum(axis=1), 1e-12))) if len(
@@ -177,9 +177,7 @@ def _clock(name: str, key: str, offset_s: float, stated_s: float) -> list[Findin
     return [Finding(name, text, "mend")] * bool(offset_s)
 
 
-def _wheels(
-    wheels: Trajectory, spans_ns: Floats, twists: Floats, has_turned: bool, settings: Settings
-) -> list[Finding]:
+def _wheels(wheels: Trajectory, spans_ns: Ints, twists: Floats, has_turned: bool, settings: Settings) -> list[Finding]:
     def fits(offset_s: float) -> list[tuple[Floats, float]]:
         own = _wheeled(wheels, spans_ns, offset_s)
         return [_fitted(own[:, k, None], twists[:, k]) for k in (3, 2)[: 1 + has_turned]]
@@ -205,7 +203,7 @@ def _wheels(
     return findings or [Finding("wheels", f"agree with the LiDAR: {scale:.3f} m for each metre")]
 
 
-def _gyro(imus: list[Imu], spans_ns: Floats, turns_rad: Floats, settings: Settings) -> list[Finding]:
+def _gyro(imus: list[Imu], spans_ns: Ints, turns_rad: Floats, settings: Settings) -> list[Finding]:
     sensors, times_s = settings.sensors, np.array([(each.stamp_ns - imus[0].stamp_ns) * 1e-9 for each in imus])
     angles_rad = cumulative_trapezoid([each.angular_velocity_radps for each in imus], times_s, axis=0, initial=0)
 

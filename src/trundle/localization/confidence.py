@@ -10,7 +10,7 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.localization.estimate import Metrics
-from trundle.localization.localizability import SURE
+from trundle.localization.localizability import LEAST_SUPPORT, SURE
 
 _CONTINUING_TRUST = 0.03
 _STEADY_DROP, _SUDDEN_DROP = 0.12, 0.22
@@ -44,6 +44,13 @@ class Confidence:
         steady = drop < _STEADY_DROP and prior_sigma_m < _STEADY_SIGMA_M and metrics.odometry_gap_m < _STEADY_GAP_M
         if metrics.trust < (_CONTINUING_TRUST if steady and self.proven else 0.5):
             return False
+        if (
+            metrics.points > 0
+            and metrics.support < LEAST_SUPPORT
+            and metrics.odometry_gap_m < _STEADY_GAP_M
+            and self.proven
+        ):
+            return True  # Its few points say little. The next scan that has more is held to the fit before.
         sudden = drop > _SUDDEN_DROP or metrics.odometry_gap_m > _SUDDEN_GAP_M
         if sudden or drop > _STEADY_DROP or prior_sigma_m > _LOOSE_SIGMA_M:
             self.doubt()

@@ -67,6 +67,10 @@ _COMPASS_RAD = np.arange(12) * math.pi / 12
 _COMPASS = np.column_stack([np.zeros((12, 3)), np.cos(_COMPASS_RAD), np.sin(_COMPASS_RAD), np.zeros(12)])
 
 
+def upright_fit_of(found: Match) -> float:
+    return _inlier_sums(found.rows)[2]
+
+
 def information_of(found: Match) -> Floats:
     return _information(found.rows, _inlier_sums(found.rows)[3])
 

@@ -27,7 +27,7 @@ from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
 from trundle.sensors.odometer import CLOCK_JUMP_NS
 from trundle.settings import Settings
 
-_TRACKING_BOUND_M = 0.4
+_TRACKING_BOUND_M, _UNFIXED_BOUND_M = 0.4, 0.25
 _HINT_SIGMA_M, _HINT_SIGMA_RAD, _HINT_WINDOW_M = 1.0, 0.2, 8.0
 _FOUND_SIGMA_M, _FOUND_SIGMA_RAD = 0.2, 0.02
 _CANDIDATE_TRIES, _CANDIDATE_WAIT_NS = 3, 3 * 10**9
@@ -239,7 +239,9 @@ class Localizer:
             fits = metrics.trust >= SURE and metrics.support >= LEAST_SUPPORT and sigma_m < _RESUME_SIGMA_M
         else:
             fits = self._confidence.believes(metrics, attempt.found.T_map_base[:3, 3], sigma_m)
-        blind = metrics.points < FEWEST_INLIERS or not self.submaps.covers(attempt.prior.T_map_base[:3, 3])
+        # Bare ground neither bears a pose out nor speaks against it.
+        is_bare = metrics.support < LEAST_SUPPORT and metrics.points - metrics.inliers < FEWEST_INLIERS / 3
+        blind = is_bare or metrics.points < FEWEST_INLIERS or not self.submaps.covers(attempt.prior.T_map_base[:3, 3])
         return Event.FIT if fits else Event.BLIND if blind else Event.MISFIT
 
     def _note(self, event: Event) -> None:
@@ -277,7 +279,7 @@ class Localizer:
             return State.DEGRADED, "GNSS puts the robot elsewhere", limit_m
         if self._health.mode is Mode.COASTING:
             return State.DEGRADED, problems[0] if problems else "too few points, or tiles not yet read", bound_m
-        if metrics.support < LEAST_SUPPORT:
+        if metrics.support < LEAST_SUPPORT and (metrics.trust < SURE or bound_m > _UNFIXED_BOUND_M):
             return State.DEGRADED, f"nothing fixes the position along {metrics.weak_direction_deg:.0f} degrees", bound_m
         if self._belief and not self.submaps.covers(self._belief.T_map_base[:3, 3]):
             return State.DEGRADED, problems[0] if problems else "tiles not yet read", bound_m

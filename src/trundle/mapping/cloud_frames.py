@@ -114,7 +114,7 @@ def _of_las(path: Path) -> CloudFrame:
             raise InputError(f"{path} gives a unit that {crs.name} does not have. Export it again.")
         across_m = own_m
     elif crs is not None and crs.is_engineering:
-        crs, across_m = None, crs.axis_info[0].unit_conversion_factor
+        across_m, crs = crs.axis_info[0].unit_conversion_factor, None
     up_m = across_m if crs is None or crs.is_projected else 1.0
     if 1024 <= keys.get(_VERTICAL_CRS_KEY, 0) < 32767 and not 5000 < keys[_VERTICAL_CRS_KEY] < 5200:
         up_m = CRS.from_epsg(keys[_VERTICAL_CRS_KEY]).axis_info[0].unit_conversion_factor

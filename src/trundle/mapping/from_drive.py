@@ -45,7 +45,7 @@ def build_map(
         replacing_folder(output, "map", inputs, [FOOTWAYS], footways) as folder,
         closing(Keyframes(folder)) as keyframes,
     ):
-        anchors = onto and Anchors(onto, settings)
+        anchors = Anchors(onto, settings) if onto else None
         drive = fixes.tap(anchors.tap(drive) if anchors else drive)
         if poses is None:
             from trundle.mapping import slam  # Only these need GTSAM, which is slow to import.

@@ -20,5 +20,5 @@ def is_covered(store: MapStore, position_map: Floats) -> bool:
             continue
         x, y, z = (points + store.corner_m(key) - position_map).T
         is_above = (np.hypot(x, y) < _WITHIN_M) & (z > _HEADROOM_M[0]) & (z < _HEADROOM_M[1])
-        count += np.count_nonzero(is_above & (np.abs(normals[:, 2]) > 0.95) & (flatness > 0.8))
+        count += int(np.sum(is_above & (np.abs(normals[:, 2]) > 0.95) & (flatness > 0.8)))
     return bool(count >= _LEAST_SURFELS)

@@ -24,7 +24,7 @@ from trundle.perception.tracking import Tracked, Tracker
 from trundle.robot.chassis import Robot
 from trundle.robot.kinematics import STILL_MPS, stopping_distance_m
 from trundle.sensors.grounding import grounded
-from trundle.sensors.measurements import Cloud, Echo, Imu, NearField, Scan
+from trundle.sensors.measurements import Imu, NearField, Scan
 from trundle.sensors.odometer import Odometer, ResetWatch
 from trundle.settings import Settings
 
@@ -57,9 +57,7 @@ class Perception:
 
     def add(self, reading: Imu | NearField) -> None:
         """It is used with the next scan."""
-        self._readings.add(
-            grounded(reading, self._settings.base_height_m) if isinstance(reading, Cloud | Echo) else reading
-        )
+        self._readings.add(grounded(reading, self._settings.base_height_m))
 
     def confirm_clear(self) -> None:
         """An operator vouches for the blind zone as it is now, so what was remembered there has gone."""

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, get_args
@@ -76,6 +76,11 @@ class Source:
                 self.left_out["that are no part of a street"] += 1
 
 
+def placed(shapes: Any, move: Callable[[Any], Any]) -> Any:
+    """A shape, or an array of them, with (N, 2) coordinates moved."""
+    return shapely.transform(shapes, move)
+
+
 def _osm_id(tags: Tags) -> str:
     return tags.get("osm_way_id") or tags.get("osm_id") or tags.get("@id", "")
 
@@ -89,7 +94,7 @@ def _parts(shape: Any) -> Iterator[Any]:
 
 def _tags_of(properties: Mapping[str, Any]) -> dict[str, str]:
     """From the columns of whichever tool saved them."""
-    tags = {}
+    tags: dict[str, str] = {}
     for key, value in ((key.strip().lower(), value) for key, value in properties.items()):
         if key in ("tags", "other_tags", "all_tags") and value:
             inner = value if isinstance(value, dict) else dict(_HSTORE.findall(str(value)))

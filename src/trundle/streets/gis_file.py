@@ -15,7 +15,7 @@ from shapely.geometry import shape
 from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.geometry.geodesy import WGS84, GeodeticOrigin
-from trundle.streets.features import Source
+from trundle.streets.features import Source, placed
 
 GIS_SUFFIXES = (".gpkg", ".shp", ".zip", ".fgb", ".kml", ".kmz")
 _MALFORMED = (KeyError, TypeError, AttributeError, IndexError, ShapelyError, RecursionError)
@@ -78,18 +78,18 @@ def _add(
     first_road: int,
 ) -> None:
     try:
-        placed = shapely.transform(np.array(shapes, object), to_map)
+        in_map = placed(np.array(shapes, object), to_map)
     except ValueError as error:
         raise InputError(f"{where}: {error}.") from None
     # A point may be a wide circle.
-    is_far = shapely.disjoint(shapely.envelope(placed), area) & ~shapely.is_empty(placed)
-    for index in range(len(placed)):
+    is_far = shapely.disjoint(shapely.envelope(in_map), area) & ~shapely.is_empty(in_map)
+    for index in range(len(in_map)):
         try:
             properties = properties_of(index)
             if is_far[index] and not any(key.lower().startswith("radius") for key in properties):
                 continue
             is_ours = source.in_map_frame and (index >= first_road or {"cost", "barred"} <= properties.keys())
-            source.add(placed[index], properties, settled=is_ours)
+            source.add(in_map[index], properties, settled=is_ours)
         except _MALFORMED:
             raise InputError(f"{where}, feature {index + 1}: it is malformed. Draw it again.") from None
         except ValueError as error:

@@ -13,7 +13,7 @@ import shapely
 
 from trundle.errors import InputError
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.streets.features import ZONES, Source
+from trundle.streets.features import ZONES, Source, placed
 from trundle.streets.tags import NODE_KEYS, WAY_KEYS
 
 Element: TypeAlias = dict[str, Any]
@@ -71,7 +71,7 @@ def read_osm(path: Path, origin: GeodeticOrigin, area: shapely.Polygon | None, p
         raise InputError(
             f"Cannot read {path} as OpenStreetMap data: {error}. Give an .osm, .osm.pbf, .geojson or .gpkg file."
         ) from None
-    shapes = shapely.transform(np.array([each[2] for each in found], object), lambda xy: origin.to_map(xy[:, ::-1]))
+    shapes = placed(np.array([each[2] for each in found], object), lambda xy: origin.to_map(xy[:, ::-1]))
     for ((kind, number), tags, _), shape in zip(found, shapes, strict=True):
         try:
             source.add(shape, tags, number)
@@ -96,7 +96,7 @@ def _shapes(element: Element, merged: _Merged, bounds: _Bounds, source: Source) 
     if not _is_near([place for each in places for place in each if place], bounds):
         return []
     runs = [list(run) for each in places for is_known, run in groupby(each, bool) if is_known]
-    lines = [shapely.linestrings(np.array(run)) for run in runs if len(set(run)) > 1]
+    lines = [shapely.LineString(np.array(run)) for run in runs if len(set(run)) > 1]
     is_area = kind != "way" or tags.get("area") == "yes" or "area:highway" in tags or tags.get("kind") in ZONES
     if is_area and all(map(all, places)) and (area := shapely.build_area(shapely.union_all(lines))):
         return [area]

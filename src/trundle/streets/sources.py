@@ -16,7 +16,7 @@ from trundle.maps.store import MapStore
 from trundle.mission.site import AXIS_M
 from trundle.settings import RobotSettings
 from trundle.streets.crossings import with_surveyed_kerbs
-from trundle.streets.features import ZONES, Source
+from trundle.streets.features import ZONES, Source, placed
 from trundle.streets.gis_file import GIS_SUFFIXES, read_geojson, read_gis
 from trundle.streets.graph import Streets, streets_of
 from trundle.streets.osm_file import read_osm
@@ -79,8 +79,7 @@ def network_for(
     if rough and align and not teach and len(track):
         move, moved_m = alignment(footways_of(streets_of(rough), robot), track)
         rough = [
-            each if each.tags.get("kind") in ZONES else replace(each, shape=shapely.transform(each.shape, move))
-            for each in rough
+            each if each.tags.get("kind") in ZONES else replace(each, shape=placed(each.shape, move)) for each in rough
         ]
     network = network_of(streets := streets_of(exact + rough), robot)
     ways = taught_ways(track, carriageways(streets)) if teach else network.ways

@@ -82,8 +82,10 @@ def alignment(ways: list[Footway], track: Floats) -> tuple[Callable[[Floats], Fl
         for point in points:
             near = np.array(sample_tree.query_ball_point(point, 2 * _SMOOTH_M), dtype=int)
             closeness = np.exp(-((samples[near] - point) ** 2).sum(axis=1) / _SMOOTH_M**2)
-            moves.append(_solve(directions[near], along_m[near], weights[near] * closeness) if len(near) else (0, 0))
-        return points + shift + moves
+            moves.append(
+                _solve(directions[near], along_m[near], weights[near] * closeness) if len(near) else np.zeros(2)
+            )
+        return points + shift + np.array(moves)
 
     some = samples[:: len(samples) // 100 + 1]
     return moved, float(np.median(np.hypot(*(moved(some) - some).T)))

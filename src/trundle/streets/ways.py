@@ -154,7 +154,7 @@ def _reaches_m(streets: Streets, roads: RoadNetwork) -> dict[Node, float]:
     return reaches_m
 
 
-def _over_an_area(line: Polyline, road: Feature, area: shapely.Geometry) -> list[_Span]:
+def _over_an_area(line: Polyline, road: Feature, area: Any) -> list[_Span]:
     parts = shapely.line_merge(shapely.LineString(line.points).intersection(area.buffer(KERB_M)), directed=True)
     changes = {"kind": CROSSING} | ({"needs": "operator"} if has_rails(road.tags) else {})
     ends = [
@@ -168,7 +168,8 @@ def _over_an_area(line: Polyline, road: Feature, area: shapely.Geometry) -> list
 def _changed(whole: Footway, spans: list[_Span]) -> Footway:
     changes = {key: value for *_, each in spans for key, value in each.items()}
     width_m = min((each.get("width_m", math.inf) for *_, each in spans), default=math.inf)
-    return replace(whole, **changes | {"width_m": min(width_m, whole.width_m)})
+    changes["width_m"] = min(width_m, whole.width_m)
+    return replace(whole, **changes)
 
 
 def _pieces(whole: Footway, line: Polyline, spans: list[_Span]) -> Iterator[Footway]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -85,6 +86,18 @@ class Outline:
     points_level: Floats
     level: Floats
     """For each of those points, 1 if it is on a level surface and 0 if not."""
+
+    @cached_property
+    def scouts_level(self) -> Floats:
+        """A few of those points, most of them upright."""
+        kinds = ((self.points_level[self.level == 0], 120), (self.points_level[self.level == 1], 40))
+        return np.vstack([points[:: len(points) // count + 1] for points, count in kinds])
+
+    @property
+    def is_narrow(self) -> bool:
+        """Such an outline fits many places on the plan about as well as its own."""
+        bearings = np.unique(np.arctan2(*self.sample_m.T) // (math.tau / 24))
+        return len(bearings) < 16 or len(self.sample_m) < _PLAN_POINTS / 2
 
 
 def outline_of(query: Query) -> Outline:

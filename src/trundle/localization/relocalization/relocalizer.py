@@ -28,12 +28,12 @@ from trundle.localization.relocalization.score_grid import (
     score_grid,
     turned_offsets,
 )
-from trundle.localization.relocalization.verification import Fit, confirm_with_gicp, fit_at
+from trundle.localization.relocalization.verification import Fit, confirm_with_gicp, fit_at, scouted
 from trundle.maps.places import read_descriptors, read_places
 from trundle.maps.plan import CELL_M
 from trundle.maps.store import MapStore
 from trundle.maps.submap import Submap, join_tiles
-from trundle.maps.tile import TILE_CELLS, PlaneTable, TileKey
+from trundle.maps.tile import TILE_CELLS, TILE_M, PlaneTable, TileKey
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +43,8 @@ _PROPOSAL_CELLS, _PROPOSAL_YAWS = 4, 6
 _LEAST_SCORE, _RIVAL_SHARE = 0.15, 0.82
 _REGION_TILES = 8
 _CANDIDATES = 12
+_NARROW_SHARE, _SCOUTED = 0.7, 300
+_ALONE_TRUST = 0.7
 _DISTINCT_CELLS, _DISTINCT_YAWS = 2.5, 6
 _SAME_M, _SAME_RAD = 0.7, math.radians(5)
 _CLEAR_LEAD = 0.15
@@ -64,6 +66,7 @@ class Relocalizer:
         self._store, self._boundary, self._methods = store, boundary, methods or Methods()
         self._plan = lru_cache(maxsize=20_000)(self._read_plan)
         self._tables = lru_cache(maxsize=48)(self._read_tables)
+        self._submap_round = lru_cache(maxsize=4)(self._join_round)
         self._work_s = 0.0
 
     def answer(self, query: Query) -> Answer:
@@ -71,7 +74,13 @@ class Relocalizer:
         outline = outline_of(query)
         outcome: Transform | Refusal = Refusal.TOO_FEW_POINTS
         for window in query.windows if len(outline.sample_m) >= _FEWEST_CELLS else ():
-            outcome = self._decide(query, outline, self._candidates(outline, window, _RIVAL_SHARE))
+            share, count = (_NARROW_SHARE, _SCOUTED) if outline.is_narrow else (_RIVAL_SHARE, _CANDIDATES)
+            candidates = self._candidates(outline, window, share, count)
+            # With so many that are as good as the best, a twin may be among those that are left out.
+            is_crowded = len(candidates) > count and candidates[-1, SCORE] > 0.95 * candidates[0, SCORE]
+            outcome = self._decide(
+                query, self._fits(query, outline, candidates[:count]), is_crowded, window is not None
+            )
             if outcome is not Refusal.NOT_IN_MAP:
                 break
         return Answer(outcome, self._work_s)
@@ -81,9 +90,11 @@ class Relocalizer:
         outline = outline_of(query)
         if len(outline.sample_m) < _FEWEST_CELLS:
             return []
-        return self._fits(query, outline, self._candidates(outline, query.windows[0], rival_share))
+        return self._fits(
+            query, outline, self._candidates(outline, query.windows[0], rival_share, _CANDIDATES)[:_CANDIDATES]
+        )
 
-    def _candidates(self, outline: Outline, window: Window | None, rival_share: float) -> Floats:
+    def _candidates(self, outline: Outline, window: Window | None, rival_share: float, count: int) -> Floats:
         """Proposals are quick and give a score to beat, which lets the full search for rivals prune from the start."""
         methods, offsets = self._methods, turned_offsets(outline.sample_m)
         proposals = self._proposals(outline, window) if methods.features else np.empty((0, 4))
@@ -107,8 +118,8 @@ class Relocalizer:
                 self._work_s += lookups * _LOOKUP_S
             else:
                 leaves = correlate(grid, offsets, grid.corner, grid.corner + grid.scores.shape, np.arange(YAWS), least)
-            found.append(_distinct(leaves, _CANDIDATES + 1))
-        candidates = _distinct(np.vstack(found), _CANDIDATES + 1)
+            found.append(_distinct(leaves, count + 1))
+        candidates = _distinct(np.vstack(found), count + 1)
         return candidates[candidates[:, SCORE] > max(_LEAST_SCORE, rival_share * candidates[:, SCORE].max(initial=0))]
 
     def _proposals(self, outline: Outline, window: Window | None) -> Floats:
@@ -120,24 +131,29 @@ class Relocalizer:
         return _distinct(np.column_stack([cells, np.round(turns * YAWS), scores]), _PROPOSALS, 2 * _DISTINCT_CELLS)
 
     def _fits(self, query: Query, outline: Outline, candidates: Floats) -> list[Fit]:
-        fits = []
-        for x, y, yaw, _ in candidates[:_CANDIDATES]:
-            xy = self._store.grid_origin_m[:2] + np.array([x, y]) * CELL_M
-            pose = (xy[0], xy[1], yaw * math.tau / YAWS)
-            fits.append(fit_at(pose, outline, query.views, self._submap(xy), self._boundary))
-            self._work_s += _CANDIDATE_S
+        """Of many candidates, only those that a quick look finds best."""
+        places_m = self._store.grid_origin_m[:2] + candidates[:, :2] * CELL_M
+        poses = [
+            (x, y, yaw * math.tau / YAWS) for (x, y), yaw in zip(places_m.tolist(), candidates[:, YAW], strict=True)
+        ]
+        if len(poses) > _CANDIDATES:
+            self._work_s += len(poses) * _CANDIDATE_S / 10
+            poses.sort(key=lambda pose: self._store.key_of(np.array(pose)))
+            poses.sort(key=lambda pose: -scouted(pose, outline, self._submap(pose)))
+        fits = [fit_at(pose, outline, query.views, self._submap(pose), self._boundary) for pose in poses[:_CANDIDATES]]
+        self._work_s += len(fits) * _CANDIDATE_S
         return sorted(fits, key=lambda fit: -fit.upright_fit)
 
-    def _decide(self, query: Query, outline: Outline, candidates: Floats) -> Transform | Refusal:
-        fits = [fit for fit in self._fits(query, outline, candidates) if fit.trust > _RIVAL_TRUST]
-        if not fits:
+    def _decide(self, query: Query, fits: list[Fit], is_crowded: bool, is_windowed: bool) -> Transform | Refusal:
+        if not (likely := [fit for fit in fits if fit.trust > _RIVAL_TRUST]):
             return Refusal.NOT_IN_MAP
-        best = fits[0]
-        rivals = [fit for fit in fits if _apart(fit, best) and fit.upright_fit > best.upright_fit - _CLEAR_LEAD]
-        unchecked = len(candidates) > _CANDIDATES and candidates[-1, SCORE] > 0.95 * candidates[0, SCORE]
-        if best.trust < SURE:
+        best = likely[0]
+        rivals = [fit for fit in likely if _apart(fit, best) and fit.upright_fit > best.upright_fit - _CLEAR_LEAD]
+        # Where the robot is known to be near, it also speaks for a place that no other comes close.
+        stands_alone = is_windowed and not any(_apart(fit, best) for fit in likely)
+        if best.trust < (_ALONE_TRUST if stands_alone else SURE):
             return Refusal.NOT_IN_MAP
-        if rivals or unchecked or best.support < LEAST_SUPPORT:
+        if rivals or is_crowded or best.support < LEAST_SUPPORT:
             return Refusal.AMBIGUOUS_PLACE
         keys = [key for key in self._store.keys_near(best.T_map_base[:3, 3], 35.0) if self._tables(key)]
         points_map = np.vstack([np.empty((0, 3)), *map(self._store.points, keys)])
@@ -162,8 +178,11 @@ class Relocalizer:
         low, high = np.min(keys, axis=0).tolist(), np.max(keys, axis=0).tolist()
         return score_grid(self._plan, (low[0], low[1]), (high[0], high[1]), self._store.grid_origin_m, window)
 
-    def _submap(self, xy_map: Floats) -> Submap:
-        keys = self._store.keys_near(xy_map, REACH_M)
+    def _submap(self, pose: tuple[float, float, float]) -> Submap:
+        return self._submap_round(self._store.key_of(np.array(pose)))
+
+    def _join_round(self, middle: TileKey) -> Submap:
+        keys = self._store.keys_near(self._store.corner_m(middle) + TILE_M / 2, REACH_M + TILE_M / 2)
         return join_tiles(self._store.grid_origin_m, {key: tables for key in keys if (tables := self._tables(key))})
 
     @cached_property

@@ -11,7 +11,7 @@ from trundle.geometry.nearness import are_near
 from trundle.geometry.poses import between, from_xyz_rpy, log, transform_points
 from trundle.geometry.voxels import voxel_groups
 from trundle.jit import kernel
-from trundle.localization.evidence import evidence_of
+from trundle.localization.evidence import evidence_of, upright_fit_of
 from trundle.localization.icp import match
 from trundle.localization.localizability import Boundary, metrics_of
 from trundle.localization.relocalization.query import Outline, View
@@ -20,7 +20,7 @@ from trundle.maps.submap import Planes, Submap
 from trundle.maps.tile import LEVEL, MM_PER_M, NORMAL, POINT, UNIT
 
 _HEIGHT_BIN_M, _HEIGHT_BINS = 0.25, 2048
-_VOTERS = 500
+_VOTERS, _SCOUT_VOTERS = 500, 120
 _GICP_AGREES_M, _GICP_AGREES_RAD = 0.3, math.radians(1.5)
 _GICP_POINTS = 50
 
@@ -37,11 +37,7 @@ def fit_at(
     pose: tuple[float, float, float], outline: Outline, views: tuple[View, ...], submap: Submap, boundary: Boundary
 ) -> Fit:
     """Find the height, align the latest view, then see whether the earlier ones fit as well."""
-    T_map_level = from_xyz_rpy(pose[0], pose[1], yaw=pose[2])
-    stride = max(len(outline.points_level) // _VOTERS, 1)
-    voters = transform_points(T_map_level, outline.points_level[::stride]) - np.append(submap.corner_m[:2], 0.0)
-    T_map_level[2, 3] = submap.corner_m[2] + _vote_height(voters, outline.level[::stride].copy(), submap.fine)
-    start = T_map_level @ outline.T_level_base
+    start = _lifted(pose, outline, submap, _VOTERS) @ outline.T_level_base
     points = views[0].points_base
     latest = best_match(points, against(submap), [start], match(points, submap, start, LOOSE))
     founds = [
@@ -59,6 +55,20 @@ def fit_at(
         float(np.mean([each.upright_fit for each in metrics])),
         metrics[0].support,
     )
+
+
+def scouted(pose: tuple[float, float, float], outline: Outline, submap: Submap) -> float:
+    """A tenth of the work of `fit_at`, and enough to rank places: how well a few of the upright points fit."""
+    found = match(outline.scouts_level, submap, _lifted(pose, outline, submap, _SCOUT_VOTERS), LOOSE, True)
+    return upright_fit_of(match(outline.scouts_level, submap, found.T_map_base, LOOSE))
+
+
+def _lifted(pose: tuple[float, float, float], outline: Outline, submap: Submap, voters: int) -> Transform:
+    """T_map_level."""
+    T, stride = from_xyz_rpy(pose[0], pose[1], yaw=pose[2]), max(len(outline.points_level) // voters, 1)
+    points = transform_points(T, outline.points_level[::stride]) - np.append(submap.corner_m[:2], 0.0)
+    T[2, 3] = submap.corner_m[2] + _vote_height(points, outline.level[::stride].copy(), submap.fine)
+    return T
 
 
 def confirm_with_gicp(points_base: Floats, T_map_base: Transform, points_map: Floats) -> Transform | None:
