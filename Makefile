@@ -21,10 +21,10 @@ MODELS := src/trundle/data/models
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
 
-# Three workers on two cores, since the ROS tests mostly wait.
+# Three workers on two cores, since the ROS tests mostly wait. ALL=1 adds the long ones, as CI does.
 test: .venv/training .venv/tensorrt ros
 	$(BIN)/python -m compileall -q src/trundle
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(if $(ALL),,-m "not long") $(ARGS)
 
 lint: .venv/training
 	$(BIN)/ruff check .

@@ -8,6 +8,16 @@ import pytest
 
 from support import DATA, worlds
 
+LONG = (
+    "test_wheel",
+    "interrupted_campaign",
+    "ros/test_operating",
+    "ros/test_replay_launch",
+    "ros/test_camera_nodes",
+    "ros/test_same_stages",
+    "ros/test_nodes",
+)
+
 
 def pytest_configure(config):
     """Maps are made in a cache of this run's own, which the workers inherit and share."""
@@ -17,8 +27,11 @@ def pytest_configure(config):
         os.environ["XDG_CACHE_HOME"] = cache.name
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left alone with one at the end."""
+    for item in (item for item in items if any(part in item.nodeid for part in LONG)):
+        item.add_marker("long")
     longest = ("ros/test_operating", "test_wheel", "test_real_drives", "ros/", "sim/", "mapping/")
     items.sort(key=lambda item: next((k for k, part in enumerate(longest) if part in item.nodeid), len(longest)))
 

@@ -12,13 +12,15 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from support import succeeds, trundle
 from support.livox import livox_message
 from support.worlds import path
+from trundle import Stack
 from trundle.bags import writer as encoding
 from trundle.bags.reader import Bag
 from trundle.bags.writer import BagWriter
 from trundle.errors import InputError
 from trundle.geometry.poses import between, from_xyz_rpy, transform_points
+from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import GnssFix, Imu, Odometry, Scan
-from trundle.settings import SensorSettings
+from trundle.settings import SensorSettings, Settings
 from trundle.sim.lidar import LidarSpec
 
 
@@ -260,3 +262,61 @@ def test_doctor_names_a_lidar_topic_that_is_listed_but_holds_nothing(clean, tmp_
     said = trundle("doctor", tmp_path / "bag")
     assert said.returncode != 0
     assert "none of its messages" in " ".join(said.stdout.split())
+
+
+def transforms(*edges):
+    return encoding.message("tf2_msgs/TFMessage", [encoding._edge(*each) for each in edges])
+
+
+@pytest.mark.parametrize("dropped", ["", "/tf"])
+def test_clouds_in_the_odom_frame_are_read_as_the_lidars_own(clean, drive, tmp_path, dropped):
+    wheels = Trajectory((each.stamp_ns, each.T_odom_base) for each in drive.only(Odometry).measurements)
+    scans = iter(drive.scans)
+
+    def in_odom(topic, message, received_ns):
+        if topic == "/points":
+            scan = next(scans)
+            points = transform_points(wheels.at(scan.stamp_ns, 0.1) @ scan.T_base_lidar, scan.points_lidar)
+            message = encoding.cloud_message(encoding._header(scan.stamp_ns, "odom"), points, scan.times_s)
+        return [(topic, message, received_ns)] * (topic != dropped)
+
+    read = Bag(rewritten(clean, tmp_path / "bag", in_odom), SensorSettings()).measurements()
+    for ours, theirs in zip((each for each in read if isinstance(each, Scan)), drive.scans, strict=True):
+        assert ours.points_lidar == pytest.approx(theirs.points_lidar, abs=1e-4)
+        assert ours.T_base_lidar == pytest.approx(theirs.T_base_lidar)
+
+
+def test_an_imu_in_g_a_fix_of_unknown_status_and_a_second_parent_of_the_lidar(clean, drive, tmp_path):
+    def as_drivers_do(topic, message, received_ns):
+        if topic == "/imu":
+            felt = message.linear_acceleration
+            felt.x, felt.y, felt.z = (each / 9.80665 for each in (felt.x, felt.y, felt.z))
+        if topic == "/fix":
+            message.status.status = -2
+        if topic == "/points":
+            yield "/tf", transforms((received_ns, "unilidar_imu", "lidar", from_xyz_rpy(0.01))), received_ns - 1
+        yield topic, message, received_ns
+
+    assert_same(rewritten(clean, tmp_path / "bag", as_drivers_do), drive)
+
+
+def test_livox_interfaces_messages_are_read(drive, tmp_path):
+    with BagWriter(tmp_path / "bag") as writer:
+        writer.write_message("/livox/lidar", livox_message(drive.scans[0], "livox_interfaces"), 1)
+    (scan,) = Bag(tmp_path / "bag", SensorSettings(lidar_mount=(0, 0, 1, 0, 0, 0))).measurements()
+    assert scan.points_lidar == pytest.approx(drive.scans[0].points_lidar)
+
+
+def test_a_base_link_above_base_footprint_sees_what_one_on_the_ground_does(clean, tmp_path):
+    def raised(topic, message, received_ns):
+        if topic == "/tf_static":
+            for edge in message.transforms:
+                edge.transform.translation.z -= 0.33
+            message.transforms += transforms((0, "base_footprint", "base_link", from_xyz_rpy(z=0.33))).transforms
+        return [(topic, message, received_ns)] * (topic != "/tf")
+
+    def obstacles(bag):
+        with Stack(None, Settings()) as stack:
+            return list(filter(None, map(stack.feed, Bag(bag, SensorSettings()).measurements())))[-1].obstacles
+
+    assert len(obstacles(rewritten(clean, tmp_path / "bag", raised))) == pytest.approx(len(obstacles(clean)), rel=0.05)

@@ -266,3 +266,12 @@ def test_a_way_is_closed_to_a_wider_robot_than_it_was_added_for_and_the_command_
         "route", folder, "--from", start, "--to", goal, "-o", tmp_path / "a.json", "--config", tmp_path / "wide.yaml"
     )
     assert (result.returncode, "too narrow" in result.stderr) == (1, True)
+
+
+def test_an_export_may_hold_anything_but_what_sounds_like_a_road(tmp_path):
+    path, over = shapely.LineString(PATH), shapely.LineString(OVER)
+    assert summed(
+        route(drawn(tmp_path, [(path, FOOT), (over, {"was:highway": "primary", "material": "oak"})]), *ENDS)
+    ) == (60, 0)
+    with pytest.raises(InputError, match="'class' is 'primary'"):
+        network(drawn(tmp_path, [(path, FOOT), (over, {"class": "primary"})]))

@@ -114,13 +114,15 @@ def _mount(
         is_back = (moves * np.exp(-1j * heading_rad)).real.sum() < 0 < _travel_m(drive.wheels, spans_ns)
         R = Rotation.from_rotvec(-(heading_rad + math.pi * is_back) * _UP) * R
     T, findings, height_m = np.eye(4), [], float(above_m - at_m[2])
+    angles = _angles(
+        (R if R.magnitude() > _OFF_RAD else Rotation.identity()) * Rotation.from_matrix(scan.T_base_lidar[:3, :3])
+    )
     if R.magnitude() > _OFF_RAD:
         T[:3, :3], T[:3, 3] = R.as_matrix(), at_m - R.apply(at_m)
-        mount = _listed(at_m, 2)[:-1] + ", " + _angles(R * Rotation.from_matrix(scan.T_base_lidar[:3, :3]))[1:]
         text = f"the LiDAR is turned {math.degrees(R.magnitude()):.0f} degrees from its mount"
-        findings.append(Finding("mount", f"{text}. Set sensors.lidar_mount: {mount}", "mend"))
-    if abs(height_m - (settings.robot.base_height_m or scan.base_height_m)) > _OFF_HEIGHT_M:
-        lifted = f"the z of sensors.lidar_mount to {above_m - settings.robot.base_height_m:.2f}"
+        findings.append(Finding("mount", f"{text}. Set sensors.lidar_mount: {_listed(at_m, 2) + angles}", "mend"))
+    if abs(off_m := height_m - (settings.robot.base_height_m or scan.base_height_m)) > _OFF_HEIGHT_M:
+        lifted = f"sensors.lidar_mount: {_listed(at_m + off_m * _UP, 2) + angles}"
         cure = f"robot.base_height_m: {height_m:.2f}, or else {lifted}" if height_m > 0 else lifted
         findings.append(Finding("mount", f"the LiDAR is {above_m:.2f} m above the ground. Set {cure}", "mend"))
     return T, findings or [Finding("mount", f"fits the ground and the motion, {above_m:.2f} m up")]
@@ -242,11 +244,11 @@ def _gyro(imus: list[Imu], spans_ns: Ints, turns_rad: Floats, settings: Settings
     return findings or [Finding("gyro", f"agrees with the LiDAR: {scale:.3f} of each turn")]
 
 
-def _angles(R: Rotation) -> str:
+def _angles(R: Rotation) -> list[float]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # Gimbal lock only makes the angles ambiguous.
         return _listed(R.as_euler("xyz", degrees=True), 1)
 
 
-def _listed(values: Floats, decimals: int) -> str:
-    return str((values.round(decimals) + 0.0).tolist())
+def _listed(values: Floats, decimals: int) -> list[float]:
+    return (values.round(decimals) + 0.0).tolist()

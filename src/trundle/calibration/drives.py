@@ -47,7 +47,7 @@ def from_bag(
             if mapping or not isinstance(measurement, Scan):
                 yield measurement
 
-    build_map(mapped_half(), poses, scratch, settings, progress)
+    build_map(mapped_half(), poses, scratch, settings, progress, is_exact=True)
     if len(held_out) < 10:
         raise InputError(f"The drive in {bag.path} is too short to fit on. Give one of 20 m or more.")
     return held_out, MapStore(scratch)

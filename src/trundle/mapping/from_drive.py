@@ -38,7 +38,7 @@ def build_map(
     is_exact: bool = False,
 ) -> None:
     """With poses, the map's frame is theirs. With `onto`, what the drive sees is added to that map, in its frame,
-    and what the drive sees through is taken out of it. A simulator's poses are exact, and are not checked.
+    and what the drive sees through is taken out of it. If the poses are exact, the map's quality is not measured.
     """
     fixes, footways = FixLog(), [onto.folder / FOOTWAYS] if onto else []
     with (

@@ -29,7 +29,7 @@ _INFO_PATIENCE = 5
 _LOOKS_UP = 0.5
 _NO_FIX, _GRAVITY_MPS2 = -1, 9.80665  # A status below that only says that the driver does not know.
 _FIXED_FRAMES = re.compile(r"(^|/)(\w*odom\w*|map|world|camera_init)$")
-_LIDAR_FRAMES = re.compile(r"lidar|velodyne|livox|os_sensor|hesai|pandar|laser")
+_LIDAR_FRAMES = re.compile(r"lidar|velodyne|livox|os_sensor|hesai|pandar")
 _DEGREES = math.degrees(1.0)  # A gyro in degrees is not refused here, so that the LiDAR can show it up.
 _MIRROR = np.diag([1.0, -1.0, 1.0, 1.0])
 

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import shapely
 
 from trundle.maps.footways import CROSSING, Needs
-from trundle.streets.tags import NODE_KEYS, RAILS, WAY_KEYS, Tags, is_known_highway, metres
+from trundle.streets.tags import NODE_KEYS, RAILS, WAY_KEYS, Tags, is_known_highway, lanes_of, metres
 
 _KINDS = {
     "sidewalk": {"highway": "footway", "footway": "sidewalk"},
@@ -37,6 +37,7 @@ _IS_SOMETHING_ELSE = re.compile(
     r"@.*|osm_(way_)?id|building(:part)?|waterway|landuse|natural|boundary|power|man_made|amenity|leisure|shop|"
     r"tourism|route|aerialway|public_transport|historic|office|place|addr:.*"
 )
+_ALARMING = re.compile(r"radius|keep.?out|no.?go|slow|forbid|street$|road$|railway$")
 _HSTORE = re.compile(r'"((?:[^"\\]|\\.)*)"\s*=>\s*"((?:[^"\\]|\\.)*)"')
 _SHORTHAND = {"t": "yes", "f": "no", "true": "yes", "false": "no"}
 _GEOFABRIK_ONEWAY = {"f": "yes", "t": "-1", "b": "no"}
@@ -57,6 +58,8 @@ class Source:
     features: list[Feature] = field(default_factory=list)
     in_map_frame: bool = False
     left_out: Counter[str] = field(default_factory=Counter)
+    is_an_export: bool = False
+    """Of a whole street map, which has all kinds of things in it."""
 
     def add(self, shape: Any, properties: Mapping[str, Any], osm_id: int | None = None, settled: bool = False) -> None:
         """Raises ValueError for what might be a road or a zone, and is not understood."""
@@ -64,13 +67,13 @@ class Source:
         if osm_id is not None and tags.get("kind") not in (*_KINDS, *ZONES):
             tags.pop("kind", None)
         if shape is None or shape.is_empty:
-            if tags.keys() & {"kind", *WAY_KEYS}:
+            if tags.keys() & {"kind", *WAY_KEYS} and not _osm_id(tags):
                 raise ValueError("it has no geometry")
             self.left_out["with no geometry"] += 1
         elif number := re.fullmatch(r"(?:w|way/)?(\d{1,18})", tags.get("osm_way") or _osm_id(tags)):
             osm_id = int(number[1])
         for part in _parts(shape):
-            if meant := _meant(part, tags, osm_id is not None):
+            if meant := _meant(part, tags, osm_id is not None or (self.is_an_export and _is_foreign(tags))):
                 self.features.append(Feature(*meant, osm_id, settled))
             else:
                 self.left_out["that are no part of a street"] += 1
@@ -110,6 +113,18 @@ def _tags_of(properties: Mapping[str, Any]) -> dict[str, str]:
     if "kind" in tags:
         tags["kind"] = re.sub(r"[- ]", "_", tags["kind"])
     return {key: _SHORTHAND.get(value, value) for key, value in tags.items()}
+
+
+def _is_foreign(tags: Tags) -> bool:
+    """It says what it is, and nothing in that sounds like a road or a zone."""
+    said = {key: value for key, value in tags.items() if not _SAYS_NOTHING.fullmatch(key)}
+    return bool(said) and not any(
+        value in RAILS
+        or lanes_of({"highway": value if is_known_highway(value) else "no"})
+        or _ALARMING.search(key + value)
+        for key, value in said.items()
+        if ":" not in key
+    )
 
 
 def _meant(shape: Any, tags: dict[str, str], is_osm: bool) -> tuple[Any, Tags] | None:

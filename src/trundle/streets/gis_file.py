@@ -41,7 +41,7 @@ def read_geojson(path: Path, content: Any, origin: GeodeticOrigin | None, area: 
             raise InputError(f"{path}, feature {number}: its geometry is malformed. Draw it again.") from None
     to_map = _in_metres if origin is None or source.in_map_frame else _projection(path, crs, origin)
     properties = [each.get("properties") or {} for each in (*features, *roads)]
-    _add(source, str(path), shapes, properties.__getitem__, to_map, area, len(features))
+    _add(source, str(path), shapes, properties, to_map, area, len(features))
     return source
 
 
@@ -62,7 +62,15 @@ def read_gis(path: Path, origin: GeodeticOrigin, area: shapely.Polygon | None) -
             rows = [dict(zip(meta["fields"], row, strict=True)) for row in zip(*columns, strict=True)] or [{}] * len(
                 wkb
             )
-            _add(source, f"{path}, layer {layer}", shapely.from_wkb(wkb), rows.__getitem__, to_map, area, len(wkb))
+            _add(
+                source,
+                f"{path}, layer {layer}",
+                shapely.from_wkb(wkb, on_invalid="ignore"),
+                rows,
+                to_map,
+                area,
+                len(wkb),
+            )
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, ShapelyError) as error:
         raise InputError(f"Cannot read {path}: {error}") from None
     return source
@@ -72,7 +80,7 @@ def _add(
     source: Source,
     where: str,
     shapes: Iterable[Any],
-    properties_of: Callable[[int], Any],
+    rows: list[Any],
     to_map: Callable[[Floats], Floats],
     area: shapely.Polygon | None,
     first_road: int,
@@ -83,9 +91,9 @@ def _add(
         raise InputError(f"{where}: {error}.") from None
     # A point may be a wide circle.
     is_far = shapely.disjoint(shapely.envelope(in_map), area) & ~shapely.is_empty(in_map)
-    for index in range(len(in_map)):
+    source.is_an_export = any(isinstance(each, dict) and each.get("highway") for each in rows)
+    for index, properties in enumerate(rows):
         try:
-            properties = properties_of(index)
             if is_far[index] and not any(key.lower().startswith("radius") for key in properties):
                 continue
             is_ours = source.in_map_frame and (index >= first_road or {"cost", "barred"} <= properties.keys())

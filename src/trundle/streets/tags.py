@@ -141,7 +141,8 @@ def has_signal(tags: Tags) -> bool:
 
 
 def needs_of(tags: Tags) -> Needs | None:
-    return next((each for each in get_args(Needs) if each == tags.get("needs")), None)
+    said = "operator" if has_rails(tags) else tags.get("needs")
+    return next((each for each in get_args(Needs) if each == said), None)
 
 
 def walking_kind(tags: Tags) -> str | None:
@@ -242,6 +243,7 @@ def _use(kind: str, tags: Tags, robot: RobotSettings, cost: float) -> Use:
         or tags.get("smoothness") in _IMPASSABLE_SMOOTHNESS,
         "an incline too steep": slope > robot.max_slope,
         "a ford": _is_ford(tags),
+        "rails along it": kind != CROSSING and has_rails(tags),
         TOO_NARROW: width_m < least_width_m(robot),
         "a raised kerb": kind == CROSSING and bool(kerb_problem(tags, robot)),
     }
