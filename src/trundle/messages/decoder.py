@@ -132,7 +132,7 @@ class Decoder:
         """One LiDAR's, with nothing merged into it."""
         frame, stamp_ns = _frame(message.header.frame_id), stamp_of(message)
         points, times_s = decode_cloud(message, stamp_ns)
-        T_base_fixed = self._from_fixed(frame, stamp_ns)
+        T_base_fixed = self._from_fixed(frame, stamp_ns, bool(mount))
         T_base_lidar = self._lidar_mount(frame if T_base_fixed is None or mount else self._only_lidar(frame), mount)
         if T_base_fixed is not None:
             points = transform_points(between(T_base_lidar, T_base_fixed), points.astype(float)).astype(np.float32)
@@ -241,13 +241,15 @@ class Decoder:
         T = _scaled(T_odom_base, settings.odometry_scale, settings.odometry_mirrored)
         return Odometry(stamp_ns + round(settings.odometry_time_offset_s * 1e9), T)
 
-    def _from_fixed(self, frame: str, stamp_ns: int) -> Transform | None:
+    def _from_fixed(self, frame: str, stamp_ns: int, may_be_misnamed: bool) -> Transform | None:
         """T_base_frame at that moment, if the frame is one that the robot moves in."""
         if frame != self.odom_frame and not _FIXED_FRAMES.search(frame):
             return None
         for tree in (self._tree, self._wheels):
             with suppress(MissingTransform):
                 return tree.lookup(self.base_frame, frame, stamp_ns)
+        if may_be_misnamed and frame != self.odom_frame:
+            return None
         raise BadMessage(f"the cloud is in '{frame}', and neither tf nor the odometry says where the robot was in that")
 
     def _only_lidar(self, fixed: str) -> str:
