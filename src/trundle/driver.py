@@ -36,7 +36,15 @@ from trundle.settings import PluginSettings, RobotSettings
 
 _GUARD_SILENT_NS = 600_000_000  # It answers every command, and `Navigator` may be stepped as seldom as twice a second.
 _SIGHTLESS_S = 8.0  # As long as the robot waits at a blocked way before it asks for help.
-_CAUTIONS = (reasons.WAVING, reasons.FALLEN, reasons.RUNNING, reasons.STRIP, reasons.NO_CAMERA, reasons.ASKING_TO_PASS)
+_CAUTIONS = (
+    reasons.WAVING,
+    reasons.FALLEN,
+    reasons.RUNNING,
+    reasons.STRIP,
+    reasons.NO_CAMERA,
+    reasons.CAMERA_WRONG,
+    reasons.ASKING_TO_PASS,
+)
 
 
 @dataclass(frozen=True, eq=False)

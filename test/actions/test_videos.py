@@ -5,11 +5,12 @@ import hashlib
 from collections import Counter
 from contextlib import closing
 
+import av
 import numpy as np
 import pytest
 
 from support import succeeds, trundle
-from support.networks import network
+from support.networks import network, taking
 from trundle.errors import BadModel, JobFailed
 from trundle.files.fetch import Download
 from trundle.files.video import Video, writing_video
@@ -106,10 +107,10 @@ def test_a_users_own_heat_map_model_is_read_in_the_pictures_pixels():
     text = "net (float[1,3,64,48] x) => (float[1,{},32,24] y) {{ y = Conv<strides=[2,2]>(x, w) }}"
     picture = np.zeros((200, 300, 3), np.uint8)
     picture[66:74, 156:164] = 255
-    with closing(CocoPose(network(text.format(17), w=np.ones((17, 3, 1, 1), np.float32)), "cpu")) as model:
+    with closing(CocoPose(taking(network(text.format(17), w=np.ones((17, 3, 1, 1), np.float32))), "cpu")) as model:
         assert model.find(picture, Region(150, 100, 128)).pose == pytest.approx(np.tile([160, 70], (13, 1)), abs=4)
     with pytest.raises(BadModel, match="A pose model gives"):
-        CocoPose(network(text.format(5), w=(5, 3, 1, 1)), "cpu")
+        CocoPose(taking(network(text.format(5), w=(5, 3, 1, 1))), "cpu")
 
 
 def test_a_download_is_kept_only_with_its_pinned_checksum(tmp_path, monkeypatch):
@@ -125,3 +126,13 @@ def test_a_download_is_kept_only_with_its_pinned_checksum(tmp_path, monkeypatch)
     download.fetch()
     source.unlink()
     assert download.fetch().read_bytes() == b"right"
+
+
+def test_an_uncompressed_avi_is_read(tmp_path):
+    pictures = np.random.default_rng(0).integers(256, size=(3, 144, 180, 3), dtype=np.uint8)
+    with av.open(tmp_path / "raw.avi", "w") as container:
+        stream = container.add_stream("rawvideo", 25, width=180, height=144, pix_fmt="bgr24")
+        for rgb in pictures:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24")))
+    times_s, frames = zip(*Video(tmp_path / "raw.avi").frames(), strict=True)
+    assert (times_s, np.array_equal(frames, pictures)) == (pytest.approx((0, 0.04, 0.08)), True)

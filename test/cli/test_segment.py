@@ -35,10 +35,14 @@ def test_pictures_as_people_save_them_give_the_same_mask(tmp_path):
     assert all(np.mean(mask == masks["clean"]) > 0.98 for mask in masks.values())
 
 
-def test_a_users_own_model_needs_no_metadata_and_a_wide_picture_keeps_its_place(tmp_path):
-    network("net (float[N,3,40,40] x) => (float[N,3,40,40] y) { y = Identity(x) }").save(tmp_path / "rgb.onnx")
+@pytest.mark.parametrize("shape", ["3,40,40", "40,40,3"])
+def test_a_users_own_model_is_told_its_scaling_once_and_a_wide_picture_keeps_its_place(tmp_path, shape):
+    network(f"net (float[N,{shape}] x) => (float[N,{shape}] y) {{ y = Relu(x) }}").save(tmp_path / "bare.onnx")
     stripes = np.repeat(np.repeat(np.uint8([[[255, 0, 0], [0, 0, 255]], [[0, 255, 0], [255, 0, 0]]]), 20, 0), 100, 1)
     Image.fromarray(stripes).save(tmp_path / "wide.png")
+    refused = trundle("segment", tmp_path / "wide.png", "--model", tmp_path / "bare.onnx", "-o", tmp_path / "out")
+    assert (refused.returncode, "--pixels" in refused.stderr) == (2, True)
+    succeeds("model", "optimize", tmp_path / "bare.onnx", "--pixels", "0..1", "-o", tmp_path / "rgb.onnx")
     succeeds("segment", tmp_path / "wide.png", "--model", tmp_path / "rgb.onnx", "-o", tmp_path / "out")
     assert json.loads((tmp_path / "out/classes.json").read_text()) == ["0", "1", "2"]
     assert np.mean(np.asarray(Image.open(tmp_path / "out/wide.png")) == stripes.argmax(axis=2)) > 0.94

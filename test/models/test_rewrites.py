@@ -2,9 +2,11 @@ import numpy as np
 import onnx
 import pytest
 
-from support.networks import network, norm, operators, outputs_of, quantized, segmenter
+from support import succeeds
+from support.networks import network, norm, operators, outputs_of, quantized, segmenter, taking
 from trundle.errors import BadModel, JobFailed
 from trundle.inference.dispatch import kernel_times, open_session
+from trundle.inference.model import load_model
 from trundle.inference.precision import as_half
 from trundle.inference.session import run_once
 from trundle.models import optimize as rewriter
@@ -40,7 +42,7 @@ def test_batch_norm_is_folded_wherever_that_is_exact(body, folds):
 def test_the_faster_layout_is_kept_and_gives_the_same_mask(monkeypatch, opset, times_ms, layout):
     monkeypatch.setattr(rewriter, "latencies_ms", lambda *_, runs: times_ms)
     model = segmenter(opset=opset)
-    result = optimize(model, [model.random_inputs()], "cpu")
+    result = optimize(model, [model.random_inputs()], "cpu", True)
     onnx.checker.check_model(result.model.proto, full_check=True)
     assert (result.layout, result.folded, result.model.metadata["classes"]) == (layout, 2, '["0", "1", "2", "3"]')
     assert (outputs_of(result.model)[0] == outputs_of(model)[0].argmax(axis=1)).all()
@@ -62,7 +64,9 @@ def test_nan_scores_are_unknown_with_and_without_the_argmax():
     )
     inputs = {"x": np.ones((1, 3, 8, 8), np.float32) * np.float32([1, 3, 2])[:, None, None]}
     inputs["x"][0, 2, 3, 3] = -1
-    masks = [mask_of(run_once(open_session(each, "cpu"), inputs)) for each in (model, optimize(model, [], "cpu").model)]
+    masks = [
+        mask_of(run_once(open_session(each, "cpu"), inputs)) for each in (model, optimize(model, [], "cpu", True).model)
+    ]
     assert (masks[0] == masks[1]).all()
     assert dict(zip(*np.unique(masks[0], return_counts=True), strict=True)) == {1: 240, UNKNOWN: 16}
 
@@ -97,3 +101,33 @@ def test_a_histogram_clips_an_outlier_that_min_max_pays_for():
         for find in (min_max_ranges, histogram_ranges)
     ]
     assert errors[1] < 0.5 * errors[0]
+
+
+def test_an_argmax_is_only_for_a_model_whose_classes_are_named_in_either_layout():
+    head = network("net (float[1,3,48,80] x) => (float[1,8,48,80] y) { y = Conv(x, w) }", w=(8, 3, 1, 1))
+    assert "ArgMax" not in operators(optimize(head, [], "cpu").model)
+    last = network("net (float[1,6,10,3] x) => (float[1,6,10,4] y) { y = MatMul(x, w) }", w=(3, 4))
+    result = optimize(taking(last, classes=tuple("abcd")), [last.random_inputs()], "cpu").model
+    assert (outputs_of(result)[0] == outputs_of(last)[0].argmax(axis=3)).all()
+
+
+def test_a_silu_network_runs_in_integers_and_the_layer_that_hurts_is_named_and_left_in_float(tmp_path):
+    body = " ".join(f"c{k} = Conv(a{k}, w{k}) s{k} = Sigmoid(c{k}) a{k + 1} = Mul(c{k}, s{k})" for k in range(3))
+    weights = {f"w{k}": np.random.default_rng(k).normal(0, 0.4, (8, 8, 1, 1)).astype("f4") for k in range(4)}
+    weights["w1"][:, 0], weights["w0"][0] = 90.0, 0.0  # Huge weights on a dead channel coarsen the others.
+    model = network(f"net (float[1,8,9,9] a0) => (float[1,8,9,9] y) {{ {body} y = Conv(a3, w3) }}", **weights)
+    assert sum(each.operator == "QLinearConv" for each in kernel_times(quantized(model), "cpu", 1)) == 3
+    model.save(tmp_path / "silu.onnx")
+    np.savez(tmp_path / "in.npz", a0=[model.random_inputs(seed)["a0"] for seed in range(8)])
+    command = "model", "quantize", tmp_path / "silu.onnx", "--data", tmp_path / "in.npz", "-o", tmp_path / "out.onnx"
+    lines = succeeds(*command, "--keep-float", 1).splitlines()
+    assert (lines[1].split()[0], "left in float" in lines[1], "Error against float: y " in lines[-2]) == (
+        "Conv3",
+        True,
+        True,
+    )
+    wanted = outputs_of(model)[0]
+    errors = [
+        np.abs(outputs_of(each)[0] - wanted).mean() for each in (load_model(tmp_path / "out.onnx"), quantized(model))
+    ]
+    assert errors[0] < 0.3 * errors[1]

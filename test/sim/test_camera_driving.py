@@ -5,6 +5,7 @@ import pytest
 
 from support.deliveries import OVER_THE_ROAD, Delivery
 from trundle.perception.segmentation import Segmenter
+from trundle.robot import reasons
 from trundle.settings import Settings
 from trundle.stack import Latencies
 
@@ -71,4 +72,15 @@ def test_a_network_that_hangs_slows_the_robot_and_then_stops_it_until_it_is_back
     )
     assert run.wait(5.6).cycle.command.reason == "no camera"
     assert (run.wait(3).base.speed_mps, run.cycle.command.reason) == (0, "the segmentation node is silent")
+    run.assert_delivered()
+
+
+def test_a_model_that_calls_everything_road_is_set_aside_and_the_robot_goes_on_carefully(town, monkeypatch):
+    def all_road(self, rgb):
+        return np.full(rgb.shape[:2], self.classes.index("road"), np.uint8)
+
+    monkeypatch.setattr(Segmenter, "segment", all_road)
+    run = Delivery(town.store, WITH_CAMERA, camera={}, **ALONG)
+    run.until(lambda: run.base.pose[0] > 16)
+    assert (run.cycle.status.caution, run.base.speed_mps <= 1.01) == (reasons.CAMERA_WRONG, True)
     run.assert_delivered()

@@ -5,8 +5,9 @@ import onnx
 from onnx import parser
 
 from trundle.inference.dispatch import open_session
-from trundle.inference.model import Model
+from trundle.inference.model import Model, with_metadata
 from trundle.inference.session import run_once
+from trundle.perception.segmentation import Labelling
 
 
 def network(text, opset=17, seed=0, **weights):
@@ -23,13 +24,17 @@ def network(text, opset=17, seed=0, **weights):
     return Model("net", proto)
 
 
+def taking(model, pixels="imagenet", classes=()):
+    return with_metadata(model, Labelling.stated(classes, pixels).metadata())
+
+
 def norm(suffix, channels):
     return {f"{name}{suffix}": (channels,) for name in "gbmv"}
 
 
 def segmenter(size="32,48", opset=17):
     """With a residual block, a pooled branch, and batch norm after one convolution and after a sum of two."""
-    return network(
+    model = network(
         f"""net (float[1,3,{size}] image) => (float[1,4,{size}] scores) {{
             c1 = Conv<pads=[1,1,1,1], strides=[2,2]>(image, w1)
             n1 = BatchNormalization(c1, g1, b1, m1, v1)
@@ -59,6 +64,7 @@ def segmenter(size="32,48", opset=17):
         **norm(1, 16),
         **norm(3, 16),
     )
+    return taking(model)
 
 
 def quantized(model):

@@ -21,6 +21,7 @@ from trundle.cli.model_options import (
     class_names,
     need_pytorch,
     picture_size,
+    say_table,
 )
 from trundle.errors import InputError
 
@@ -69,7 +70,9 @@ def train(
     training, validation = LabelledImages(images, labels, names), LabelledImages(*val, names) if val else None
     network = train_network(training, validation, recipe, checkpoint, say)
     model = export(network, output.stem, {"image": Framing(*recipe.size).tensor(training[0][0])}, ["scores"])
-    with_metadata(model, Labelling(classes=names).metadata() | ({"terms": terms} if terms else {})).save(output)
+    with_metadata(model, Labelling.stated(names, "imagenet").metadata() | ({"terms": terms} if terms else {})).save(
+        output
+    )
     checkpoint.unlink()
     say(f"Wrote {output}, which gives PyTorch's results. Next: trundle model optimize, then quantize.")
 
@@ -79,18 +82,33 @@ def optimize(
     output: ModelOutput,
     data: Data = None,
     size: Size = None,
-    argmax: Annotated[bool, typer.Option(help="Have a segmentation model give class ids, not scores.")] = True,
+    classes: Classes = None,
+    pixels: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SCALING",
+            help="What it takes: imagenet, 0..1, 0..255, -1..1, or MEAN/STD of 0..1 values, each R,G,B.",
+        ),
+    ] = None,
+    bgr: Annotated[bool, typer.Option("--bgr", help="With --pixels: it takes blue first.")] = False,
+    argmax: Annotated[
+        bool | None, typer.Option(help="Have it give class ids, not scores. By default, if its classes are named.")
+    ] = None,
     device: OnProcessor = Processor.CPU,
 ) -> None:
     """Fold batch norm and put the argmax in the graph, and verify that the results are the same."""
     from trundle.inference.dispatch import open_session
-    from trundle.inference.model import load_model
+    from trundle.inference.model import load_model, with_metadata
     from trundle.inference.session import latencies_ms
     from trundle.models import optimize as rewriter
     from trundle.models.samples import samples_for
+    from trundle.perception.segmentation import Labelling
 
     check_model_output(output, model)
-    before = load_model(model, picture_size(size) if size else None)
+    if bgr and not pixels:
+        raise InputError("--bgr goes with --pixels.")
+    stated = Labelling.stated(class_names(classes), pixels, bgr)
+    before = with_metadata(load_model(model, picture_size(size) if size else None), stated.metadata())
     samples = samples_for(before, data, 16) if data else map(before.random_inputs, range(4))
     result = rewriter.optimize(before, samples, device.value, argmax)
     with closing(open_session(before, device.value)) as old, closing(open_session(result.model, device.value)) as new:
@@ -120,35 +138,57 @@ def quantize(
     classes: Classes = None,
     samples: Annotated[int, typer.Option(min=1, help="How many inputs to find ranges on, evenly spread.")] = 100,
     epochs: Annotated[int, typer.Option(min=1, help="For QAT.")] = 3,
+    keep_float: Annotated[
+        str,
+        typer.Option(
+            metavar="COUNT_OR_NAMES", help="Leave in float so many of the layers that hurt most, or those named."
+        ),
+    ] = "0",
     size: Size = None,
 ) -> None:
     """Make a model INT8 or FP16, in the form that TensorRT takes."""
     from trundle.inference.dispatch import open_session
     from trundle.inference.model import load_model
     from trundle.inference.precision import as_half
-    from trundle.models.quantize import prepared, with_quantizers
+    from trundle.inference.session import latencies_ms
+    from trundle.models.damage import Damage
+    from trundle.models.quantize import layer_names, prepared, with_quantizers
     from trundle.models.ranges import histogram_ranges, min_max_ranges
     from trundle.models.samples import samples_for
 
     checkpoint, source = check_model_output(output, model), load_model(model, picture_size(size) if size else None)
     network = prepared(source)
-    if method is Method.FP16:
-        result = as_half(network)
-    elif data is None or (method is Method.QAT and labels is None):
+    if method is not Method.FP16 and (data is None or (method is Method.QAT and labels is None)):
         raise InputError("INT8 needs inputs like those the model will get. Give --data, and for QAT --labels too.")
+    if keep_float != "0" and method in (Method.FP16, Method.QAT):
+        raise InputError("--keep-float is for the methods minmax and histogram.")
+    in_float = [] if keep_float.isdecimal() else [name.strip() for name in keep_float.split(",")]
+    if unknown := [name for name in in_float if name not in layer_names(network)]:
+        raise InputError(f"There is no layer '{unknown[0]}'. The model has: {', '.join(layer_names(network))}.")
+    damage = Damage(network, list(samples_for(network, data, 8) if data else map(network.random_inputs, range(4))))
+    if method is Method.FP16 or data is None:
+        result = as_half(network)
     else:
         tune = _tuner(network, (data, labels), val, class_names(classes)) if labels and method is Method.QAT else None
         find = min_max_ranges if method is Method.MINMAX else histogram_ranges
         ranges = find(network, lambda: progress(samples_for(network, data, samples), "Finding ranges", None))
-        result = with_quantizers(
-            *(tune(network, ranges, epochs=epochs, checkpoint=checkpoint) if tune else (network, ranges))
-        )
-    open_session(result, "cpu").close()
+        if tune:
+            result = with_quantizers(*tune(network, ranges, epochs=epochs, checkpoint=checkpoint))
+        else:
+            by_layer = damage.by_layer(ranges, progress)
+            in_float = in_float or list(by_layer)[: int(keep_float)]
+            result = with_quantizers(network, ranges, in_float)
+            rows = [(name, f"{error:.2%}", "left in float" * (name in in_float)) for name, error in by_layer.items()]
+            say_table([("Layers that hurt most", "Error alone", ""), *rows[: max(5, len(in_float))]])
+    errors = ", ".join(f"{name} {error:.2%}" for name, error in damage.of(result).items())
+    with closing(open_session(network, "cpu")) as old, closing(open_session(result, "cpu")) as new:
+        old_ms, new_ms = latencies_ms(old, new, runs=11)
+    say(f"Error against float: {errors}. Latency on the CPU: {old_ms:.2f} -> {new_ms:.2f} ms.")
     result.save(output)
     if method is Method.QAT:
         checkpoint.unlink()
     sizes = f"{len(source.content) / 1e6:.2f} -> {len(result.content) / 1e6:.2f} MB"
-    say(f"Wrote {output}: {sizes}. See what it cost with trundle model evaluate.")
+    say(f"Wrote {output}: {sizes}.")
 
 
 def _tuner(

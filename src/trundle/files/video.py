@@ -1,10 +1,13 @@
 """Video files."""
 
 import logging
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 
@@ -21,27 +24,30 @@ class Video:
     def __init__(self, path: Path) -> None:
         if not path.is_file():
             raise InputError(f"The video {path} does not exist. Check the path.")
-        self.path, self._capture = path, cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-        self.size = int(self._capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(self._capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        self.fps, self.frame_count = (
-            self._capture.get(cv2.CAP_PROP_FPS),
-            int(self._capture.get(cv2.CAP_PROP_FRAME_COUNT)),
-        )
-        if self.size[0] * self.size[1] > MAX_PIXELS:
-            raise InputError(f"The frames of {path} are over the limit of {MAX_PIXELS // 10**6} megapixels.")
-        if not (self.fps > 0 and self._capture.grab()):
-            raise InputError(f"Cannot read the video {path}. Give a whole file, such as MP4 or AVI.")
+        self.path, self._resources = path, ExitStack()
+        weakref.finalize(self, self._resources.close)
+        try:  # From an open file, so that a playlist cannot name others.
+            container = self._resources.enter_context(av.open(self._resources.enter_context(path.open("rb")), "r"))
+            stream = container.streams.video[0]
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
+                raise InputError(f"The frames of {path} are over the limit of {MAX_PIXELS // 10**6} megapixels.")
+            self._decoded = container.decode(stream)
+            self._first = next(self._decoded)
+            self.fps, self.frame_count = float(stream.average_rate or stream.guessed_rate or 25), stream.frames
+        except (av.FFmpegError, IndexError, StopIteration):
+            raise InputError(f"Cannot read the video {path}. Give a whole file, such as MP4 or AVI.") from None
+        self._turns, width, height = round(self._first.rotation / 90), self._first.width, self._first.height
+        self.size = (height, width) if self._turns % 2 else (width, height)
 
     def frames(self) -> Iterator[tuple[float, Pixels]]:
-        """Once: seconds from the first frame, by the file's own stamps where they advance, and RGB."""
-        first_s, time_s, count = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1e3, 0.0, 1
-        while True:
-            yield time_s, np.asarray(cv2.cvtColor(self._capture.retrieve()[1], cv2.COLOR_BGR2RGB), np.uint8)
-            if not self._capture.grab():
-                break
-            stamp_s, count = self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1e3 - first_s, count + 1
-            time_s = stamp_s if stamp_s > time_s else time_s + 1 / self.fps
-        self._capture.release()
+        """Once: seconds from the first frame, by the file's own stamps where they advance, and RGB, upright."""
+        first, time_s, count = self._first, -1 / self.fps, 0
+        with self._resources, suppress(av.FFmpegError):
+            for frame in chain([first], self._decoded):
+                stamp_s, count = (frame.time or 0.0) - (first.time or 0.0), count + 1
+                time_s = stamp_s if stamp_s > time_s else time_s + 1 / self.fps
+                rgb = frame.to_ndarray(format="rgb24", width=first.width, height=first.height)
+                yield time_s, np.ascontiguousarray(np.rot90(rgb, self._turns), np.uint8)
         if count < 0.9 * self.frame_count - 2:
             _log.warning("%s ends after %d of the %d frames that it announces.", self.path, count, self.frame_count)
 

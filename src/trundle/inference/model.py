@@ -104,12 +104,15 @@ def load_model(name_or_path: str | Path, size: tuple[int, int] | None = None) ->
         raise BadModel(f"{path} is not a usable ONNX model: {cause}. Export it again as ONNX.") from None
     for value in _true_inputs(proto):
         dims = value.type.tensor_type.shape.dim
-        wanted = {0: 1} | ({2: size[1], 3: size[0]} if size and len(dims) == 4 else {})
+        rows = 1 if len(dims) == 4 and dims[3].dim_value == 3 != dims[1].dim_value else 2
+        wanted = {0: 1} | ({rows: size[1], rows + 1: size[0]} if size and len(dims) == 4 else {})
         for axis, dim in enumerate(dims):
             if axis in wanted and dim.dim_value < 1:
                 dim.dim_value = wanted[axis]
             elif axis and wanted.get(axis, dim.dim_value) != dim.dim_value:
-                raise BadModel(f"{path} takes {dims[3].dim_value}x{dims[2].dim_value} only. Leave out --size.")
+                raise BadModel(
+                    f"{path} takes {dims[rows + 1].dim_value}x{dims[rows].dim_value} only. Leave out --size."
+                )
     return Model(path.stem, proto)
 
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 from trundle.arrays import Bools, Floats
 from trundle.geometry.nearness import are_near
 from trundle.geometry.plane import Polyline, to_body
+from trundle.mission.camera_record import CameraRecord
 from trundle.mission.corridor import Corridor
 from trundle.perception.ground import CELL_M, Ground, Surface
 from trundle.perception.world import World
@@ -40,7 +41,7 @@ class CameraLayer:
         self._settings, self._robot = settings, robot
         self._ground: Ground | None = None
         self._edges, self._edge_is_road = _NONE, np.empty(0, bool)
-        self._strip, self._dead_end_ns = _NONE, (0, 0)
+        self._strip, self._dead_end_ns, self._record = _NONE, (0, 0), CameraRecord()
 
     def applied(self, world: World, corridor: Corridor, roads_odom: Floats, at_dead_end: bool) -> Corridor:
         """`roads_odom` holds points of the route that are meant to be on asphalt."""
@@ -53,7 +54,12 @@ class CameraLayer:
                 self._see(world.ground)
             if at_dead_end and corridor.line is not None:
                 self._note_dead_end(now_ns, corridor.line)
-            fences.append(self._barred_edges(world, roads_odom))
+            if self._ground is not None:
+                self._record.drive(self._ground, world.pose[:2], roads_odom)
+            if self._record.is_set_aside:
+                limits.append(SpeedLimit(self._settings.careful_speed_mps, reasons.CAMERA_WRONG))
+            else:
+                fences.append(self._barred_edges(world, roads_odom))
             if self._ground is None or abs(now_ns - self._ground.stamp_ns) > _LATE_NS:
                 limits.append(SpeedLimit(self._settings.careful_speed_mps, reasons.NO_CAMERA))
             if len(self._strip):
@@ -90,6 +96,7 @@ class CameraLayer:
         self._dead_end_ns = (since_ns if abs(now_ns - last_ns) < _LATE_NS else now_ns, now_ns)
         if self._ground is None or len(self._strip) or now_ns - self._dead_end_ns[0] < _STRIP_PATIENCE_NS:
             return
+        self._record.stand(self._ground)
         ahead = Polyline(Polyline(line_odom).cut(0.0, _STRIP_REACH_M)).resampled(CELL_M)
         barred = np.flatnonzero(self._ground.at(ahead) > Surface.PAVEMENT)
         if len(barred) and _has_far_bank(self._ground, ahead[barred[-1] + 1 :]):

@@ -10,13 +10,13 @@ import onnx_ir.passes.common as passes
 from onnxscript import optimizer
 
 from trundle.arrays import Tensor
-from trundle.errors import JobFailed
+from trundle.errors import BadModel, JobFailed
 from trundle.inference.dispatch import kernel_times, open_session
 from trundle.inference.graphs import add_constant, add_node, input_of, made_by, shape_of, varying_nodes
 from trundle.inference.model import Model, with_metadata
 from trundle.inference.session import Device, latencies_ms, run_once
 from trundle.models.folding import fold_batch_norms
-from trundle.perception.segmentation import MASK, SCORE_MEAN, UNKNOWN, Labelling, mask_of
+from trundle.perception.segmentation import MASK, SCORE_MEAN, UNKNOWN, Labelling, class_axis, mask_of, picture_shape
 
 CHANNEL_FIRST, CHANNEL_LAST = "channel-first", "channel-last"
 _TRANSPOSE = "to_channel_last"
@@ -39,8 +39,13 @@ def layer_count(model: Model) -> int:
     return len(varying_nodes(model.editable().graph))
 
 
-def optimize(model: Model, samples: Iterable[Mapping[str, Tensor]], device: Device, argmax: bool = True) -> Optimized:
-    """Adds an argmax to a segmentation model. Raises if the result for any sample changes."""
+def optimize(
+    model: Model, samples: Iterable[Mapping[str, Tensor]], device: Device, argmax: bool | None = None
+) -> Optimized:
+    """Adds an argmax if asked, or by default if the classes are named: a detector's head looks just like scores.
+
+    Raises if the result for any sample changes.
+    """
     open_session(model, "cpu").close()  # A broken model is named by the runtime, not by the rewriter.
     edited = model.editable()
     optimizer.inline(edited)
@@ -49,9 +54,15 @@ def optimize(model: Model, samples: Iterable[Mapping[str, Tensor]], device: Devi
     passes.IdentityEliminationPass()(edited)
     folded = fold_batch_norms(edited.graph)
     plain = model.rewritten(edited)
-    if not argmax or not (classes := _class_count(plain)):
-        return Optimized(plain, folded, None, {}, "", _changed_ties(model, plain, samples))
     labelling = Labelling.of(plain)
+    if not (bool(labelling.classes) if argmax is None else argmax) or not (axis := _class_axis(plain, labelling)):
+        return Optimized(plain, folded, None, {}, "", _changed_ties(model, plain, samples, 1))
+    plain = plain if axis == 1 else _classes_first(plain)
+    classes = shape_of(plain.editable().graph.outputs[0])[1]
+    if len(labelling.classes) not in (0, classes):
+        raise BadModel(
+            f"{model.name} scores {classes} classes, but {len(labelling.classes)} are named. Mend the names."
+        )
     named = labelling.model_copy(update={"classes": labelling.classes or tuple(map(str, range(classes)))})
     layouts, note = _layouts(with_metadata(plain, named.metadata()), classes, device)
     with ExitStack() as sessions:
@@ -60,17 +71,23 @@ def optimize(model: Model, samples: Iterable[Mapping[str, Tensor]], device: Devi
             run_once(session, model.random_inputs())
         times_ms = dict(zip(layouts, latencies_ms(*opened, runs=21), strict=True))
     best = min(times_ms, key=times_ms.__getitem__)
-    return Optimized(layouts[best], folded, best, times_ms, note, _changed_ties(model, layouts[best], samples))
+    return Optimized(layouts[best], folded, best, times_ms, note, _changed_ties(model, layouts[best], samples, axis))
 
 
-def _class_count(model: Model) -> int:
-    """0 unless it looks like a segmentation model: a picture in, and scores of its proportions out."""
-    graph = model.editable().graph
-    scores, pictures = shape_of(graph.outputs[0]), [spec.shape for spec in model.inputs.values()]
-    if len(scores) != 4 or [shape[:2] for shape in pictures if len(shape) == 4] != [(1, 3)] or len(pictures) > 1:
-        return 0
-    alike = min(scores[2:]) > 1 and abs(scores[2] * pictures[0][3] / (scores[3] * pictures[0][2]) - 1) < 0.1
-    return scores[1] if alike and graph.outputs[0].dtype == ir.DataType.FLOAT and 2 <= scores[1] <= UNKNOWN else 0
+def _class_axis(model: Model, labelling: Labelling) -> int | None:
+    """None unless it takes a picture and gives scores."""
+    scores, picture = model.editable().graph.outputs[0], picture_shape(model)
+    if picture is None or scores.dtype != ir.DataType.FLOAT:
+        return None
+    return class_axis(shape_of(scores), picture[0], picture[1], len(labelling.classes))
+
+
+def _classes_first(model: Model) -> Model:
+    graph = (edited := model.editable()).graph
+    batch, height, width, classes = shape_of(graph.outputs[0])
+    graph.outputs[0] = scores = add_node(graph, "Transpose", "classes_first", graph.outputs[0], perm=[0, 3, 1, 2])
+    scores.dtype, scores.shape = ir.DataType.FLOAT, ir.Shape([batch, classes, height, width])
+    return model.rewritten(edited)
 
 
 def _layouts(model: Model, classes: int, device: Device) -> tuple[dict[str, Model], str]:
@@ -113,7 +130,7 @@ def _with_argmax(model: Model, layout: str, pinned: bool) -> Model:
     return model.rewritten(edited)
 
 
-def _changed_ties(before: Model, after: Model, samples: Iterable[Mapping[str, Tensor]]) -> int:
+def _changed_ties(before: Model, after: Model, samples: Iterable[Mapping[str, Tensor]], axis: int) -> int:
     ties = 0
     with closing(open_session(before, "cpu")) as old_session, closing(open_session(after, "cpu")) as new_session:
         for sample in samples:
@@ -123,7 +140,8 @@ def _changed_ties(before: Model, after: Model, samples: Iterable[Mapping[str, Te
                 if name in new:
                     same = np.allclose(new[name], wanted, 0, slack * (wanted.dtype.kind == "f"), equal_nan=True)
                 else:
-                    old_mask, new_mask = mask_of(old), mask_of(new)
+                    old_mask, new_mask = mask_of(old, axis), mask_of(new)
+                    wanted = np.moveaxis(wanted, axis, 1)
                     rows, columns = np.nonzero((old_mask != new_mask) & (new_mask != UNKNOWN))
                     lost = wanted[0, :, rows, columns].max(axis=1) - wanted[0, new_mask[rows, columns], rows, columns]
                     ties, same = ties + len(rows), bool((lost <= slack).all())

@@ -1,6 +1,6 @@
 """INT8 as TensorRT takes it: Q/DQ nodes, symmetric about zero, weights by channel and biases in float."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import onnx_ir as ir
@@ -14,6 +14,10 @@ from trundle.models.folding import fold_batch_norms
 
 _FIRST_OPSET_BY_CHANNEL = 13
 _SMALLEST_RANGE = 1e-6
+_BETWEEN_LAYERS = (
+    *("Add", "Mul", "Concat", "Split", "Slice", "GlobalAveragePool", "AveragePool"),
+    *("Sigmoid", "HardSigmoid", "HardSwish", "LeakyRelu", "PRelu", "Clip", "Tanh", "Elu", "Mish"),
+)
 
 
 def prepared(model: Model) -> Model:
@@ -29,42 +33,48 @@ def prepared(model: Model) -> Model:
     return model.rewritten(edited)
 
 
-def weighted_layers(graph: ir.Graph) -> dict[ir.Node, int]:
+def layer_names(model: Model) -> list[str]:
+    return [str(node.name) for node in weighted_layers(model.editable().graph)]
+
+
+def weighted_layers(graph: ir.Graph, in_float: Collection[str] = ()) -> dict[ir.Node, int]:
     """With the axis of their weights that runs over output channels."""
     layers = {}
     for node in varying_nodes(graph):
-        weights = constant_of(node.inputs[1]) if node.op_type in WEIGHTED else None
+        weights = constant_of(node.inputs[1]) if node.op_type in WEIGHTED and node.name not in in_float else None
         if weights is not None and weights.dtype == np.float32 and weights.ndim > 1:
             first = node.op_type == "Conv" or node.attributes.get_int("transB") == 1
             layers[node] = 0 if first else weights.ndim - 1 if node.op_type == "MatMul" else 1
     return layers
 
 
-def quantized_activations(graph: ir.Graph) -> dict[str, str]:
+def quantized_activations(graph: ir.Graph, in_float: Collection[str] = ()) -> dict[str, str]:
     """Each tensor to quantize, and the one whose range it takes. A layer that only moves values keeps their range.
 
     These are the inputs of the weighted layers, and what leads to them, so that no float is left in between.
     The last layer's output stays in float.
     """
     varying = {*graph.inputs, *(value for node in varying_nodes(graph) for value in node.outputs)}
-    wanted, owners = [input_of(node) for node in weighted_layers(graph)], {}
+    wanted, owners = [input_of(node) for node in weighted_layers(graph, in_float)], {}
     for value in wanted:
         if value.name not in owners:
             owners[str(value.name)] = str(_range_owner(value).name)
             source = input_of(relu) if (relu := made_by(value, "Relu")) else value
-            if (node := made_by(source, "Add", "Concat")) and varying.issuperset(node.inputs):
-                wanted += [each for each in node.inputs if each is not None]
-            elif node := _mover(source):
+            if node := _mover(source):
                 wanted.append(input_of(node))
+            elif node := made_by(source, *_BETWEEN_LAYERS):
+                inputs = [each for each in node.inputs if each in varying and each.dtype == ir.DataType.FLOAT]
+                # A runtime joins a constant's sum or product with the layer before, so long as nothing is between.
+                wanted += inputs * (len(inputs) == len(node.inputs) or node.op_type not in ("Add", "Mul", "Concat"))
     return owners
 
 
-def with_quantizers(model: Model, ranges: Mapping[str, float]) -> Model:
-    """`ranges` holds the largest magnitude that each activation keeps."""
+def with_quantizers(model: Model, ranges: Mapping[str, float], in_float: Collection[str] = ()) -> Model:
+    """`ranges` holds the largest magnitude that each activation keeps. The layers named `in_float` stay so."""
     edited = model.editable()
     graph, values = edited.graph, ir.convenience.create_value_mapping(edited.graph)
-    owners, zero = quantized_activations(graph), add_constant(graph, "zero", np.int8(0))
-    for node, axis in weighted_layers(graph).items():
+    owners, zero = quantized_activations(graph, in_float), add_constant(graph, "zero", np.int8(0))
+    for node, axis in weighted_layers(graph, in_float).items():
         name, weights = f"{input_of(node, 1).name}.int8", np.asarray(constant_of(node.inputs[1]))
         others = tuple(each for each in range(weights.ndim) if each != axis)
         scales = np.maximum(np.abs(weights).max(axis=others, keepdims=True), _SMALLEST_RANGE) / np.float32(INT8_MAX)
@@ -72,7 +82,7 @@ def with_quantizers(model: Model, ranges: Mapping[str, float]) -> Model:
         constants = [add_constant(graph, f"{name}.{index}", part) for index, part in enumerate(parts)]
         node.replace_input_with(1, add_node(graph, "DequantizeLinear", name, *constants, axis=axis))
     for name, owner in owners.items():
-        readers = values[name].uses()
+        readers = [use for use in values[name].uses() if use.node.name not in in_float]
         scale = add_constant(graph, f"{name}.scale", np.float32(max(ranges[owner], _SMALLEST_RANGE) / INT8_MAX))
         levels = add_node(graph, "QuantizeLinear", f"{name}.q", values[name], scale, zero)
         restored = add_node(graph, "DequantizeLinear", f"{name}.dq", levels, scale, zero)

@@ -18,20 +18,29 @@ class Framing:
     height: int
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[float, float, float] = IMAGENET_STD
+    channels_last: bool = False
+    bgr: bool = False
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        return (1, self.height, self.width, 3) if self.channels_last else (1, 3, self.height, self.width)
 
     def fill(self, rgb: Pixels, planes: Floats) -> None:
-        """Write the picture, normalized, into a (3, height, width) buffer."""
+        """Write the picture, normalized, into a buffer of that shape, less its first axis."""
+        planes = planes.transpose(2, 0, 1) if self.channels_last else planes
         rows, columns = self._window(*rgb.shape[:2])
         size = columns.stop - columns.start, rows.stop - rows.start
         # Averaging is several times slower, and needed only where bilinear sampling would skip pixels.
         fitted = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if rgb.shape[1] > 2 * size[0] else cv2.INTER_LINEAR)
         if size != (self.width, self.height):
             planes[:] = 0.0
-        for plane, channel, mean, std in zip(planes, cv2.split(fitted), self.mean, self.std, strict=True):
+        for plane, channel, mean, std in zip(
+            planes, cv2.split(fitted)[:: -1 if self.bgr else 1], self.mean, self.std, strict=True
+        ):
             plane[rows, columns] = cv2.LUT(channel, ((np.arange(256) / 255 - mean) / std).astype(np.float32))
 
     def tensor(self, rgb: Pixels) -> Floats:
-        planes = np.empty((1, 3, self.height, self.width), np.float32)
+        planes = np.empty(self.shape, np.float32)
         self.fill(rgb, planes[0])
         return planes
 

@@ -12,6 +12,7 @@ KERB_AHEAD = "far kerb ahead"
 SLOW_ZONE = "slow zone"
 UNSURE = "unsure of its place"
 NO_CAMERA = "no camera"
+CAMERA_WRONG = "the camera takes the footway for something else"
 STRIP = "crossing a strip that is not pavement"
 
 # The mission, at a crossing
