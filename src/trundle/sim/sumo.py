@@ -29,6 +29,7 @@ _APPROACH_M, _SEEN_M = 150.0, 100.0  # Of road beyond the footways; and as far a
 _WARM_UP_S, _BICYCLE_SHARE, _TRIES = 60.0, 0.12, 20
 _OWN_SIGNAL_M, _LINKS_AHEAD = 6.0, 3
 _MAY_BRAKE_HARD = 0b11011  # A speed mode: all of SUMO's checks but the one on deceleration.
+_APPEARS_BEYOND_M = 4.0  # SUMO starts a walk out of thin air, and often at a kerb.
 _PASSES_AT_M, _SIDESTEP_MPS = 0.95, 0.8
 _NETCONVERT = (
     "--osm.sidewalks --osm.crossings --sidewalks.guess --crossings.guess --walkingareas --geometry.remove "
@@ -106,7 +107,8 @@ class SumoTraffic:
                 self._lookouts[name] = lookouts.get(name, Lookout())
                 self._mind_the_robot(name, robot)
         for name in person.getIDList():
-            if body := self._body(person, name, "person", robot):
+            body = self._body(person, name, "person", robot)
+            if body and (name in walkers_xy or math.dist(body.pose[:2], robot.xy) > _APPEARS_BEYOND_M):
                 bodies.append(body := _stepping_round(body, walkers_xy.get(name, np.array(body.pose[:2])), robot))
                 self._walkers_xy[name] = body.pose[:2] + body.velocity_mps * SWEEP_S
         return bodies, any(each.is_alarmed for each in self._lookouts.values())
