@@ -95,6 +95,18 @@ def test_a_green_must_be_seen_to_begin_and_last_long_enough(phases, refusal):
     assert permission.refusal(t + 2, 9.0, False) == reasons.NO_SIGNAL
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_signals_at_a_corner_only_its_own_is_obeyed(order):
+    def refusal(*own):
+        permission = Permission(replace(SITE, needs="signal"), True)
+        for t, walk in enumerate(own):
+            for shown, place in ((walk, (5.0, 0.0)), (not walk, (-1.0, 2.5)))[::order]:
+                permission.hear(Signal(t * 10**9, shown, 30.0, place))
+        return permission.refusal(len(own) - 1, 9.0, False)
+
+    assert (refusal(False, True), refusal(True, False), refusal(True, True)) == ("", *[reasons.NOT_GREEN] * 2)
+
+
 def test_another_crossings_signal_is_not_obeyed():
     permission = Permission(replace(SITE, needs="signal"), True)
     for t, walk in ((1, False), (2, True)):

@@ -12,6 +12,7 @@ from trundle.robot import reasons
 _STALE_S = 1.5  # A roadside unit sends ten times a second, and a detector at least once.
 _FRESH_S = 5.0  # A walk phase lasts about this long at the least, and is followed by time to finish.
 _FOR_THIS_ONE_M = 3.0  # From the crossing's line.
+_SAME_PLACE_M = 0.5
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,12 @@ class Permission:
         """NaN unless it was seen to turn green."""
 
     def hear(self, signal: Signal) -> None:
-        line, t, before = self._site.line, signal.stamp_ns * 1e-9, self._signal
-        place = np.array(signal.place_map or line.points[0])
-        if not math.dist(line.at(line.station_of(place)), place) <= _FOR_THIS_ONE_M:
+        """At a corner, two may be near enough. The nearer one is this crossing's."""
+        t, off_m = signal.stamp_ns * 1e-9, self._off_m(signal)
+        before_m = self._off_m(self._signal) if self._signal else _FOR_THIS_ONE_M
+        if not off_m <= min(before_m + _SAME_PLACE_M, _FOR_THIS_ONE_M):
             return
-        if before is None or not signal.walk or abs(t - before.stamp_ns * 1e-9) > _STALE_S:
+        if (before := self._live(t)) is None or not signal.walk or off_m < before_m - _SAME_PLACE_M:
             self._green_since_s = math.nan
         elif not before.walk:
             self._green_since_s = t
@@ -68,6 +70,11 @@ class Permission:
         else:
             in_time = signal.time_left_s - (t - signal.stamp_ns * 1e-9) > needed_s
         return "" if signal.walk and in_time and not math.isnan(self._green_since_s) else reasons.NOT_GREEN
+
+    def _off_m(self, signal: Signal) -> float:
+        line = self._site.line
+        place = np.array(signal.place_map or line.points[0])
+        return math.dist(line.at(line.station_of(place)), place)
 
     def _live(self, t: float) -> Signal | None:
         return self._signal if self._signal and abs(t - self._signal.stamp_ns * 1e-9) <= _STALE_S else None

@@ -96,7 +96,7 @@ def drive(world: World, stack: Stack, scenario: Scenario, writer: BagWriter | No
             return
         if scenario.operator:
             operator.attend(reason)
-        if signal := world.signal():
+        for signal in world.signals_heard():
             stack.add_signal((world.now_ns + saboteur.clock_offset_ns(world.time_s)) * 1e-9, *signal)
         stack.camera_worker.stalled = saboteur.is_on("inference_stall", world.time_s)
         if isinstance(stack.store, SpoilableStore):

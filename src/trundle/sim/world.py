@@ -34,6 +34,7 @@ START_NS = 1_700_000_000 * 10**9
 STEP_S, STEP_NS = 0.02, 20_000_000
 _SET_DOWN_CLEAR_M = 1.0
 _LED_AWAY_M = 1e4
+_SIGNAL_REACH_M = 10.0
 _REMOVABLE = ("porch", "pole")
 _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
@@ -192,8 +193,17 @@ class World:
         """Of the nearest crossing: whether it shows walk, for how much longer, and the crossing's middle."""
         xy = np.array((robot or self.base.pose)[:2])
         crossing = min(self._crossings, key=lambda line: math.dist(line.at(line.station_of(xy)), xy), default=None)
-        shown = crossing and self._traffic.signal(self.time_s if time_s is None else time_s, crossing)
-        return (*shown, crossing.at(crossing.length_m / 2)) if crossing and shown else None
+        return self._shown_at(crossing, self.time_s if time_s is None else time_s) if crossing else None
+
+    def signals_heard(self) -> list[tuple[bool, float, Floats]]:
+        """Of every crossing in reach: at a corner, the nearest is not always the one that the robot waits for."""
+        xy = np.array(self.base.pose[:2])
+        near = (line for line in self._crossings if math.dist(line.at(line.station_of(xy)), xy) < _SIGNAL_REACH_M)
+        return [shown for line in near if (shown := self._shown_at(line, self.time_s))]
+
+    def _shown_at(self, crossing: Polyline, time_s: float) -> tuple[bool, float, Floats] | None:
+        shown = self._traffic.signal(time_s, crossing)
+        return shown and (*shown, crossing.at(crossing.length_m / 2))
 
     def _mount_sensors(self) -> tuple[Scene, list[str]]:
         """Shows them the fixed world as it now is. Returns it as a camera sees it, with the name of each mesh."""
