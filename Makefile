@@ -1,14 +1,17 @@
 # `make demo` and `make test` install all they need. Environments are remade when their pins change.
-PYTHON ?= python3
+# ONNX Runtime and GTSAM have no build for a later Python. A Jetson has only its own, which is older.
+export PYTHON ?= $(firstword $(shell command -v python$(file <.python-version)) python3)
 RUN ?= runs/demo
 SCENARIO ?= gazebo
-UV_VERSION := 0.14.0
-TORCH_VERSION := 2.13.0
-TENSORRT_VERSIONS := 10.3.0 11.4.0.106
+# As on a robot, the nodes run on an older one. This has Gazebo's modules, and TensorRT 10.3's.
+ROS_PYTHON := 3.11
+UV_VERSION := 0.14.1
+TORCH_VERSION := 2.16.0
+TENSORRT_VERSIONS := 10.3.0 11.5.0.63
 TENSORRT_RTX := tensorrt-rtx-cu13-libs==1.7.1.116 tensorrt-rtx-cu13-bindings==1.7.1.116
 UV := .venv-tools/bin/uv
 BIN := .venv/bin
-PIN := $(UV) pip compile --quiet --universal --python-version 3.10 --no-header --no-annotate
+PIN := $(UV) pip compile --quiet --upgrade --universal --python-version 3.10 --no-header --no-annotate
 
 # Without bytecode, every process that may not write it takes seconds to start.
 export UV_COMPILE_BYTECODE := 1
@@ -111,9 +114,9 @@ $(UV):
 	touch $@
 
 # For tests only: TensorRT-RTX builds engines with no GPU, and the others' bindings show which names exist.
-.venv/tensorrt: .venv/ready
+.venv/tensorrt: .venv/ready | .venv-ros/ready
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps --target $@-rtx $(TENSORRT_RTX)
-	for version in $(TENSORRT_VERSIONS); do $(UV) pip install --quiet --python $(BIN)/python --no-deps \
+	for version in $(TENSORRT_VERSIONS); do $(UV) pip install --quiet --python .venv-ros/bin/python --no-deps \
 		--target $@-$${version%%.*} tensorrt-cu12-bindings==$$version || exit; done
 	touch $@
 
@@ -128,7 +131,7 @@ $(UV):
 
 # Apart from .venv, because the ROS wheels re-execute every Python beside them, and the library must not need them.
 .venv-ros/ready: requirements/ros.txt pyproject.toml | $(UV)
-	tools/apt_install.sh ros
-	$(UV) venv --quiet --allow-existing --python .venv-tools/bin/python .venv-ros
+	$(UV) venv --quiet --allow-existing --no-project --python $(ROS_PYTHON) .venv-ros
+	PYTHON=.venv-ros/bin/python tools/apt_install.sh ros
 	$(UV) pip install --quiet --python .venv-ros/bin/python -r requirements/ros.txt --editable .
 	touch $@

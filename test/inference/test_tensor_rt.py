@@ -23,7 +23,7 @@ from trundle.inference.runner import Runner
 from trundle.models.optimize import optimize
 from trundle.models.profile import profile
 
-VERSIONS = ("10.3.0", "11.4.0.106")
+VERSIONS = ("10.3.0", "11.5.0.63")
 
 
 @pytest.fixture
@@ -159,7 +159,8 @@ kinds = {name: getattr(trt, name) for name in dir(trt) if name[0] != "_"}
 print(json.dumps({name: {m: str(getattr(kind, m, kind).__doc__) for m in dir(kind)} for name, kind in kinds.items()}))
 """
     environment = os.environ | {"PYTHONPATH": str(folder), "LD_LIBRARY_PATH": str(tmp_path)}
-    real, checked = json.loads(subprocess.check_output([sys.executable, "-c", script], env=environment)), 0
+    older_python = [ROOT / ".venv-ros/bin/python", "-S"]  # 10.3 has no build for ours.
+    real, checked = json.loads(subprocess.check_output([*older_python, "-c", script], env=environment)), 0
     for name, kind in public(fake_nvidia.tensorrt(version, None)).items():
         assert name in real
         for member, function in public(kind).items() if name != "nptype" else ():

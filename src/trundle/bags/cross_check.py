@@ -162,7 +162,7 @@ def _fitted(own: Floats, seen: Floats) -> tuple[Floats, float]:
         factors = (weights * seen) @ own / max(float(weights @ seen**2), 1e-12)
         misses = np.linalg.norm(own - np.outer(seen, factors), axis=1)
         weights = 1.0 / (1.0 + (misses / (3.0 * np.quantile(misses, 0.8) + 1e-9)) ** 2) if len(misses) else weights
-    return factors, float(np.sqrt(weights @ misses**2 / max(weights @ (own**2).sum(axis=1), 1e-12))) if len(
+    return factors, float(np.sqrt(weights @ misses**2 / np.maximum(weights @ (own**2).sum(axis=1), 1e-12))) if len(
         own
     ) else 1.0
 

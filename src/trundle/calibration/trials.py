@@ -59,7 +59,7 @@ def run_trials(
                 yield _trial(view, submap, corrected(truth, noise), truth, ordinary=True)
             slip = np.concatenate([[0.0, 0.0, rng.normal(0, 0.08)], rng.normal(0, 1.2, 2), [0.0]])
             yield _trial(view, submap, corrected(truth, slip), truth)
-            carried = from_xyz_rpy(rng.choice([-1, 1]) * rng.uniform(2, 35), yaw=rng.choice([0.0, 0.0, math.pi]))
+            carried = from_xyz_rpy(rng.choice([-1, 1]) * rng.uniform(2, 35), yaw=float(rng.choice([0.0, 0.0, math.pi])))
             yield _trial(view, submap, truth @ carried, truth)
             query = Query((view,), (Window(truth[:2, 3], 60.0),))
             for fit in [f for f in relocalizer.fits(query, 0.6) if math.dist(f.T_map_base[:2, 3], truth[:2, 3]) > 1.0][

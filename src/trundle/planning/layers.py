@@ -20,7 +20,9 @@ def lasting(world: World, corridor: Corridor) -> Floats:
     """Obstacles and drops; the corridor, its zones and the camera's edges; people who stand and are only reported."""
     forecast, standing = world.forecast, world.forecast.standing.copy()
     if standing.any():
-        standing[standing] = ~are_near(forecast.states[standing, :2], world.seen.tall, forecast.radii_m[standing].max())
+        standing[standing] = ~are_near(
+            forecast.states[standing, :2], world.seen.tall, float(forecast.radii_m[standing].max())
+        )
     rings = forecast.states[standing, None, :2] + forecast.radii_m[standing, None, None] * _RING
     return np.vstack([world.obstacles, corridor.fence, rings.reshape(-1, 2)])
 

@@ -46,7 +46,7 @@ def _standing(rng: np.random.Generator, t: Floats) -> _Angles:
     """Arms hang, are folded, hold a phone, rest on the hips, point or gesture."""
     habits = np.array([[0, 8, 10], [0, 8, 10], [0, 8, 10], [15, 0, 100], [25, 15, 140], [-25, 35, 80], [60, 15, 20]])
     arm, arm_out, elbow = (habits[rng.integers(len(habits), size=rng.integers(1, 3))] + rng.normal(0, 7, (2, 3))).T
-    fidget = rng.choice([3.0, 8.0, 25.0])
+    fidget = float(rng.choice([3.0, 8.0, 25.0]))
     return _Angles(
         rng.normal(2, 5, 2) + _drift(rng, t, 3),
         rng.uniform(0, 14, 2) + _drift(rng, t, 3),

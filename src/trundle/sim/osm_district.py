@@ -76,7 +76,7 @@ def district_from_osm(spec: DistrictSpec, path: Path) -> District:
     return district
 
 
-def _joined_to_centre(ways: list[Footway], area: shapely.Polygon) -> list[Footway]:
+def _joined_to_centre(ways: list[Footway], area: BaseGeometry) -> list[Footway]:
     """The usable ways within the area that can be reached from the one nearest its centre."""
     parts = [
         replace(way, points=shapely.get_coordinates(part))

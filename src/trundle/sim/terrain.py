@@ -38,7 +38,7 @@ def _cut(triangles: Floats, mouths: shapely.Geometry) -> Floats:
 def _pit(hole: Hole) -> Floats:
     mouth, (length_m, width_m) = hole.outline(), hole.size_m
     bed_m, tread_m = KERB_M - hole.depth_m - _ROCK_M, length_m / hole.steps
-    lining = shapely.Polygon(mouth.buffer(_ROCK_M, quad_segs=1).exterior, [mouth.exterior])
+    lining = shapely.Polygon(shapely.get_exterior_ring(mouth.buffer(_ROCK_M, quad_segs=1)), [mouth.exterior])
     # The lining ends just under the paving, so that the two do not lie in one plane.
     parts = [Solid("", lining, bed_m, KERB_M - 1e-3)]
     for step in range(hole.steps):

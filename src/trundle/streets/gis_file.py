@@ -11,6 +11,7 @@ from pyproj import Transformer
 from pyproj.exceptions import ProjError
 from shapely.errors import ShapelyError
 from shapely.geometry import shape
+from shapely.geometry.base import BaseGeometry
 
 from trundle.arrays import Floats
 from trundle.errors import InputError
@@ -21,7 +22,7 @@ GIS_SUFFIXES = (".gpkg", ".shp", ".zip", ".fgb", ".kml", ".kmz")
 _MALFORMED = (KeyError, TypeError, AttributeError, IndexError, ShapelyError, RecursionError)
 
 
-def read_geojson(path: Path, content: Any, origin: GeodeticOrigin | None, area: shapely.Polygon | None) -> Source:
+def read_geojson(path: Path, content: Any, origin: GeodeticOrigin | None, area: BaseGeometry | None) -> Source:
     """Coordinates are longitude and latitude, unless the file has a `crs` or says `"frame": "map"`."""
     try:
         is_collection = content["type"] == "FeatureCollection"
@@ -45,7 +46,7 @@ def read_geojson(path: Path, content: Any, origin: GeodeticOrigin | None, area: 
     return source
 
 
-def read_gis(path: Path, origin: GeodeticOrigin, area: shapely.Polygon | None) -> Source:
+def read_gis(path: Path, origin: GeodeticOrigin, area: BaseGeometry | None) -> Source:
     """Every layer."""
     import pyogrio.errors
     import pyogrio.raw
@@ -82,7 +83,7 @@ def _add(
     shapes: Iterable[Any],
     rows: list[Any],
     to_map: Callable[[Floats], Floats],
-    area: shapely.Polygon | None,
+    area: BaseGeometry | None,
     first_road: int,
 ) -> None:
     try:

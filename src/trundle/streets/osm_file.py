@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 import osmium
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from trundle.errors import InputError
 from trundle.geometry.geodesy import GeodeticOrigin
@@ -47,7 +48,7 @@ class _Merged:
         return [place or self.places.get(node) for place, node in zip(inline, nodes, strict=True)]
 
 
-def read_osm(path: Path, origin: GeodeticOrigin, area: shapely.Polygon | None, parsed: Any = None) -> Source:
+def read_osm(path: Path, origin: GeodeticOrigin, area: BaseGeometry | None, parsed: Any = None) -> Source:
     """What lies outside the `area` is dropped first. `parsed` is the content of a JSON file."""
     bounds, merged, source = _EVERYWHERE if area is None else origin.bounds_deg(area.bounds), _Merged(), Source()
     try:

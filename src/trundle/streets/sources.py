@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import shapely
+from shapely.geometry.base import BaseGeometry
 
 from trundle.errors import InputError
 from trundle.files.text import read_text
@@ -33,7 +34,7 @@ class Imported:
     left_out: Counter[str]
 
 
-def read_source(path: Path, origin: GeodeticOrigin | None, area: shapely.Polygon | None = None) -> Source:
+def read_source(path: Path, origin: GeodeticOrigin | None, area: BaseGeometry | None = None) -> Source:
     """With an `area`, only what reaches into it."""
     if not path.is_file():
         raise InputError(f"The street map {path} does not exist. Check the path.")
@@ -57,7 +58,7 @@ def read_source(path: Path, origin: GeodeticOrigin | None, area: shapely.Polygon
     )
 
 
-def read_streets(path: Path, origin: GeodeticOrigin, area: shapely.Polygon | None = None) -> Streets:
+def read_streets(path: Path, origin: GeodeticOrigin, area: BaseGeometry | None = None) -> Streets:
     if (source := read_source(path, origin, area)).in_map_frame:
         raise InputError(f"{path} is in a map's metres. Give the map's folder instead.")
     return streets_of(source.features)

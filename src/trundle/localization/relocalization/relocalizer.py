@@ -111,7 +111,7 @@ class Relocalizer:
         for keys in regions if methods.branch_and_bound or not methods.features else ():
             grid, least = (
                 self._grid(keys, window),
-                max(_LEAST_SCORE, rival_share * max(f[:, SCORE].max(initial=0) for f in found)),
+                max(_LEAST_SCORE, rival_share * max(float(f[:, SCORE].max(initial=0)) for f in found)),
             )
             if methods.branch_and_bound:
                 leaves, lookups = branch_and_bound.search(grid, offsets, least, rival_share)
@@ -120,7 +120,8 @@ class Relocalizer:
                 leaves = correlate(grid, offsets, grid.corner, grid.corner + grid.scores.shape, np.arange(YAWS), least)
             found.append(_distinct(leaves, count + 1))
         candidates = _distinct(np.vstack(found), count + 1)
-        return candidates[candidates[:, SCORE] > max(_LEAST_SCORE, rival_share * candidates[:, SCORE].max(initial=0))]
+        best = float(candidates[:, SCORE].max(initial=0))
+        return candidates[candidates[:, SCORE] > max(_LEAST_SCORE, rival_share * best)]
 
     def _proposals(self, outline: Outline, window: Window | None) -> Floats:
         cells, descriptors = self._places
