@@ -64,25 +64,27 @@ gazebo:
 	@test -d .venv-gazebo/world || { echo "Run make gazebo-setup first." >&2; exit 2; }
 	tools/in_workspace.sh python tools/launcher.py gazebo.launch.xml "world:=$(CURDIR)/.venv-gazebo/world" "run:=$(RUN)"
 
-# $(call retrain,NAME,DATA,METHODS,OPTIONS): ships the last method's model, and leaves all in runs/models.
+# $(call retrain,NAME,TRAINING,PICTURES,METHODS): ships the last method's model, and leaves all in runs/models.
 define retrain
-$(BIN)/trundle model train $2/train $2/trainannot --val $2/val $2/valannot $4 -o runs/models/$1-plain.onnx
-$(BIN)/trundle model optimize runs/models/$1-plain.onnx --data $2/val -o runs/models/$1-float.onnx
-for method in $3; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method \
-	--data $2/train --labels $2/trainannot --val $2/val $2/valannot -o runs/models/$1-$$method.onnx || exit; done
-cp runs/models/$1-$(lastword $3).onnx $(MODELS)/$1.onnx
-$(BIN)/trundle model evaluate $(patsubst %,runs/models/$1-%.onnx,float $3) \
-	--data $2/test --labels $2/testannot
+$(BIN)/trundle model train $2 -o runs/models/$1-plain.onnx
+$(BIN)/trundle model optimize runs/models/$1-plain.onnx --data $3 -o runs/models/$1-float.onnx
+for method in $4; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method --data $3 \
+	-o runs/models/$1-$$method.onnx || exit; done
+cp runs/models/$1-$(lastword $4).onnx $(MODELS)/$1.onnx
 endef
 
 street: .venv/training
-	$(call retrain,street,$(DATA)/camvid,minmax histogram qat,--classes $(MODELS)/street.classes \
-		--terms "Trained on CamVid (CC BY-NC 4.0): for non-commercial use only.")
+	mkdir -p runs/models
+	{ echo "root: $(abspath $(DATA))"; cat $(MODELS)/street.yaml; } > runs/models/street.yaml
+	$(call retrain,street,runs/models/street.yaml --teacher facebook/dinov2-small --epochs 150 --batch 32 \
+		--terms "Trained on CamVid and on parts of LabelMeFacade and Cityscapes: for non-commercial research only.",runs/models/street.yaml,histogram qat)
+	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation $(patsubst %,runs/models/street-%.onnx,float histogram qat)
 
 district: .venv/training
 	$(BIN)/python -m trundle.sim.photos runs/photos
-	$(call retrain,district,runs/photos,histogram,--classes runs/photos/classes.json --size 256x160 --width 24 \
-		--backbone none --epochs 20)
+	$(call retrain,district,runs/photos/train runs/photos/trainannot --val runs/photos/val runs/photos/valannot \
+		--classes runs/photos/classes.json --size 256x160 --width 24 --backbone none --epochs 20,runs/photos/train,histogram)
+	$(BIN)/trundle model evaluate district --data runs/photos/test --labels runs/photos/testannot
 
 actions: .venv/training
 	$(BIN)/trundle model actions train $(DATA)/actions -o $(MODELS)/actions.npz

@@ -10,6 +10,7 @@ from support import DATA, worlds
 
 LONG = (
     "test_wheel",
+    "adapting_learns",
     "interrupted_campaign",
     "ros/test_operating",
     "ros/test_replay_launch",

@@ -90,22 +90,23 @@ class Liveness:
 
 
 class NewestOnly(Generic[_Tag, _Result]):
-    """One job at a time, and of those that were offered meanwhile, only the last."""
+    """One job at a time, and of those that were offered meanwhile, only the last of each source, by turns."""
 
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self._waiting: tuple[_Tag, Callable[[], _Result]] | None = None
+        self._waiting: dict[int, tuple[_Tag, Callable[[], _Result]]] = {}
         self._running: tuple[_Tag, Job[_Result]] | None = None
 
-    def offer(self, tag: _Tag, work: Callable[[], _Result]) -> None:
-        self._waiting = tag, work
+    def offer(self, tag: _Tag, work: Callable[[], _Result], source: int = 0) -> None:
+        self._waiting[source] = tag, work
 
     def step(self, now_ns: int) -> tuple[_Tag, _Result] | None:
         finished = None
         if self._running is not None and self._running[1].done(now_ns):
             finished, self._running = (self._running[0], self._running[1].future.result()), None
-        if self._running is None and self._waiting is not None:
-            self._running, self._waiting = (self._waiting[0], self._worker.submit(self._waiting[1], now_ns)), None
+        if self._running is None and self._waiting:
+            tag, work = self._waiting.pop(next(iter(self._waiting)))
+            self._running = tag, self._worker.submit(work, now_ns)
         return finished
 
 

@@ -106,6 +106,9 @@ class SensorSettings(Document):
     camera_topic: str | None = Field(
         None, description="A `sensor_msgs/Image` topic, or a `CompressedImage` one that ends in `/compressed`."
     )
+    more_camera_topics: tuple[str, ...] = Field(
+        (), max_length=3, description="Further cameras, each beside its `camera_info`. They share the one network."
+    )
     base_frame: str | None = Field(
         None, description="The robot's frame. If empty: `base_link`, in any namespace, or else odometry's child frame."
     )

@@ -3,15 +3,16 @@ import pytest
 
 from support.networks import network, segmenter
 from trundle.inference.model import load_model, shipped_models
-from trundle.models.labelled import IGNORED, Confusion
+from trundle.models.labelled import IGNORED, Confusion, LabelledImages
 from trundle.models.optimize import optimize
 from trundle.models.power import energy_per_run_mj, power_w
 from trundle.models.profile import profile
 from trundle.report.profile_page import write_profile_page
 
 
-def test_iou_ignores_what_is_unlabelled_and_counts_unknown_as_a_miss():
-    confusion = Confusion(3)
+def test_iou_ignores_what_is_unlabelled_and_counts_unknown_as_a_miss(tmp_path):
+    (tmp_path / "0.png").touch()
+    confusion = Confusion(LabelledImages(tmp_path, tmp_path, "abc"))
     confusion.add(np.uint8([0, 0, 0, 1, 1, IGNORED]), np.uint8([0, 0, 1, 1, 255, 0]))
     assert confusion.iou_percent() == pytest.approx([200 / 3, 100 / 3, np.nan], nan_ok=True)
     assert confusion.mean_iou_percent() == pytest.approx(50)

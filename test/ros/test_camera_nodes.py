@@ -28,3 +28,7 @@ def test_a_frozen_or_killed_camera_node_brakes_the_robot_until_it_is_back(seen, 
 def test_the_heartbeat_stops_while_a_network_hangs_and_goes_on_with_no_pictures(tmp_path, seen, node):
     idle, hung, recovered = printed_by(tmp_path, "hang.py", node)
     assert (idle > 0, hung, recovered > 0) == (True, 0, True)
+
+
+def test_four_cameras_share_the_network(tmp_path):
+    assert printed_by(tmp_path, "four_cameras.py") == [16, 100]

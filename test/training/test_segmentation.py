@@ -58,7 +58,7 @@ def test_train_optimize_quantize_evaluate_and_segment(folder):
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(folder, tmp_path):
-    data, recipe = LabelledImages(folder / "images", folder / "labels", CLASSES), Recipe((64, 64), 8, None, 3, 0)
+    data, recipe = [LabelledImages(folder / "images", folder / "labels", CLASSES)], Recipe((64, 64), 8, None, 3, 0)
 
     def interrupt(line):
         if line.startswith("Epoch 3"):
@@ -98,7 +98,7 @@ def test_qat_learns_ranges_that_were_too_tight(folder, tmp_path):
     model, data = prepared(segmenter()), LabelledImages(folder / "images", folder / "labels", "abcd")
     tight = {name: limit / 8 for name, limit in min_max_ranges(model, lambda: [model.random_inputs()]).items()}
     lines = []
-    _, ranges = tune_for_int8(model, tight, (data, None), 25, tmp_path / "a", lines.append)
+    _, ranges = tune_for_int8(model, tight, ([data], None), 25, tmp_path / "a", lines.append)
     assert ranges["image"] > 1.05 * tight["image"]
     assert float(lines[-1].split()[-1]) < 0.9 * float(lines[0].split()[-1])
 

@@ -82,7 +82,7 @@ def check_bag(path: Path, settings: Settings, progress: Progress = quiet, as_the
         listed = [Finding(topic.name, f"{topic.count} x {topic.kind}") for topic in recording.topics]
         return Checkup([*listed, Finding("Sensors", str(error), "fatal")])
     streams = _listen(bag, decoder, coverage := Coverage(settings.robot), settings.robot.base_height_m, progress)
-    for role in ("lidar", "odometry", "imu", "gnss", "camera"):
+    for role in ("lidar", "odometry", "imu", "gnss", "camera", "camera 2", "camera 3", "camera 4"):
         if role in bag.topics:
             findings += _describe(role, bag.topics[role], streams[role])
         elif role == "odometry" and isinstance(streams["tf"].last, Odometry):

@@ -30,6 +30,7 @@ _TYPES = {
     "bumper": ("std_msgs/msg/Bool",),
 }
 _DEPTH_NAMES = re.compile(r"depth|rgbd|stereo|camera|optical|realsense|kinect|(?<![a-z])(zed|oak|tof)(?![a-z])")
+_OUR_CAMERA = re.compile(r"/more_cameras/camera_[234]/image")
 _MOST_BEAMS = 128
 """A cloud with more rows is a picture."""
 
@@ -45,17 +46,19 @@ class TopicChoice:
             return None if asked == "none" else self._named(sensor, asked, key)
         candidates = self._unclaimed(sensor)
         if sensor == "camera":
-            candidates = colour_topics(candidates)
+            further = {each.removesuffix("/compressed") for each in self.more_cameras()}
+            candidates = [each for each in colour_topics(candidates) if each.removesuffix("/compressed") not in further]
         if len(candidates) > 1:
             candidates = [topic for topic in candidates if topic == self._noted.get(sensor)] or candidates
         if len(candidates) > 1 and sensor == "lidar":
-            others = {*self._ours("lidar"), *self._ours("depth")}
-            candidates = [each for each in candidates if each not in others and not self._is_depth(each)] or candidates
+            ours = {*self._ours("lidar"), *self._ours("depth")}
+            candidates = [each for each in candidates if each not in ours and not self._is_depth(each)] or candidates
         if len(candidates) > 1:
-            others_too = ", and name the others in sensors.more_lidar_topics or sensors.depth_topics."
+            others = {"lidar": "more_lidar_topics or sensors.depth_topics", "camera": "more_camera_topics"}.get(sensor)
+            others_too = f", and name the others in sensors.{others}" if others else ""
             raise InputError(
                 f"The bag {self._recording.path} has several {_TYPES[sensor][0]} topics: {', '.join(candidates)}. "
-                f"Choose one with {key} in a --config file{others_too if sensor == 'lidar' else '.'}"
+                f"Choose one with {key} in a --config file{others_too}."
             )
         return candidates[0] if candidates else None
 
@@ -71,6 +74,13 @@ class TopicChoice:
             else:
                 topics.append(self._named(kind, noted[0] if noted else name, f"sensors.{KEYS[kind]}"))
         return topics
+
+    def more_cameras(self) -> list[str]:
+        if not (names := self._settings.more_camera_topics):  # As Trundle's recorders or simulator have them.
+            ours = self._ours("camera") if self._noted else filter(_OUR_CAMERA.fullmatch, self._of_type("camera"))
+            return [topic for topic in sorted(ours) if topic in self._of_type("camera")]
+        whole = [next((each for each in self._noted.values() if each.endswith(f"/{name}")), name) for name in names]
+        return [self._named("camera", name, "sensors.more_camera_topics") for name in whole]
 
     def found(self, kind: str, taken: list[str]) -> list[str]:
         """Those of the kind that the recording makes plain."""

@@ -17,7 +17,7 @@ from trundle.errors import BadMessage, InputError, MissingTransform
 from trundle.files.progress import Progress, quiet
 from trundle.messages.decoder import Decoder
 from trundle.messages.image import info_topic_of
-from trundle.messages.roles import DEPTH_INFO, NEAR_FIELD, kind_of, roles_of
+from trundle.messages.roles import DEPTH_INFO, NEAR_FIELD, camera_roles, kind_of, roles_of
 from trundle.sensors.measurements import Measurement, Odometry, Scan
 from trundle.settings import SensorSettings
 
@@ -52,7 +52,7 @@ class Bag:
         more = choice.named("lidar")
         self.topics |= roles_of("lidar", choice.found("lidar", list(self.topics.values())) if more is None else more)
         if "camera" in self.topics:
-            self.topics["camera_info"] = info_topic_of(self.topics["camera"])
+            self.topics |= camera_roles([self.topics["camera"], *choice.more_cameras()])
         elif with_camera:
             _log.warning("The bag %s has no pictures, so the robot is taken to drive without its camera.", path)
         if "lidar" not in self.topics:

@@ -53,9 +53,11 @@ class Encoder:
                 self._mount("gnss", from_xyz_rpy(*measurement.antenna_base), received_ns)
                 self.write_message("/fix", _fix(measurement), received_ns)
             case Picture():
-                self._mount("camera", measurement.T_base_camera, received_ns)
-                self.write_message("/camera/camera_info", _camera_info(measurement), received_ns)
-                self.write_message("/camera/image", _image(measurement), received_ns)
+                frame = "camera" if measurement.camera == 1 else f"camera_{measurement.camera}"
+                namespace = "/camera" if measurement.camera == 1 else f"/more_cameras/{frame}"
+                self._mount(frame, measurement.T_base_camera, received_ns)
+                self.write_message(f"{namespace}/camera_info", _camera_info(measurement, frame), received_ns)
+                self.write_message(f"{namespace}/image", _image(measurement, frame), received_ns)
 
     def write_message(self, topic: str, content: Any, received_ns: int) -> None:
         kind = content.__msgtype__
@@ -194,14 +196,14 @@ def _fix(fix: GnssFix) -> Any:
     return message("sensor_msgs/NavSatFix", header, status, *position, covariance, 1 if fix.sigma_m else 0)
 
 
-def _image(picture: Picture) -> Any:
+def _image(picture: Picture, frame: str = "camera") -> Any:
     height, width = picture.rgb.shape[:2]
-    header = _header(picture.stamp_ns, "camera")
+    header = _header(picture.stamp_ns, frame)
     return message("sensor_msgs/Image", header, height, width, "rgb8", 0, 3 * width, picture.rgb.reshape(-1))
 
 
-def _camera_info(picture: Picture) -> Any:
-    header, whole = _header(picture.stamp_ns, "camera"), message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+def _camera_info(picture: Picture, frame: str = "camera") -> Any:
+    header, whole = _header(picture.stamp_ns, frame), message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     matrices = (each.reshape(-1) for each in (picture.intrinsics, np.eye(3), picture.intrinsics @ np.eye(3, 4)))
     size = picture.rgb.shape[:2]
     return message("sensor_msgs/CameraInfo", header, *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole)

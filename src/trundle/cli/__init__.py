@@ -8,7 +8,18 @@ from typing import NoReturn
 
 import typer
 
-from trundle.cli import actions, doctor, localization, maps, model_making, model_using, regression, routes, runs
+from trundle.cli import (
+    actions,
+    doctor,
+    localization,
+    maps,
+    model_making,
+    model_training,
+    model_using,
+    regression,
+    routes,
+    runs,
+)
 from trundle.cli.console import fail, make_app, show_warnings
 from trundle.errors import InputError, JobFailed
 
@@ -33,7 +44,7 @@ _add(
 _add(app, model_using.segment, actions.actions, doctor.doctor, regression.compare, regression.suite)
 app.add_typer(_add(maps.app, routes.footways, routes.crossings), name="map")
 _models = make_app("Train a network, make it small and fast, and measure what that cost.")
-_add(_models, model_making.train, model_making.optimize, model_making.quantize)
+_add(_models, model_training.train, model_training.adapt, model_making.optimize, model_making.quantize)
 _models.add_typer(actions.app, name="actions")
 app.add_typer(_add(_models, model_using.build, model_using.profile, model_using.evaluate), name="model")
 

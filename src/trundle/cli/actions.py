@@ -67,11 +67,10 @@ def train(
 
     from trundle.files.atomic import replacing_file
     from trundle.training.actions import everyday
-    from trundle.training.actions.clips import read_jhmdb
     from trundle.training.actions.gmdcsa import read_gmdcsa
 
     with replacing_file(output, [data]) as staged, staged.open("wb") as file:
-        real = everyday.everyday_clips(read_jhmdb(data)[0]) + read_gmdcsa(data, progress)
+        real = everyday.outdoor_clips(data, progress) + read_gmdcsa(data, progress)
         np.savez(file, allow_pickle=False, **everyday.train_everyday(real, steps or everyday.STEPS, progress).weights)
     say(f"Wrote {output}. To use it, set actions.model to that path.")
 

@@ -1,4 +1,4 @@
-"""`trundle model` commands that write a model."""
+"""`trundle model` commands that make a model smaller and faster."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -19,6 +19,7 @@ from trundle.cli.model_options import (
     Validation,
     check_model_output,
     class_names,
+    labelled_sets,
     need_pytorch,
     picture_size,
     say_table,
@@ -29,7 +30,8 @@ if TYPE_CHECKING:
     from trundle.inference.model import Model
 
 Data = Annotated[
-    Path | None, typer.Option(metavar="IMAGES_OR_NPZ", help="Real inputs: pictures, or stacked arrays by input name.")
+    Path | None,
+    typer.Option(metavar="IMAGES_OR_NPZ", help="Real inputs: pictures, a YAML file of sets, or stacked arrays."),
 ]
 Size = Annotated[str | None, typer.Option(metavar="WIDTHxHEIGHT", help="For a model whose picture size is open.")]
 
@@ -39,42 +41,6 @@ class Method(str, Enum):
     HISTOGRAM = "histogram"
     QAT = "qat"
     FP16 = "fp16"
-
-
-def train(
-    images: Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of pictures.")],
-    labels: Annotated[Path, typer.Argument(metavar="LABELS", help="A PNG of class ids for each, of the same stem.")],
-    classes: Classes,
-    output: ModelOutput,
-    val: Validation = None,
-    size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="The network's input.")] = "480x352",
-    width: Annotated[int, typer.Option(min=8, max=128, help="Channels in the first stage.")] = 64,
-    backbone: Annotated[
-        str, typer.Option(help="ResNet18 weights: a Hugging Face repository, a safetensors file, or `none`.")
-    ] = "timm/resnet18.tv_in1k",
-    epochs: Annotated[int, typer.Option(min=1)] = 50,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    terms: Annotated[str, typer.Option(help="The data's licence, shown whenever the model is used.")] = "",
-) -> None:
-    """Train a segmentation model and export it. Run it again to resume."""
-    need_pytorch("Training")
-    from trundle.inference.model import with_metadata
-    from trundle.models.labelled import LabelledImages
-    from trundle.perception.framing import Framing
-    from trundle.perception.segmentation import Labelling
-    from trundle.training.export import export
-    from trundle.training.segmentation import Recipe, train_network
-
-    names, checkpoint = class_names(classes), check_model_output(output)
-    recipe = Recipe(picture_size(size), width, None if backbone == "none" else backbone, epochs, seed)
-    training, validation = LabelledImages(images, labels, names), LabelledImages(*val, names) if val else None
-    network = train_network(training, validation, recipe, checkpoint, say)
-    model = export(network, output.stem, {"image": Framing(*recipe.size).tensor(training[0][0])}, ["scores"])
-    with_metadata(model, Labelling.stated(names, "imagenet").metadata() | ({"terms": terms} if terms else {})).save(
-        output
-    )
-    checkpoint.unlink()
-    say(f"Wrote {output}, which gives PyTorch's results. Next: trundle model optimize, then quantize.")
 
 
 def optimize(
@@ -158,8 +124,8 @@ def quantize(
 
     checkpoint, source = check_model_output(output, model), load_model(model, picture_size(size) if size else None)
     network = prepared(source)
-    if method is not Method.FP16 and (data is None or (method is Method.QAT and labels is None)):
-        raise InputError("INT8 needs inputs like those the model will get. Give --data, and for QAT --labels too.")
+    if method is not Method.FP16 and data is None:
+        raise InputError("INT8 needs inputs like those the model will get. Give --data.")
     if keep_float != "0" and method in (Method.FP16, Method.QAT):
         raise InputError("--keep-float is for the methods minmax and histogram.")
     in_float = [] if keep_float.isdecimal() else [name.strip() for name in keep_float.split(",")]
@@ -169,7 +135,7 @@ def quantize(
     if method is Method.FP16 or data is None:
         result = as_half(network)
     else:
-        tune = _tuner(network, (data, labels), val, class_names(classes)) if labels and method is Method.QAT else None
+        tune = _tuner(network, (data, labels), val, class_names(classes)) if method is Method.QAT else None
         find = min_max_ranges if method is Method.MINMAX else histogram_ranges
         ranges = find(network, lambda: progress(samples_for(network, data, samples), "Finding ranges", None))
         if tune:
@@ -192,7 +158,7 @@ def quantize(
 
 
 def _tuner(
-    model: "Model", training: tuple[Path, Path], validation: tuple[Path, Path] | None, classes: tuple[str, ...]
+    model: "Model", training: tuple[Path, Path | None], validation: tuple[Path, Path] | None, classes: tuple[str, ...]
 ) -> "Callable[..., tuple[Model, dict[str, float]]]":
     need_pytorch("QAT")
     from trundle.models.labelled import LabelledImages
@@ -201,5 +167,5 @@ def _tuner(
 
     with closing(Segmenter[None](model, "cpu", classes=classes)) as segmenter:
         names = segmenter.classes
-    data = LabelledImages(*training, names), LabelledImages(*validation, names) if validation else None
+    data = labelled_sets(*training, names).training, LabelledImages(*validation, names) if validation else None
     return partial(tune_for_int8, data=data, say=say)

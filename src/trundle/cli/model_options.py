@@ -16,6 +16,7 @@ from trundle.files.text import read_text
 
 if TYPE_CHECKING:
     from trundle.inference.model import Model
+    from trundle.models.sets import Sets
 
 
 class Processor(str, Enum):
@@ -56,6 +57,22 @@ def class_names(option: str | None) -> tuple[str, ...]:
     return names
 
 
+def labelled_sets(images: Path, labels: Path | None, classes: tuple[str, ...]) -> "Sets":
+    """From two folders, or from a file of sets."""
+    from trundle.models.labelled import LabelledImages
+    from trundle.models.sets import Sets, is_sets_file, load_sets
+
+    if is_sets_file(images):
+        if labels is not None:
+            raise InputError(f"{images} names its own labels, so give no others.")
+        if (sets := load_sets(images)).classes != (classes or sets.classes):
+            raise InputError(f"The classes of {images} are not the model's, which are {', '.join(classes)}.")
+        return sets
+    if labels is None or not classes:
+        raise InputError(f"Give the folder of labels (--labels) and the --classes of {images}, or a YAML file of sets.")
+    return Sets(classes, [LabelledImages(images, labels, classes)], [])
+
+
 def picture_size(option: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"\s*([1-9]\d{0,3})\s*[xX\u00d7,]\s*([1-9]\d{0,3})\s*", option)):
         raise InputError(f"--size is '{option}', but should be WIDTHxHEIGHT, such as 480x352.")
@@ -63,7 +80,7 @@ def picture_size(option: str) -> tuple[int, int]:
 
 
 def need_pytorch(job: str) -> None:
-    if not all(map(find_spec, ("torch", "huggingface_hub"))):
+    if not all(map(find_spec, ("torch", "transformers"))):
         raise InputError(f"{job} needs PyTorch. Install Trundle with its extra: pip install '.[train]'")
 
 

@@ -17,6 +17,7 @@ from trundle.cli.model_options import (
     Placing,
     Processor,
     class_names,
+    labelled_sets,
     say_table,
     say_terms,
 )
@@ -97,23 +98,31 @@ def profile(
 
 def evaluate(
     models: Models,
-    images: Annotated[Path, typer.Option("--data", metavar="IMAGES", help="A folder of pictures.")],
-    labels: Annotated[Path, typer.Option(metavar="FOLDER", help="A PNG of class ids for each, of the same stem.")],
+    images: Annotated[
+        Path, typer.Option("--data", metavar="IMAGES", help="A folder of pictures, or a YAML file of sets.")
+    ],
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="A PNG of class ids for each, of the same stem.")
+    ] = None,
     classes: Classes = None,
     device: OnProcessor = Processor.CPU,
 ) -> None:
     """Measure the accuracy, size and speed of segmentation models."""
     from trundle.inference.model import load_model
     from trundle.models import evaluate as evaluator
-    from trundle.models.labelled import LabelledImages
     from trundle.perception.segmentation import Segmenter
 
     columns: list[dict[str, str]] = []
     for network in [load_model(name) for name in models]:
         with closing(Segmenter[None](network, device.value, classes=class_names(classes))) as segmenter:
-            scores = evaluator.evaluate(segmenter, LabelledImages(images, labels, segmenter.classes), progress)
-        column = {"": network.name, "mIoU": f"{scores.mean_iou_percent:.1f}"}
-        column |= {f"  {name}": "-" if math.isnan(iou) else f"{iou:.1f}" for name, iou in scores.iou_percent.items()}
+            sets, column = labelled_sets(images, labels, segmenter.classes), {"": network.name}
+            for each in (scored := sets.left_out or sets.training):
+                scores, of = evaluator.evaluate(segmenter, each, progress), f"{each.title}: " * (len(scored) > 1)
+                column[f"{of}mIoU"] = f"{scores.mean_iou_percent:.1f}"
+                column |= {
+                    f"  {of}{name}": "-" if math.isnan(iou) else f"{iou:.1f}"
+                    for name, iou in scores.iou_percent.items()
+                }
         columns.append(column | {"MB": f"{len(network.content) / 1e6:.2f}", "ms a frame": f"{scores.frame_ms:.1f}"})
     keys = dict.fromkeys(key for column in columns for key in column)
     say_table([[key, *(column.get(key, "-") for column in columns)] for key in keys])

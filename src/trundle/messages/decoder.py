@@ -58,7 +58,8 @@ class Decoder:
         self._more_scans: dict[tuple[str, str], Scan] = {}
         self._depth_lenses: dict[str, Lens] = defaultdict(Lens)
         self._first_roles: dict[str, str] = {}
-        self._lens, self._pictures_without_info = Lens(), 0
+        self._lenses: dict[int, Lens] = defaultdict(Lens)
+        self._pictures_without_info = 0
         self.odom_frame = "odom"
         self._wheels = TransformTree()
         self._R_imu_said = from_xyz_rpy(0.0, 0.0, 0.0, *map(math.radians, settings.imu_rotation_deg))[:3, :3]
@@ -101,13 +102,17 @@ class Decoder:
         if kind_of(role) == DEPTH_INFO:
             self._depth_lenses[role.partition(" ")[2]].calibrate(message)
             return None
-        if role == "camera":
-            return self.picture(message, is_rectified(topic))
+        if kind_of(role) in ("camera", "camera_info"):
+            camera = int(role.partition(" ")[2] or 1)
+            if kind_of(role) == "camera":
+                return self.picture(message, is_rectified(topic), camera)
+            self.add_camera_info(message, camera)
+            return None
         if role.startswith(MORE_LIDAR):
             self._more_scans[role, message.header.frame_id] = self.own_scan(message)
             return None
         by_role: dict[str, Any] = {"lidar": self.scan, "odometry": self.odometry, "imu": self.imu, "gnss": self.fix}
-        return (by_role | {"camera_info": self.add_camera_info}).get(role, self.add_transforms)(message)
+        return by_role.get(role, self.add_transforms)(message)
 
     def add_transforms(self, message: Any) -> Odometry | None:
         """Take in a `TFMessage`. Returns the odometry in it, for robots that publish odometry only as tf."""
@@ -182,12 +187,12 @@ class Decoder:
         sigma_m = math.sqrt(variance_m2) if message.position_covariance_type and 0 < variance_m2 < math.inf else None
         return GnssFix(stamp_of(message), latitude, longitude, message.altitude, sigma_m, antenna_base)
 
-    def add_camera_info(self, message: Any) -> None:
-        self._lens.calibrate(message)
+    def add_camera_info(self, message: Any, camera: int = 1) -> None:
+        self._lenses[camera].calibrate(message)
 
-    def picture(self, message: Any, rectified: bool = False) -> Picture | None:
+    def picture(self, message: Any, rectified: bool = False, camera: int = 1) -> Picture | None:
         """None until the calibration and the mount are known. `rectified` is for a topic such as `image_rect`."""
-        if not self._lens.is_calibrated:
+        if not self._lenses[camera].is_calibrated:
             self._pictures_without_info += 1
             if self._pictures_without_info > _INFO_PATIENCE:
                 self._say_once("Pictures are not used until a sensor_msgs/CameraInfo comes on camera_info beside them.")
@@ -199,9 +204,11 @@ class Decoder:
             return None
         if T_base_camera[2, 2] > _LOOKS_UP:  # No robot's camera does: the frame is its body's, as in Gazebo.
             T_base_camera = T_base_camera @ T_BODY_OPTICAL
-        rgb, intrinsics = self._lens.pinhole_view(decode_image(message), rectified)
+        rgb, intrinsics = self._lenses[camera].pinhole_view(decode_image(message), rectified)
         return replace(
-            upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera)), base_height_m=self.base_height_m
+            upright(Picture(stamp_of(message), rgb, intrinsics, T_base_camera)),
+            base_height_m=self.base_height_m,
+            camera=camera,
         )
 
     def mount_of(self, message: Any) -> Transform:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from trundle.errors import InputError
+from trundle.messages.image import info_topic_of
 from trundle.settings import SensorSettings
 
 MORE_LIDAR = "lidar "
@@ -29,6 +31,17 @@ def kind_of(role: str) -> str:
 def roles_of(kind: str, topics: Iterable[str]) -> dict[str, str]:
     """The main LiDAR is the first of its kind, so the further ones count from 2."""
     return {f"{kind} {number}": topic for number, topic in enumerate(topics, 2 if kind == "lidar" else 1)}
+
+
+def camera_roles(topics: Iterable[str]) -> dict[str, str]:
+    """Of the main camera and then the further ones, each with its calibration."""
+    roles: dict[str, str] = {}
+    for number, topic in enumerate(topics, 1):
+        suffix = f" {number}" * (number > 1)
+        roles |= {f"camera{suffix}": topic, f"camera_info{suffix}": info_topic_of(topic)}
+    if len(set(roles.values())) < len(roles):
+        raise InputError("Two cameras would share a camera_info. Give each a namespace of its own, as in /left/image.")
+    return roles
 
 
 def named_topics(settings: SensorSettings, kind: str) -> tuple[str, ...] | None:

@@ -18,11 +18,15 @@ class Scores:
 
 
 def evaluate(segmenter: Segmenter[None], data: LabelledImages, progress: Progress = quiet) -> Scores:
-    confusion, times_ms = Confusion(len(data.classes)), []
+    confusion, times_ms = Confusion(data), []
     for rgb, ids in progress(data, f"Evaluating {segmenter.runner.model.name}", len(data)):
         start_s = perf_counter()
         mask = segmenter.segment(rgb)
         times_ms.append((perf_counter() - start_s) * 1e3)
         confusion.add(ids, mask)
-    by_class = dict(zip(data.classes, confusion.iou_percent().tolist(), strict=True))
+    by_class = {_title(names): iou for names, iou in zip(data.meanings, confusion.iou_percent(), strict=True) if names}
     return Scores(confusion.mean_iou_percent(), by_class, median(times_ms))
+
+
+def _title(names: tuple[str, ...]) -> str:
+    return " or ".join(names) if len(names) < 3 else f"{names[0]} or {len(names) - 1} more"

@@ -10,6 +10,7 @@ from trundle.arrays import Tensor
 from trundle.errors import InputError
 from trundle.files.images import images_by_stem, read_rgb
 from trundle.inference.model import Model
+from trundle.models.sets import is_sets_file, load_sets
 from trundle.perception.segmentation import framing_of
 
 
@@ -20,7 +21,8 @@ def samples_for(model: Model, source: Path, most: int) -> Iterator[dict[str, Ten
         for index in _spread(min(map(len, stacks.values())), most):
             yield {name: stack[index] for name, stack in stacks.items()}
         return
-    framing, paths = framing_of(model), list(images_by_stem(source).values())
+    sets, framing = load_sets(source).training if is_sets_file(source) else None, framing_of(model)
+    paths = [path for each in sets for path in each.pictures()] if sets else list(images_by_stem(source).values())
     for index in _spread(len(paths), most):
         yield dict.fromkeys(model.inputs, framing.tensor(read_rgb(paths[index])))
 

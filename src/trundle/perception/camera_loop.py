@@ -48,8 +48,8 @@ class CameraLoop:
     def add(self, picture: Picture) -> None:
         if self._segmenter:
             self._work["segmentation"].given_work(picture.stamp_ns * 1e-9)
-            self._masks.offer(picture, partial(self._segmenter.segment, picture.rgb))
-        if self._watcher and (pose := self._odometer.pose(picture.stamp_ns)) is not None:
+            self._masks.offer(picture, partial(self._segmenter.segment, picture.rgb), picture.camera)
+        if self._watcher and picture.camera == 1 and (pose := self._odometer.pose(picture.stamp_ns)) is not None:
             self._work["actions"].given_work(picture.stamp_ns * 1e-9)
             self._actions.offer(picture, partial(self._watcher.look, picture, pose, self._seen))
 

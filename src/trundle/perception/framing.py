@@ -29,10 +29,8 @@ class Framing:
         """Write the picture, normalized, into a buffer of that shape, less its first axis."""
         planes = planes.transpose(2, 0, 1) if self.channels_last else planes
         rows, columns = self._window(*rgb.shape[:2])
-        size = columns.stop - columns.start, rows.stop - rows.start
-        # Averaging is several times slower, and needed only where bilinear sampling would skip pixels.
-        fitted = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if rgb.shape[1] > 2 * size[0] else cv2.INTER_LINEAR)
-        if size != (self.width, self.height):
+        fitted = _resize_picture(rgb, rows.stop - rows.start, columns.stop - columns.start)
+        if fitted.shape[:2] != (self.height, self.width):
             planes[:] = 0.0
         for plane, channel, mean, std in zip(
             planes, cv2.split(fitted)[:: -1 if self.bgr else 1], self.mean, self.std, strict=True
@@ -43,6 +41,13 @@ class Framing:
         planes = np.empty(self.shape, np.float32)
         self.fill(rgb, planes[0])
         return planes
+
+    def fitted(self, rgb: Pixels, ids: Pixels, padding: tuple[int, ...]) -> Pixels:
+        """A picture as the network is shown it, with its labels as a fourth channel."""
+        pixels = np.full((self.height, self.width, 4), padding, np.uint8)
+        window = pixels[self._window(*ids.shape)]
+        window[..., :3], window[..., 3] = _resize_picture(rgb, *window.shape[:2]), _resize_ids(ids, *window.shape[:2])
+        return pixels
 
     def unframe(self, mask: Pixels, height: int, width: int) -> Pixels:
         """The mask of a picture of the given size, from the network's, which may be coarser than its input."""
@@ -55,6 +60,12 @@ class Framing:
         columns = max(1, round(self.width * min(1.0, _MAX_STRETCH * stretch)))
         top, left = (self.height - rows) // 2, (self.width - columns) // 2
         return slice(top, top + rows), slice(left, left + columns)
+
+
+def _resize_picture(rgb: Pixels, height: int, width: int) -> Pixels:
+    # Averaging is several times slower, and needed only where bilinear sampling would skip pixels.
+    method = cv2.INTER_AREA if rgb.shape[1] > 2 * width else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(rgb, (width, height), interpolation=method), np.uint8)
 
 
 def _resize_ids(mask: Pixels, height: int, width: int) -> Pixels:

@@ -40,7 +40,7 @@ _SURFACES = np.array([Surface.PAVEMENT, Surface.ROAD, Surface.LAWN], np.int8)
 @dataclass(frozen=True, eq=False)
 class Ground:
     stamp_ns: int
-    """Of the latest picture."""
+    """Of the main camera's latest picture that showed ground: no other stands in for it."""
     corner_odom: Floats
     surfaces: Ints
     """[x, y] in cells of CELL_M."""
@@ -51,14 +51,19 @@ class Ground:
         return np.where(inside, self.surfaces[tuple((cells * inside[:, None]).T)], Surface.UNKNOWN)
 
 
-def surface_table(classes: Sequence[str], settings: CameraSettings) -> Ints:
+def surfaces_named(classes: Sequence[str], settings: CameraSettings) -> Ints:
     """The Surface of each class id."""
     names, table = [name.casefold() for name in classes], np.full(256, Surface.UNKNOWN, np.int8)
     for surface, wanted in zip(_SURFACES, (settings.pavement, settings.road, settings.lawn), strict=True):
         table[np.flatnonzero(np.isin(names, [name.casefold() for name in wanted]))] = surface
     if Surface.LAWN not in table and settings.lawn:  # Street data sets count grass as vegetation.
         table[np.flatnonzero(np.isin(names, _STAND_INS_FOR_LAWN))] = Surface.LAWN
-    if Surface.PAVEMENT not in table:
+    return table
+
+
+def surface_table(classes: Sequence[str], settings: CameraSettings) -> Ints:
+    """The same, for a model that a robot is to drive by."""
+    if Surface.PAVEMENT not in (table := surfaces_named(classes, settings)):
         raise InputError(
             f"The model's classes are {', '.join(classes)}, and camera.pavement names none of them. Set it to the "
             "class to drive on, and camera.classes if the model lacks names."
@@ -74,6 +79,7 @@ class GroundMapper:
         self._base_height_m, self._odometer = settings.robot.base_height_m, odometer
         self._votes = np.zeros((_SIDE, _SIDE, len(_SURFACES)), np.int8)
         self._corner, self._resets = np.zeros(2, int), ResetWatch()
+        self._stamp_ns = 0
 
     def add(self, picture: Picture, mask: Pixels) -> Ground | None:
         """None if it tells nothing: odometry has no pose for its stamp, or it shows no ground."""
@@ -89,7 +95,8 @@ class GroundMapper:
         projection = picture.intrinsics @ inverse(T_grid_base @ picture.T_base_camera)[:3, [0, 1, 3]]
         surfaces = np.empty((_SIDE, _SIDE), np.int8)
         voted = _vote(self._votes, surfaces, np.ascontiguousarray(mask), self.table, np.ascontiguousarray(projection))
-        return Ground(picture.stamp_ns, corner_m, surfaces) if voted else None
+        self._stamp_ns = picture.stamp_ns if voted and picture.camera == 1 else self._stamp_ns
+        return Ground(self._stamp_ns, corner_m, surfaces) if voted else None
 
     def _follow(self, pose: Pose2) -> None:
         corner = np.floor(np.array(pose[:2]) / CELL_M).astype(int) - _SIDE // 2

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from trundle.arrays import Pixels
+from trundle.arrays import Ints, Pixels
 from trundle.perception.camera_loop import Segmented
 from trundle.perception.ground import Surface
 
@@ -36,8 +36,11 @@ class Overlays:
 
 def _painted(segmented: Segmented) -> Pixels:
     step = -(-segmented.mask.shape[1] // _WIDEST)
-    pixels = segmented.picture.rgb[::step, ::step].astype(np.float32)
-    surfaces = segmented.surface_of_class[segmented.mask[::step, ::step]]
+    return painted(segmented.picture.rgb[::step, ::step], segmented.surface_of_class[segmented.mask[::step, ::step]])
+
+
+def painted(rgb: Pixels, surfaces: Ints) -> Pixels:
+    pixels = rgb.astype(np.float32)
     for name, colour in OVERLAY_COLOURS.items():
         there = surfaces == Surface[name.upper()]
         pixels[there] += _OPACITY * (255 * np.array(to_rgb(colour)) - pixels[there])

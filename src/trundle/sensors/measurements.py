@@ -76,6 +76,8 @@ class Picture:
     poses: dict[int, Floats] | None = None
     """People's joints by person, from a simulated camera that stands in for the pose model."""
     base_height_m: float = 0.0
+    camera: int = 1
+    """The main one, which looks ahead, is the first."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -20,9 +20,11 @@ class Look(NamedTuple):
     """The share of the light that casts shadows."""
     slab_m: float
     salt: float
+    setts: bool
+    """Small dark stones in pale mortar, in place of slabs."""
 
 
-def random_look(rng: np.random.Generator) -> Look:
+def random_look(rng: np.random.Generator, setts: bool = False) -> Look:
     """The brightness of road, pavement and grass overlaps, so that it alone does not tell them apart."""
     colours = rng.uniform(0.25, 0.6, (len(CLASSES), 1)) * np.ones(3)
     colours[SKY] = np.array([0.8, 0.82, 0.85]) - rng.random() * np.array([0.45, 0.25, 0.0])
@@ -30,9 +32,11 @@ def random_look(rng: np.random.Generator) -> Look:
     colours[PAVEMENT] = rng.uniform(0.36, 0.68) * (1 + rng.random() ** 2 * np.array([0.15, -0.12, -0.25]))
     colours[GRASS] = rng.uniform(0.28, 0.5) * np.array([rng.uniform(0.45, 1.0), 1.0, rng.uniform(0.25, 0.5)])
     colours[TREE] = rng.uniform(0.2, 0.4) * np.array([0.6, 1.0, 0.4])
+    if setts:
+        colours[PAVEMENT] = 0.5 * colours[PAVEMENT].mean() * np.array([1.1, 0.88, 1.05])
     bearing, elevation = rng.uniform(0, math.tau), rng.uniform(0.35, 1.2)
     sun = np.array([math.cos(bearing), math.sin(bearing), math.tan(elevation)]) * math.cos(elevation)
-    return Look(colours, sun, rng.uniform(0.0, 0.6), rng.uniform(0.25, 0.8), rng.uniform(0, 1000))
+    return Look(colours, sun, rng.uniform(0.0, 0.6), rng.uniform(0.25, 0.8), rng.uniform(0, 1000), setts)
 
 
 @kernel
@@ -50,7 +54,7 @@ def shade(
             + normals[n, 2] * look.towards_sun[2]
         )
         light = 1.05 - look.sunshine + 1.3 * look.sunshine * sunlit[n] * abs(facing) / length
-        light *= (0.8 + 0.2 * abs(normals[n, 2]) / length) * _grain(kind, x, y, z, blurs_m[n], look.slab_m)
+        light *= (0.8 + 0.2 * abs(normals[n, 2]) / length) * _grain(kind, x, y, z, blurs_m[n], look.slab_m, look.setts)
         for channel in range(3):
             colour = look.colours[kind, channel]
             if kind in (BUILDING, CAR, PEDESTRIAN, OBSTACLE):
@@ -64,7 +68,7 @@ def shade(
 
 
 @inner_kernel
-def _grain(kind: int, x: float, y: float, z: float, blur_m: float, slab_m: float) -> float:
+def _grain(kind: int, x: float, y: float, z: float, blur_m: float, slab_m: float, setts: bool) -> float:
     """Brightness about 1. Detail that is finer than a pixel fades, as it does through a lens."""
     if kind == BUILDING:
         return 0.45 if 0.25 < (x + y) / 2.6 % 1.0 < 0.75 and 0.35 < z / 3.0 % 1.0 < 0.8 else 1.0
@@ -78,6 +82,10 @@ def _grain(kind: int, x: float, y: float, z: float, blur_m: float, slab_m: float
     if kind == GRASS:
         tufts = (_noise(25 * x, 25 * y) - 0.5) * min(0.04 / blur_m, 1.0) + 0.6 * (_noise(6 * x, 6 * y) - 0.5)
         return stains + 0.8 * tufts
+    if kind == PAVEMENT and setts:
+        row, column = 6 * (x + y), 6 * (x - y)
+        stone = 0.6 if min(row % 1.0, column % 1.0) < 0.15 else 0.5 * (_hash(math.floor(row), math.floor(column)) - 0.9)
+        return stains + stone * min(0.05 / blur_m, 1.0)
     if kind == PAVEMENT:
         joint_m = min(abs(x / slab_m % 1.0 - 0.5), abs(y / slab_m % 1.0 - 0.5)) * slab_m
         slab = 0.14 * (_hash(math.floor(x / slab_m + 0.5), math.floor(y / slab_m + 0.5)) - 0.5)

@@ -1,6 +1,7 @@
 """A pinhole camera. Each picture comes with its true classes, which only training and tests may see."""
 
 import math
+from typing import Literal
 
 import numpy as np
 import shapely
@@ -52,6 +53,7 @@ class CameraSpec(Document):
     )
     every: int = Field(2, ge=1, le=100, description="A picture with every Nth scan.")
     poses: bool = Field(False, description="Give people's joints, with noise, in place of a pose model.")
+    paving: Literal["slabs", "setts"] = Field("slabs", description="The `district` model has never seen setts.")
 
 
 class Camera:
@@ -62,10 +64,11 @@ class Camera:
         mesh_names: list[str],
         patches: list[tuple[str, shapely.Polygon]],
         rng: np.random.Generator,
+        look: appearance.Look | None = None,
     ) -> None:
         self._spec, self._patches, self._rng = spec, patches, rng
         self.show(scene, mesh_names)
-        self.look = appearance.random_look(rng)
+        self.look = look or appearance.random_look(rng, spec.paving == "setts")
         self._first_figure = int(1000 * self.look.salt)
         self.T_base_camera = from_xyz_rpy(*spec.mount[:3], *map(math.radians, spec.mount[3:])) @ T_BODY_OPTICAL
         focal = spec.width / 2 / math.tan(math.radians(spec.field_of_view_deg) / 2)

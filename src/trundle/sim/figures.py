@@ -76,7 +76,8 @@ def _walking(rng: np.random.Generator, t: Floats) -> _Angles:
 
 
 def _running(rng: np.random.Generator, t: Floats) -> _Angles:
-    phase, vigour = t * rng.uniform(1.15, 1.85) + [0.0, 0.5], rng.uniform(0.65, 1.35)
+    """From a shuffling jog, whose legs swing no more than a walker's, to a sprint."""
+    phase, vigour = t * rng.uniform(1.15, 1.85) + [0.0, 0.5], rng.uniform(0.45, 1.3)
     swing = -np.cos(math.tau * (phase + 0.1)) * rng.uniform(12, 40) * vigour
     return _Angles(
         rng.uniform(10, 20) + 26 * vigour * np.cos(math.tau * (phase + 0.1)),

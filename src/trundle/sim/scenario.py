@@ -89,6 +89,7 @@ class Scenario(Document):
         default_factory=NearFieldSpec, description="Depth cameras, range sensors and a bumper; `null` for none."
     )
     camera: CameraSpec | None = Field(None, description="`{}` for the usual one; `null` for none.")
+    more_cameras: tuple[CameraSpec, ...] = Field((), max_length=3, description="Beside that one.")
     actuation_delay_s: float = Field(0.12, ge=0, le=1, description="From the end of a scan to the wheels.")
     grip: Grip = Grip()
     time_limit_s: float = Field(400.0, gt=0, le=7200)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import shapely
@@ -63,6 +64,12 @@ class World:
         self.referee = Referee(robot, walkable, solids, self._ground, holes)
         scene, names = self._mount_sensors()
         self.camera = scenario.camera and Camera(scenario.camera, scene, names, self.patches, light)
+        self._cameras = [self.camera] if self.camera else []
+        self._cameras += [
+            Camera(spec, scene, names, self.patches, light, self.camera.look)
+            for spec in scenario.more_cameras
+            if self.camera
+        ]
         start = (*scenario.start[:2], math.radians(scenario.start[2]))
         self.base = Base(robot, start, scenario.actuation_delay_s, scenario.grip)
         self.referee.watch(0.0, self.base.pose, 0.0, 0.0, [], 0.0)
@@ -109,8 +116,8 @@ class World:
         self.obstacles = [pair for pair in self.obstacles if pair[1] is not solid]
         self.referee.set_solids(self.solids)
         scene, names = self._mount_sensors()
-        if self.camera:
-            self.camera.show(scene, names)
+        for camera in self._cameras:
+            camera.show(scene, names)
 
     def lead_away(self, walker: Walker) -> None:
         """Out of every sensor's reach. They stay in the list, since people are known by their places in it."""
@@ -136,8 +143,9 @@ class World:
             yield self._wheels.measure(stamp_ns, 0.0, 0.0)
         if (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:
             yield self._receiver.measure(stamp_ns, self.T_world_base)
-        if self.camera and self.camera.is_due(stamp_ns - START_NS):
-            yield self.camera.shoot(stamp_ns, self.T_world_base, bodies)[0]
+        for number, camera in enumerate(self._cameras, 1):
+            if camera.is_due(stamp_ns - START_NS):
+                yield replace(camera.shoot(stamp_ns, self.T_world_base, bodies)[0], camera=number)
         for step in range(1, _STEPS_PER_SWEEP + 1):
             distance_m, turn_rad = self._step_base()
             self.now_ns += STEP_NS

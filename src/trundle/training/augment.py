@@ -1,62 +1,93 @@
 """Random views of labelled pictures, so that a few hundred teach as much as thousands."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import functional
 
-from trundle.arrays import Floats, Pixels
+from trundle.errors import InputError
 from trundle.models.labelled import IGNORED, LabelledImages
 from trundle.perception.framing import Framing
+from trundle.perception.ground import Surface, surfaces_named
+from trundle.settings import CameraSettings
+from trundle.training.appearance import recoloured, repaved
+from trundle.training.device import DEVICE
+from trundle.training.viewpoint import Layout, draw_viewpoint
+
+_FOR_PAVEMENT = 12.0
+"""Few pictures are taken from a sidewalk, so one that it fills a quarter of is shown four times as often."""
+_KEPT_BYTES = 2 * 10**9
+"""Pictures past this are read again each time."""
 
 
-def batches(
-    data: LabelledImages, framing: Framing, crop: tuple[int, int], size: int, rng: np.random.Generator
-) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-    """One epoch. `crop` is (width, height)."""
-    order = np.resize(rng.permutation(len(data)), batch_count(data, size) * size)
-    for indices in order.reshape(-1, size):
-        views = [_view(*data[index], framing, crop, rng) for index in indices]
-        images, labels = (torch.from_numpy(np.stack(each)) for each in zip(*views, strict=True))
-        yield images.permute(0, 3, 1, 2), labels.long()
+class Views:
+    def __init__(self, sets: Sequence[LabelledImages], framing: Framing) -> None:
+        if not sets:
+            raise InputError("Every picture is left out, so there is nothing to train on.")
+        self._sets, self.framing, self.classes = sets, framing, sets[0].classes
+        self._pictures = [(number, index) for number, each in enumerate(sets) for index in range(len(each))]
+        allowed, surfaces = np.array([each.allowed for each in sets]), surfaces_named(self.classes, CameraSettings())
+        is_pavement, is_ground = (
+            allowed.any(axis=2) & ~(allowed & ~wanted[: len(self.classes)]).any(axis=2)
+            for wanted in (surfaces == Surface.PAVEMENT, surfaces != Surface.UNKNOWN)
+        )
+        self._allowed, self._is_pavement = (torch.from_numpy(each).to(DEVICE) for each in (allowed, is_pavement))
+        self._kept: list[Tensor] = []
+        self._layouts, self.class_pixels = [], np.zeros(len(self.classes))
+        weights, paved_shares = np.array([sets[number].weight for number, _ in self._pictures]), []
+        for number, index in self._pictures:
+            pixels = self._read(number, index)
+            ids, shares = pixels[3].numpy(), allowed[number] / np.maximum(allowed[number].sum(axis=1, keepdims=True), 1)
+            self._layouts.append(Layout.of(is_pavement[number, ids], is_ground[number, ids]))
+            paved_shares.append(is_pavement[number, ids].mean())
+            self.class_pixels += sets[number].weight * np.bincount(ids.ravel(), minlength=256) @ shares
+            if len(self._kept) * pixels.numel() < _KEPT_BYTES:
+                self._kept.append(pixels.to(DEVICE))
+        favoured = weights * (1 + _FOR_PAVEMENT * np.array(paved_shares))
+        self._showings = np.cumsum(favoured) * weights.sum() / favoured.sum()
 
+    def __len__(self) -> int:
+        return len(self._pictures)
 
-def batch_count(data: LabelledImages, size: int) -> int:
-    return max(1, len(data) // size)
+    def batch_count(self, size: int) -> int:
+        return max(1, int((self._showings[-1] + 0.5) / size))
 
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
+        """One epoch: normalized pictures, and [picture, class, row, column] for whether a pixel may be of a class."""
+        count = self.batch_count(size) * size
+        order = np.searchsorted(self._showings, (rng.permutation(count) + rng.random()) * self._showings[-1] / count)
+        return (self._batch(chosen, rng) for chosen in order.reshape(-1, size).tolist())
 
-def _view(
-    rgb: Pixels, ids: Pixels, framing: Framing, crop: tuple[int, int], rng: np.random.Generator
-) -> tuple[Floats, Pixels]:
-    zoom = np.exp(rng.uniform(np.log(0.65), np.log(1.7)) + rng.uniform(-0.12, 0.12, 2))
-    size = np.maximum(zoom * (framing.width, framing.height), 1).astype(int)
-    scaled = cv2.resize(
-        rgb, size.tolist(), interpolation=cv2.INTER_AREA if size[0] < rgb.shape[1] else cv2.INTER_LINEAR
-    )
-    image = (_recolour(np.asarray(scaled, np.uint8), rng) - np.array(framing.mean, "f4")) / np.array(framing.std, "f4")
-    labels = cv2.resize(ids, size.tolist(), interpolation=cv2.INTER_NEAREST_EXACT)
+    def _read(self, number: int, index: int) -> Tensor:
+        rgb, ids = self._sets[number][index]
+        grey = [round(255 * each) for each in self.framing.mean]
+        return torch.from_numpy(self.framing.fitted(rgb, ids, (*grey, IGNORED))).permute(2, 0, 1).contiguous()
 
-    # Centres are drawn past the border and pushed back, or the edges of a picture would rarely be seen.
-    slack = np.abs(size - crop) / 2
-    centre = size / 2 + np.clip(rng.uniform(-1.3, 1.3, 2), -1, 1) * slack
-    move = cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 3) * (rng.random() < 0.3), 1.0)
-    move[:, 2] += np.rint(np.array(crop) / 2 - centre)
-    image = cv2.warpAffine(image, move, crop)
-    labels = cv2.warpAffine(labels, move, crop, flags=cv2.INTER_NEAREST, borderValue=(IGNORED,))
-    mirror = rng.choice([-1, 1])
-    return np.asarray(image[:, ::mirror], np.float32), np.asarray(labels[:, ::mirror], np.uint8)
-
-
-def _recolour(rgb: Pixels, rng: np.random.Generator) -> Floats:
-    """Exposure, white balance, saturation, focus and noise. Gives values from 0 to 1."""
-    levels = np.linspace(0, 1, 256)[:, None] ** np.exp(rng.uniform(-0.45, 0.45))
-    levels = levels * np.exp(rng.uniform(-0.35, 0.3) + rng.normal(0, 0.05, 3)) + rng.normal(0, 0.025)
-    saturation = rng.uniform(0.5, 1.4) * (rng.random() > 0.1)
-    mixing = saturation * np.eye(3) + (1 - saturation) * np.array([0.299, 0.587, 0.114])
-    image = cv2.transform(cv2.LUT(rgb, levels.astype(np.float32)[None]), mixing)
-    if rng.random() < 0.2:
-        image = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.2))
-    if rng.random() < 0.2:
-        image = image + rng.standard_normal(image.shape, np.float32) * np.float32(rng.uniform(0, 0.025))
-    return np.clip(image, 0, 1, dtype=np.float32)
+    def _batch(self, chosen: list[int], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        framing, kept = self.framing, self._kept
+        pixels = torch.stack([kept[k] if k < len(kept) else self._read(*self._pictures[k]).to(DEVICE) for k in chosen])
+        drawn = [(self._pictures[k][0], *draw_viewpoint(self._layouts[k], rng)) for k in chosen]
+        number, x, y, half_width, half_height, roll_rad, horizon, shear, squeeze = (
+            torch.tensor(drawn, dtype=torch.float32).to(DEVICE, non_blocking=True).T[..., None, None]
+        )
+        columns, rows = ((torch.arange(n, device=DEVICE) * 2 + 1) / n - 1 for n in (framing.width, framing.height))
+        across, down = (
+            half_width * (columns + roll_rad * rows[:, None]),
+            half_height * (rows[:, None] - roll_rad * columns),
+        )
+        depth = (y + down - horizon).clamp(min=0)
+        grid = torch.stack([x + across + shear * squeeze * depth, y + down + (squeeze - 1) * depth], -1)
+        # Mirrored at the sides, since an empty corner would betray a moved view.
+        images, ids = (
+            functional.grid_sample(part.float(), grid, mode, "reflection", align_corners=False)
+            for part, mode in ((pixels[:, :3], "bilinear"), (pixels[:, 3:], "nearest"))
+        )
+        is_inside = grid[:, None, ..., 1].abs() < 1.02
+        labels = number.long(), torch.where(is_inside, ids, IGNORED)[:, 0].long()
+        images = repaved(images / 255, self._is_pavement[labels][:, None], across[:, None], depth[:, None], rng)
+        images = recoloured(images, rng).flip(1) if framing.bgr else recoloured(images, rng)
+        mean, std = torch.tensor([framing.mean, framing.std]).to(DEVICE, non_blocking=True)[..., None, None]
+        images = ((images - mean) / std * is_inside).contiguous(memory_format=torch.channels_last)
+        return images, self._allowed[labels].permute(0, 3, 1, 2)

@@ -1,6 +1,5 @@
 """The training loop, for a new network and for tuning a quantized one."""
 
-import logging
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,30 +9,26 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from trundle.errors import InputError, JobFailed
 from trundle.files.atomic import replacing_file
-from trundle.models.labelled import IGNORED, Confusion, LabelledImages
+from trundle.models.labelled import Confusion, LabelledImages
 from trundle.perception.framing import Framing
-from trundle.training.augment import batch_count, batches
+from trundle.training.augment import Views
+from trundle.training.device import DEVICE
 
-_log = logging.getLogger(__name__)
-
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _WARM_UP_SHARE = 0.04
 _CHECKS = 6
 """How often the validation set is run, all in the second half, where the best weights are."""
 
 Loss = Callable[[Tensor, Tensor], Tensor]
-"""From images and their labels."""
+"""From a batch of `Views`."""
 
 
 @dataclass(frozen=True)
 class Schedule:
     epochs: int
     batch_size: int
-    crop: tuple[int, int]
     seed: int = 0
 
 
@@ -61,15 +56,14 @@ def fit(
     network: nn.Module,
     optimizer: torch.optim.Optimizer,
     loss_of: Loss,
-    data: tuple[LabelledImages, LabelledImages | None],
-    framing: Framing,
+    views: Views,
+    validation: LabelledImages | None,
     schedule: Schedule,
     checkpoint: Checkpoint,
     say: Callable[[str], None],
 ) -> None:
     """Leaves the network with the weights that did best on the validation set, or with the last if there is none."""
-    training, validation = data
-    per_epoch, rates = batch_count(training, schedule.batch_size), [group["lr"] for group in optimizer.param_groups]
+    per_epoch, rates = views.batch_count(schedule.batch_size), [group["lr"] for group in optimizer.param_groups]
     first, best_iou, best = 0, -1.0, {}
     if state := checkpoint.load():
         network.load_state_dict(state["network"])
@@ -80,20 +74,20 @@ def fit(
     for epoch in range(first, schedule.epochs):
         network.train()
         rng, losses = np.random.default_rng([schedule.seed, epoch]), []
-        for step, (images, labels) in enumerate(batches(training, framing, schedule.crop, schedule.batch_size, rng)):
+        for step, batch in enumerate(views.batches(schedule.batch_size, rng)):
             done = (epoch * per_epoch + step + 0.5) / (schedule.epochs * per_epoch)
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * min(done / _WARM_UP_SHARE, 1 - done)
             optimizer.zero_grad()
-            loss = loss_of(images.to(DEVICE), labels.to(DEVICE))
+            loss = loss_of(*batch)
             torch.autograd.backward(loss)
             optimizer.step()
-            losses.append(loss.item())
-        if not math.isfinite(sum(losses)):
+            losses.append(loss.detach())
+        if not math.isfinite(mean_loss := float(torch.stack(losses).mean())):
             raise JobFailed(f"Training diverged in epoch {epoch + 1}. Check the labels, or try another --seed.")
-        line = f"Epoch {epoch + 1} of {schedule.epochs}: loss {np.mean(losses):.3f}"
+        line = f"Epoch {epoch + 1} of {schedule.epochs}: loss {mean_loss:.3f}"
         if validation is not None and epoch + 1 in checks:
-            iou = mean_iou_percent(network, validation, framing)
+            iou = mean_iou_percent(network, validation, views.framing)
             line += f", validation mIoU {iou:.1f}"
             if iou > best_iou:
                 best_iou, best = iou, {name: value.clone() for name, value in network.state_dict().items()}
@@ -112,32 +106,8 @@ def fit(
 @torch.no_grad()
 def mean_iou_percent(network: nn.Module, data: LabelledImages, framing: Framing) -> float:
     network.eval()
-    confusion = Confusion(len(data.classes))
+    confusion = Confusion(data)
     for rgb, ids in data:
         mask = network(torch.from_numpy(framing.tensor(rgb)).to(DEVICE))[0].max(0).indices
         confusion.add(ids, framing.unframe(mask.byte().cpu().numpy(), *ids.shape))
     return confusion.mean_iou_percent()
-
-
-class SegmentationLoss:
-    """Cross entropy that favours rare classes, plus a smooth stand-in for the mean IoU."""
-
-    def __init__(self, data: LabelledImages) -> None:
-        counts = np.sum([np.bincount(ids.ravel(), minlength=256)[: len(data.classes)] for _, ids in data], axis=0)
-        if not counts.any():
-            raise InputError("No label holds the id of a class. Ids count from 0, in the order of the class names.")
-        for name in np.array(data.classes)[counts == 0]:
-            _log.warning("No label holds the class '%s', so the model will not learn it.", name)
-        self._weights = torch.tensor(1 / np.log(1.15 + counts / counts.sum()), dtype=torch.float32, device=DEVICE)
-
-    def __call__(self, scores: Tensor, labels: Tensor) -> Tensor:
-        known = (labels != IGNORED).reshape(-1)
-        truth = labels.reshape(-1) * known
-        log_chances = functional.log_softmax(scores.permute(0, 2, 3, 1).reshape(len(truth), -1), 1)
-        log_right, weights = log_chances.gather(1, truth[:, None])[:, 0], self._weights[truth] * known
-        entropy = -(log_right * weights).sum() / weights.sum().clamp(min=1)
-
-        none = torch.zeros_like(self._weights)
-        area, overlap = none.index_add(0, truth, known.float()), none.index_add(0, truth, log_right.exp() * known)
-        iou = overlap / (area + known.float() @ log_chances.exp() - overlap + 1)
-        return entropy + ((1 - iou) * (area > 0)).sum() / (area > 0).sum().clamp(min=1)

@@ -65,13 +65,20 @@ class SegmentationNetwork(nn.Module):
         self.merge8 = Merge(2 * width, 2 * width, width)
         self.merge4 = Merge(width, width, max(16, width // 2))
         self.head = nn.Conv2d(max(16, width // 2), class_count, 1)
+        self.imitation = nn.Sequential()
+        """Filled only while it learns from a teacher."""
 
     def forward(self, image: Tensor) -> Tensor:
+        return self.with_features(image)[0]
+
+    def with_features(self, image: Tensor) -> tuple[Tensor, Tensor]:
+        """Scores, and what it makes of each 16 pixels."""
         by4 = self.layer1(functional.max_pool2d(self.bn1(self.conv1(image)).relu(), 3, 2, 1))
         by8 = self.layer2(by4)
         by16 = self.layer3(by8)
-        scores = self.head(self.merge4(self.merge8(self.merge16(self.context(by16), by16), by8), by4))
-        return functional.interpolate(scores.float(), scale_factor=4.0, mode="bilinear")
+        features = self.merge16(self.context(by16), by16)
+        scores = self.head(self.merge4(self.merge8(features, by8), by4))
+        return functional.interpolate(scores.float(), scale_factor=4.0, mode="bilinear"), features
 
     def load_backbone(self, source: str) -> set[str]:
         """Take ResNet18 weights from a safetensors file or a Hugging Face repository. Gives the names it filled."""

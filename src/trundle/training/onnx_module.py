@@ -19,7 +19,7 @@ from trundle.models.quantize import quantized_activations, weighted_layers
 def _windows(node: ir.Node) -> dict[str, Any]:
     pads = list(node.attributes.get_ints("pads", [0] * 4))
     if len(pads) != 4 or pads[:2] != pads[2:] or node.attributes.get_string("auto_pad", "NOTSET") != "NOTSET":
-        raise BadModel(f"QAT needs 2D layers with even padding, and '{node.name}' is not one. Use --method histogram.")
+        raise BadModel(f"Tuning needs 2D layers with even padding, and '{node.name}' is not one. Quantize without qat.")
     return {"stride": list(node.attributes.get_ints("strides", [1, 1])), "padding": pads[:2]}
 
 
@@ -107,7 +107,7 @@ class OnnxModule(nn.Module):
             self._scores = input_of(tail)
         self._nodes = _leading_to(self._scores, varying_nodes(graph))
         if unknown := sorted({node.op_type for node in self._nodes} - _OPERATORS.keys()):
-            raise BadModel(f"QAT cannot train through {', '.join(unknown)} in {model.name}. Use --method histogram.")
+            raise BadModel(f"Tuning cannot train through {', '.join(unknown)} in {model.name}. Quantize without qat.")
         self._layers, self._owners = weighted_layers(graph), quantized_activations(graph)
         tuned = [(node, k) for node in self._layers for k in range(1, len(node.inputs)) if node.inputs[k] is not None]
         self._slots, self._range_slots = (
@@ -128,6 +128,10 @@ class OnnxModule(nn.Module):
             ]
             known[node.outputs[0]] = self._activation(node.outputs[0], _OPERATORS[node.op_type](node, *inputs))
         return known[self._scores]
+
+    def groups(self, rate: float) -> list[dict[str, Any]]:
+        """For an optimizer. Folding leaves layers of very different sizes, so each steps in proportion to its own."""
+        return [{"params": [each], "lr": rate * float(each.detach().square().mean().sqrt())} for each in self.weights]
 
     def tuned(self) -> tuple[Model, dict[str, float]]:
         """The float network and its ranges. The module is spent after this."""

@@ -1,19 +1,26 @@
-"""Trains a segmentation network on labelled pictures."""
+"""Trains a segmentation network on labelled pictures, alone or after a teacher."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from torch import Tensor, nn
+from torch.nn import functional
 
 from trundle.errors import InputError
 from trundle.models.labelled import LabelledImages
 from trundle.perception.framing import Framing
-from trundle.training.fit import DEVICE, Checkpoint, Schedule, SegmentationLoss, fit
+from trundle.training.augment import Views
+from trundle.training.device import DEVICE, half_precision
+from trundle.training.fit import Checkpoint, Schedule, fit
+from trundle.training.losses import SegmentationLoss
 from trundle.training.network import STRIDE, SegmentationNetwork
+from trundle.training.teacher import Teacher
 
-_BATCH_SIZE = 6
-_NEW_RATE, _PRETRAINED_RATE = 3e-3, 4e-4
+_NEW_RATE, _PRETRAINED_RATE, _ENCODER_RATE = 3e-3, 4e-4, 1.5e-5
+_TEACHERS_EPOCHS = 20
+_IMITATION = 3.0
 
 
 @dataclass(frozen=True)
@@ -24,10 +31,16 @@ class Recipe:
     backbone: str | None
     epochs: int
     seed: int
+    batch_size: int = 6
+    teacher: str | None = None
+
+
+def teachers_checkpoint(checkpoint: Path) -> Path:
+    return checkpoint.with_suffix(".teacher")
 
 
 def train_network(
-    training: LabelledImages,
+    training: Sequence[LabelledImages],
     validation: LabelledImages | None,
     recipe: Recipe,
     checkpoint: Path,
@@ -35,38 +48,61 @@ def train_network(
 ) -> SegmentationNetwork:
     if any(side % STRIDE or not 2 * STRIDE <= side <= 2048 for side in recipe.size):
         raise InputError(f"Each side of --size must be a multiple of {STRIDE}, from {2 * STRIDE} to 2048.")
+    views = Views(training, Framing(*recipe.size))
+    loss, data = SegmentationLoss(views), f"{len(views)} pictures of {views.classes}"
     torch.manual_seed(recipe.seed)
-    network = SegmentationNetwork(len(training.classes), recipe.width)
+    network = SegmentationNetwork(len(views.classes), recipe.width)
     pretrained = network.load_backbone(recipe.backbone) if recipe.backbone else set()
-    network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    groups: dict[float, list[torch.Tensor]] = {}
+    teacher = _taught(recipe.teacher, views, loss, recipe, checkpoint, say) if recipe.teacher else None
+    if teacher:
+        # The network also learns to tell the teacher's features from its own, which says far more than labels do.
+        network.imitation = nn.Sequential(
+            nn.Conv2d(2 * recipe.width, teacher.width, 1), nn.ReLU(), nn.Conv2d(teacher.width, teacher.width, 1)
+        )
     for name, weights in network.named_parameters():
         # ImageNet's first filters need no tuning, and they are the dearest to tune.
         weights.requires_grad_(not (name in pretrained and name.startswith(("conv1", "bn1"))))
-        groups.setdefault(_PRETRAINED_RATE if name in pretrained else _NEW_RATE, []).append(weights)
-    optimizer = torch.optim.AdamW(
+
+    def loss_of(images: Tensor, allowed: Tensor) -> Tensor:
+        with half_precision():
+            scores, features = network.with_features(images)
+            with torch.no_grad():
+                teachers, wanted = teacher.with_features(images) if teacher else (None, None)
+            likeness = (
+                1.0 if wanted is None else functional.cosine_similarity(network.imitation(features), wanted).mean()
+            )
+        return loss(scores, allowed, teachers) + _IMITATION * (1 - likeness)
+
+    optimizer = _optimizer(network, pretrained, _PRETRAINED_RATE)
+    schedule = Schedule(recipe.epochs, recipe.batch_size, recipe.seed)
+    fit(network, optimizer, loss_of, views, validation, schedule, Checkpoint(checkpoint, f"{recipe} on {data}"), say)
+    network.imitation = nn.Sequential()
+    return network.cpu()
+
+
+def _taught(
+    source: str, views: Views, loss: SegmentationLoss, recipe: Recipe, checkpoint: Path, say: Callable[[str], None]
+) -> Teacher:
+    teacher = Teacher(source, len(views.classes))
+
+    def loss_of(images: Tensor, allowed: Tensor) -> Tensor:
+        with half_precision():
+            scores = teacher(images)
+        return loss(scores, allowed)
+
+    encoder = {name for name, _ in teacher.named_parameters() if name.startswith("encoder.")}
+    schedule = Schedule(min(_TEACHERS_EPOCHS, recipe.epochs), recipe.batch_size, recipe.seed)
+    saved = Checkpoint(teachers_checkpoint(checkpoint), f"{source}, {schedule} on {len(views)} of {views.classes}")
+    optimizer = _optimizer(teacher, encoder, _ENCODER_RATE)
+    fit(teacher, optimizer, loss_of, views, None, schedule, saved, lambda line: say(f"Teacher: {line}"))
+    return teacher
+
+
+def _optimizer(network: nn.Module, pretrained: Collection[str], pretrained_rate: float) -> torch.optim.Optimizer:
+    network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    groups: dict[float, list[Tensor]] = {}
+    for name, weights in network.named_parameters():
+        groups.setdefault(pretrained_rate if name in pretrained else _NEW_RATE, []).append(weights)
+    return torch.optim.AdamW(
         [{"params": weights, "lr": rate} for rate, weights in groups.items()], weight_decay=0.05, fused=True
     )
-    loss = SegmentationLoss(training)
-    # Where bfloat16 has to be emulated, it is many times slower than float32.
-    bfloat16 = torch.cuda.is_bf16_supported(False) if DEVICE.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
-
-    def loss_of(images: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=bfloat16):
-            scores = network(images)
-        return loss(scores, labels)
-
-    crop_width, crop_height = (
-        STRIDE * max(2, round(share * side / STRIDE)) for share, side in zip((0.67, 0.85), recipe.size, strict=True)
-    )
-    fit(
-        network,
-        optimizer,
-        loss_of,
-        (training, validation),
-        Framing(*recipe.size),
-        Schedule(recipe.epochs, _BATCH_SIZE, (crop_width, crop_height), recipe.seed),
-        Checkpoint(checkpoint, f"{recipe} on {len(training)} pictures of {training.classes}"),
-        say,
-    )
-    return network.cpu()

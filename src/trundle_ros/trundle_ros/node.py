@@ -71,7 +71,7 @@ class StackNode:
 
         self.node.create_service(Trigger, name, serve)
 
-    def listen(self, **handlers: Callable[[Any], object]) -> None:
+    def listen(self, every_camera: bool = False, **handlers: Callable[[Any], object]) -> None:
         """Handlers get measurements, by sensor: `lidar`, `odometry`, `imu`, `gnss`, `camera` or `near_field`."""
         decoder, topics = self.decoder, sensor_topics(self.node, self.settings.sensors)
         if "camera" in handlers:
@@ -82,14 +82,16 @@ class StackNode:
         self.subscribe(TFMessage, "/tf", lambda message: self._on_tf(message, handlers["odometry"]), best_effort(50))
         # Of messages that wait together, a scan is taken last, so that its cycle has all that came with it.
         for role, (message_type, topic) in sorted(topics.items(), key=lambda each: each[0] == "lidar"):
-            if (kind := kind_of(role)) not in handlers:
+            if (kind := kind_of(role)) not in handlers or (
+                kind.startswith("camera") and role != kind and not every_camera
+            ):
                 continue
             is_shared = role != kind and kind in KEYS and named_topics(self.settings.sensors, kind) is None
             qos = best_effort(_SHARED_DEPTH if is_shared else _DEPTHS.get(kind, _SHARED_DEPTH))
             self.subscribe(message_type, topic, partial(self._on_sensor, role, topic, handlers[kind]), qos)
-            if not is_shared and kind in ("lidar", "odometry", "camera"):
+            if not is_shared and (kind in ("lidar", "odometry") or role == "camera"):
                 self._needed.expect(topic)
-            elif not is_shared and kind in NEAR_FIELD:
+            elif not is_shared and kind in (*NEAR_FIELD, "camera"):
                 self._near_field.expect(topic)
         self._odometry_topic = topics["odometry"][1] if "odometry" in topics else None
         self.every(_SILENCE_S, self._report_silence, steady=True)
@@ -126,6 +128,8 @@ class StackNode:
         elif isinstance(measurement, measurements.NearField):
             self._near_field.hear(topic)
             self._near_field.hear(getattr(measurement, "sensor", topic), from_now_on=True)
+        elif isinstance(measurement, measurements.Picture) and measurement.camera > 1:
+            self._near_field.hear(topic)
         handler(measurement)
 
     def _on_tf(self, message: Any, handler: Callable[[Any], object]) -> None:

@@ -50,7 +50,11 @@ class Player(Node):  # type: ignore[misc]
             topics["camera"][0] is CompressedImage
         ):
             raise InputError(f"The bag's pictures are on {self._bag.topics['camera']}. Launch with image:= that name.")
-        outlets = {role: topics[_outlet(role, topics)] for role in self._bag.topics}
+        outlets = {
+            role: topics[_outlet(role, topics)]
+            for role in self._bag.topics
+            if role in topics or not role.startswith("camera")
+        }
         publishers = {outlet: self.create_publisher(*outlet, 100) for outlet in set(outlets.values())}
         self._out = {role: publishers[outlet] for role, outlet in outlets.items()}
         self._as_clouds = [role for role in outlets if role not in topics and kind_of(role) in _DEPTH_IMAGES]
@@ -127,6 +131,8 @@ class Player(Node):  # type: ignore[misc]
         self.get_logger().info("The bag has ended.")
 
     def _publish(self, role: str, message: Any) -> None:
+        if role not in self._out:  # A further camera that the settings do not name.
+            return
         kind = type_name(self._out[role].msg_type)
         if role in self._as_clouds:
             cloud = None

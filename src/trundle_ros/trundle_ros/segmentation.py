@@ -43,7 +43,8 @@ class SegmentationNode(StackNode):
         )
         self._ground = host.create_publisher(OccupancyGrid, "trundle/ground", 1)
         self._mask = host.create_publisher(Image, "trundle/mask", 1)
-        self.listen(odometry=odometer.add, camera=partial(self._on_picture, segmenter))
+        self._waiting, self._is_busy, self._dropped = dict[int, Picture](), False, 0
+        self.listen(every_camera=True, odometry=odometer.add, camera=partial(self._on_picture, segmenter))
         self._heart = Heart(host, _CYCLE_S * segmenter.runner.cycles_per_frame)
         self.every(_CYCLE_S, segmenter.runner.next_cycle)
         self.every(_POLL_S, partial(self._publish_result, segmenter))
@@ -54,7 +55,7 @@ class SegmentationNode(StackNode):
         return (
             OK,
             "running",
-            {"device": self._segmenter.runner.placement.device, "dropped": self._segmenter.runner.dropped},
+            {"device": self._segmenter.runner.placement.device, "dropped": self._dropped},
         )
 
     def close(self) -> None:
@@ -64,16 +65,25 @@ class SegmentationNode(StackNode):
 
     def _on_picture(self, segmenter: "segmentation.Segmenter[Picture]", picture: Picture) -> None:
         self._heart.given_work()
-        segmenter.submit(picture.rgb, picture)
+        self._dropped += picture.camera in self._waiting
+        self._waiting[picture.camera] = picture
+        self._submit_next(segmenter)
+
+    def _submit_next(self, segmenter: "segmentation.Segmenter[Picture]") -> None:
+        """The cameras take turns, each with its newest picture."""
+        if self._waiting and not self._is_busy:
+            picture, self._is_busy = self._waiting.pop(next(iter(self._waiting))), True
+            segmenter.submit(picture.rgb, picture)
 
     def _publish_result(self, segmenter: "segmentation.Segmenter[Picture]") -> None:
         if (result := segmenter.poll()) is None:
             return
         self._heart.finished()
-        picture, mask = result
+        (picture, mask), self._is_busy = result, False
+        self._submit_next(segmenter)
         if (ground := self._mapper.add(picture, mask)) is not None:
             self._ground.publish(convert.ground_message(ground, self.decoder.odom_frame))
-        if self._mask.get_subscription_count():
+        if picture.camera == 1 and self._mask.get_subscription_count():
             self._mask.publish(convert.mask_message(picture.stamp_ns, mask))
 
 

@@ -12,7 +12,7 @@ from std_msgs.msg import Bool
 from trundle.bags.raw import LIVOX_DRIVERS
 from trundle.errors import InputError
 from trundle.messages.image import info_topic_of
-from trundle.messages.roles import DEPTH_INFO, SHARED_TOPICS, kind_of, named_topics, roles_of
+from trundle.messages.roles import DEPTH_INFO, SHARED_TOPICS, camera_roles, kind_of, named_topics, roles_of
 from trundle.settings import SensorSettings
 
 LATCHED = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -58,9 +58,10 @@ def sensor_topics(node: Any, settings: SensorSettings) -> dict[str, tuple[Any, s
         livox = import_module(f"{driver}.msg").CustomMsg
         topics |= {sensor: (livox, name) for sensor, (_, name) in topics.items() if kind_of(sensor) == "lidar"}
     if "camera" in topics:
-        name = topics["camera"][1]
-        topics["camera"] = CompressedImage if name.endswith("/compressed") else Image, name
-        topics["camera_info"] = CameraInfo, info_topic_of(name)
+        roles = camera_roles([topics["camera"][1], *map(node.resolve_topic_name, settings.more_camera_topics)])
+        for role, name in roles.items():
+            picture_kind = CompressedImage if name.endswith("/compressed") else Image
+            topics[role] = picture_kind if kind_of(role) == "camera" else CameraInfo, name
     return topics
 
 

@@ -26,7 +26,7 @@ def jhmdb_table(folder: Path, steps: int | None, progress: Progress) -> list[lis
 
 def gmdcsa_table(folder: Path, steps: int | None, progress: Progress) -> list[list[str]]:
     """Over the labelled frames in which a pose was found. One network a subject is run with and without crops."""
-    others, clips = everyday.everyday_clips(read_jhmdb(folder)[0]), read_gmdcsa(folder, progress)
+    others, clips = everyday.outdoor_clips(folder, progress), read_gmdcsa(folder, progress)
     rows = [["Left out", "Frames", "Right, poses alone", "With images", "Unknown", "Gate saves", "Gate changes"]]
     counts = {}
     for subject in sorted({clip.subject for clip in clips}):

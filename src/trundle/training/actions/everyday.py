@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,13 +14,15 @@ from trundle.perception.actions.network import IMAGE_FEATURES, ActionNetwork
 from trundle.perception.actions.skeleton import ANKLES, ELBOWS, JOINTS, KNEES, LAGS_S, WRISTS, body_size
 from trundle.perception.actions.streaming import FIRST_LABEL_S, WINDOW_S
 from trundle.sim.figures import ACTIONS, animate
-from trundle.training.actions.clips import Clip
+from trundle.training.actions.clips import Clip, read_jhmdb
+from trundle.training.actions.filmed import as_filmed
 from trundle.training.actions.fit import Window, fit, restaged, window_of
 from trundle.training.actions.network import WindowNetwork
 
 STEPS = 4000
 _FROM_JHMDB = {"run": "running", "walk": "walking", "wave": "waving"}
-_REAL_SHARE = 0.3
+_REAL_SHARE = 0.45
+_FILMED = {"standing": 40, "walking": 90, "running": 90, "waving": 50}
 _UPRIGHT = ("standing", "walking", "running", "waving")
 
 
@@ -30,6 +33,15 @@ def everyday_clips(jhmdb: Sequence[Clip]) -> list[Clip]:
         for clip in jhmdb
         if clip.labels[0] in _FROM_JHMDB
     ]
+
+
+def outdoor_clips(folder: Path, progress: Progress = quiet) -> list[Clip]:
+    """JHMDB less split 1's test clips, and it and figures as the pose model sees them when small."""
+    (clips, is_test), rng = read_jhmdb(folder), np.random.default_rng(0)
+    real = everyday_clips([clip for clip, left_out in zip(clips, is_test[:, 0], strict=True) if not left_out])
+    times_s = np.arange(0, WINDOW_S + max(LAGS_S), 1 / 20)
+    figures = [figure_clip(action, times_s, rng) for action, count in _FILMED.items() for _ in range(count)]
+    return real + as_filmed(2 * real + figures, rng, progress)
 
 
 def train_everyday(real: Sequence[Clip], steps: int = STEPS, progress: Progress = quiet) -> ActionNetwork:

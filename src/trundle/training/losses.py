@@ -1,0 +1,47 @@
+"""What a segmentation network is trained to lessen."""
+
+import logging
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trundle.errors import InputError
+from trundle.models.labelled import NO_LABELS
+from trundle.training.augment import Views
+from trundle.training.device import DEVICE
+
+_log = logging.getLogger(__name__)
+_TEACHERS_SHARE = 0.3
+"""Of the aim at a labelled pixel. Labels are drawn roughly, and a teacher says how sure one can be."""
+
+
+class SegmentationLoss:
+    """Cross entropy that favours rare classes, plus a smooth stand-in for the mean IoU.
+
+    A label that may be several classes is shared among them as the teacher thinks, or else as the network itself does.
+    """
+
+    def __init__(self, views: Views) -> None:
+        if not (counts := views.class_pixels).any():
+            raise InputError(NO_LABELS)
+        for name in np.array(views.classes)[counts == 0]:
+            _log.warning("No label holds the class '%s', so the model will not learn it.", name)
+        self._weights = torch.tensor(1 / np.log(1.15 + counts / counts.sum()), dtype=torch.float32, device=DEVICE)
+
+    def __call__(self, scores: Tensor, allowed: Tensor, teachers: Tensor | None = None) -> Tensor:
+        scores, allowed = _by_pixel(scores), _by_pixel(allowed)
+        opinion, counts = scores.detach() if teachers is None else _by_pixel(teachers), allowed.any(1, keepdim=True)
+        aim = (opinion - 1e4 * (counts & ~allowed)).softmax(1)
+        aim = aim * counts if teachers is None else torch.lerp(aim, opinion.softmax(1), _TEACHERS_SHARE)
+        log_chances, area = scores.log_softmax(1), aim.sum(0)
+        entropy = -((aim * log_chances).sum(0) @ self._weights) / (area @ self._weights).clamp(min=1)
+        chances = log_chances.exp() * counts
+        overlap, labelled = (chances * aim).sum(0), (aim * counts).sum(0)
+        iou, is_there = overlap / (labelled + chances.sum(0) - overlap + 1), labelled > 1
+        return entropy + ((1 - iou) * is_there).sum() / is_there.sum().clamp(min=1)
+
+
+def _by_pixel(values: Tensor) -> Tensor:
+    """Every other row and column says as much, for a quarter of the work."""
+    return values[..., ::2, ::2].permute(0, 2, 3, 1).flatten(0, 2)
