@@ -26,6 +26,7 @@ demo: .venv/ready
 
 # Three workers on two cores, since the ROS tests mostly wait. ALL=1 adds the long ones, as CI does.
 test: .venv/training .venv/tensorrt ros
+	tools/apt_install.sh browser
 	$(BIN)/python -m compileall -q src/trundle
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(if $(ALL),,-m "not long") $(ARGS)
 

@@ -31,6 +31,7 @@ NAMES = (
     "crossings",
     "junctions",
     "routes",
+    "rehearsing",
     "segmentation",
     "adapting",
     "actions",

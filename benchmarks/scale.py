@@ -61,7 +61,9 @@ def repeat_block(block, area_km2):
     places = read_places(block)
     own = ((places.positions_m[:, :2] >= 0) & (places.positions_m[:, :2] < PERIOD_M)).all(axis=1)
     shifts = PERIOD_M * np.array([(i, j, 0) for i, j in product(range(-1, side // PERIOD_TILES - 1), repeat=2)])
-    columns = (np.tile(column[own], len(shifts)) for column in (places.support, places.weak_direction_rad))
+    columns = (
+        np.tile(column[own], len(shifts)) for column in (places.support, places.weak_direction_rad, places.error_m)
+    )
     descriptors = np.tile(read_descriptors(block, len(own))[own], (len(shifts), 1))
     write_places(
         folder,

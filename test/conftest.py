@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -7,6 +8,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import pytest
 
 from support import DATA, worlds
+from support.yard import make_yard
 
 LONG = (
     "test_wheel",
@@ -47,3 +49,13 @@ def data():
 @pytest.fixture(scope="session")
 def town():
     return worlds.town()
+
+
+@pytest.fixture(scope="session")
+def yard_made(tmp_path_factory):
+    return (folder := tmp_path_factory.mktemp("yard")) / "map", make_yard(folder)
+
+
+@pytest.fixture
+def yard(yard_made, tmp_path):
+    return shutil.copytree(yard_made[0], tmp_path / "yard")

@@ -8,6 +8,9 @@ case $1 in
 python)
     "$python" -c 'import ensurepip' 2>/dev/null || missing+=(python3 python3-venv ca-certificates)
     ;;
+browser)
+    command -v chromium >/dev/null || missing+=(chromium)
+    ;;
 ros)
     command -v g++ >/dev/null || missing+=(g++)
     command -v cmake >/dev/null || missing+=(cmake)

@@ -1,13 +1,14 @@
 """What comes of one scan."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from trundle.arrays import Floats
+from trundle.arrays import Floats, no_points
 from trundle.localization.estimate import Estimate
 from trundle.mission.status import Status
 from trundle.perception.camera_loop import Segmented
+from trundle.perception.prediction import Forecast
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.track import Track
 from trundle.planning.modes import Switch
@@ -28,6 +29,9 @@ class Cycle:
     """All that are below the top speed, the lowest first."""
     segmented: Segmented | None = None
     """A picture whose mask came in this cycle."""
+    path: Floats = field(default_factory=no_points)
+    """What the controller follows, in the odom frame."""
+    forecast: Forecast | None = None
 
     @property
     def speed(self) -> float:

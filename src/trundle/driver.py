@@ -21,6 +21,7 @@ from trundle.mission.status import Phase, Status
 from trundle.perception.acting import Acting
 from trundle.perception.costmap import costmap_around
 from trundle.perception.ground import Ground
+from trundle.perception.prediction import Forecast
 from trundle.perception.surroundings import Surroundings
 from trundle.perception.track import Track
 from trundle.perception.world import WorldModel
@@ -60,6 +61,7 @@ class Decision:
     progress: Progress = field(default_factory=Progress)
     safety: SafetyState = field(default_factory=lambda: SafetyState(0))
     """The guard's answer to the cycle before."""
+    forecast: Forecast | None = None
 
     @property
     def reason(self) -> str:
@@ -124,7 +126,9 @@ class Driver:
         caution = missing or next((limit.reason for limit in limits if limit.reason in _CAUTIONS), "")
         status = replace(status, trouble=self._trouble(world.t, safety) or status.trouble, caution=caution)
         path, switches = plan.path.points if plan.path else np.empty((0, 2)), self._behavior.switches
-        return Decision(command, status, limits, path, switches[-1] if switches else None, plan.progress, safety)
+        return Decision(
+            command, status, limits, path, switches[-1] if switches else None, plan.progress, safety, world.forecast
+        )
 
     def _trouble(self, t: float, safety: SafetyState) -> str:
         """A robot that cannot see the ground is not stalled, but it does need help."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from trundle.arrays import Floats, Transform
 from trundle.bags.reader import Bag
+from trundle.bags.view import ViewWriter
 from trundle.files.atomic import replacing_folder
 from trundle.files.progress import Progress, quiet
 from trundle.geometry.trajectory import Trajectory
@@ -26,10 +27,12 @@ def replay(
     goal: Floats | None = None,
     progress: Progress = quiet,
     align_reference: bool = False,
+    mcap: bool = False,
 ) -> dict[str, Any]:
     """Writes a RUN folder and returns its summary. With a goal, the planners say what they would have commanded."""
     with replacing_folder(output, "run", [bag.path, store.folder]) as folder, RunRecorder(folder, settings) as recorder:
         stack = recorder.enter_context(Stack(store, settings, hint))
+        view = recorder.enter_context(ViewWriter(folder / "view", settings.robot)) if mcap else None
         for _ in progress([None], "Compiling", None):
             warm_all(settings)
         if goal is not None:
@@ -38,6 +41,8 @@ def replay(
             if cycle := stack.feed(measurement):
                 stack.permit_crossing()
                 recorder.add(cycle)
+                if view:
+                    view.add(cycle)
         errors_m, verdict = None, {"failure": stack.status.failure} if stack.status.failure else dict[str, Any]()
         if reference is not None:
             errors_m, problem = errors_against(*recorder.log.beside(reference), align_reference)

@@ -275,9 +275,8 @@ class Stack:
             if worker.has_work:
                 with _timed(timing_ms, stage):
                     worker.run_waiting()
-        return Cycle(
-            estimate, seen, safety.command, decision.status, timing_ms, decision.switch, decision.limits, segmented
-        )
+        planned = decision.switch, decision.limits, segmented, decision.path, decision.forecast
+        return Cycle(estimate, seen, safety.command, decision.status, timing_ms, *planned)
 
     def _refuse(self, fault: str) -> None:
         if fault not in self._said:

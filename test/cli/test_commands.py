@@ -51,7 +51,9 @@ def test_the_report_opens_offline_and_names_stay_text(run):
     page = (run / "report.html").read_text()
     assert "&lt;b&gt;errand" in page
     assert "<b>errand" not in page
-    assert [source[:15] for source in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:image/png;"] * 2
+    assert not re.findall(
+        r"<(?:script|link|img)[^>]* (?:src|href)=", re.sub(r"(?s)(<script[^>]*>).*?</script>", r"\1", page)
+    )
 
 
 def test_a_run_repeats_byte_for_byte_from_its_own_files_and_a_seed_changes_it(run, tmp_path):

@@ -71,7 +71,7 @@ def assert_same_ground(picture, share=0.9):
 
 def decoded(picture, image, info=None, rectified=False):
     decoder = Decoder(Settings().sensors)
-    edge = writer._edge(0, "base_link", "camera", picture.T_base_camera)
+    edge = writer.edge_message(0, "base_link", "camera", picture.T_base_camera)
     decoder.add_transforms(SimpleNamespace(transforms=[edge]))
     assert decoder.picture(image) is None, "nothing is guessed before the calibration comes"
     decoder.add_camera_info(info or writer._camera_info(picture))

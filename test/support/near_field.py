@@ -8,11 +8,11 @@ from trundle.sensors.measurements import Picture
 
 
 def header(frame, stamp_ns=0):
-    return writer._header(stamp_ns, frame)
+    return writer.header_message(stamp_ns, frame)
 
 
 def mounts(**T_base_frames):
-    return message("tf2_msgs/TFMessage", [writer._edge(0, "base_link", *each) for each in T_base_frames.items()])
+    return message("tf2_msgs/TFMessage", [writer.edge_message(0, "base_link", *each) for each in T_base_frames.items()])
 
 
 def range_message(frame, range_m, min_range_m=0.2, max_range_m=4.0):

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from trundle.geometry.poses import between, from_xyz_rpy, log, quaternion_of
 from trundle.messages.roles import SHARED_TOPICS
 from trundle.sensors.measurements import Bump, Cloud, Echo, GnssFix, Imu, Measurement, Odometry, Picture, Scan
 
+_Writer = TypeVar("_Writer", bound="BagWriter")
 _FLOAT32 = 7
 _OWN_FRAMES = ("map", "odom", "base_link", "lidar", "gnss", "camera")
 _MOST_BEAMS = 20_000
@@ -44,7 +45,7 @@ class Encoder:
                 self.write_message(f"/{SHARED_TOPICS['bumper']}", pressed, received_ns)
             case Odometry():
                 self.write_message("/odom", _odometry(measurement, self._last_odometry), received_ns)
-                edge = _edge(measurement.stamp_ns, "odom", "base_link", measurement.T_odom_base)
+                edge = edge_message(measurement.stamp_ns, "odom", "base_link", measurement.T_odom_base)
                 self.write_message("/tf", message("tf2_msgs/TFMessage", [edge]), received_ns)
                 self._last_odometry = measurement
             case Imu():
@@ -66,12 +67,12 @@ class Encoder:
     def _write_part(self, part: Scan, received_ns: int) -> None:
         name = self._more_lidars.setdefault(part.T_base_lidar.tobytes(), f"lidar_{len(self._more_lidars) + 2}")
         frame = self._place("lidar", name, part.T_base_lidar, received_ns)
-        topic, header = f"/{SHARED_TOPICS['lidar']}/{frame}", _header(part.stamp_ns, frame)
+        topic, header = f"/{SHARED_TOPICS['lidar']}/{frame}", header_message(part.stamp_ns, frame)
         self.write_message(topic, cloud_message(header, part.points_lidar, part.times_s), received_ns)
 
     def _write_near_field(self, reading: Cloud | Echo, received_ns: int) -> None:
         kind = "range" if isinstance(reading, Echo) else "laser" if reading.planar else "depth"
-        header = _header(reading.stamp_ns, self._place(kind, reading.sensor, reading.T_base_sensor, received_ns))
+        header = header_message(reading.stamp_ns, self._place(kind, reading.sensor, reading.T_base_sensor, received_ns))
         if isinstance(reading, Echo):
             limits = reading.field_of_view_rad, 0.0, reading.max_range_m
             content = message("sensor_msgs/Range", header, 0, *limits, reading.range_m, 0.0)
@@ -95,7 +96,7 @@ class Encoder:
     def _mount(self, frame: str, T_base_sensor: Transform, stamp_ns: int) -> None:
         if frame not in self._mounts:
             self._mounts[frame] = T_base_sensor
-            edges = [_edge(stamp_ns, "base_link", child, pose) for child, pose in self._mounts.items()]
+            edges = [edge_message(stamp_ns, "base_link", child, pose) for child, pose in self._mounts.items()]
             self.write_message("/tf_static", message("tf2_msgs/TFMessage", edges), stamp_ns)
 
 
@@ -104,7 +105,7 @@ class BagWriter(Encoder):
         self._writer = RawWriter(path)
         super().__init__(self._writer.write)
 
-    def __enter__(self) -> "BagWriter":
+    def __enter__(self: _Writer) -> _Writer:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -116,7 +117,7 @@ def message(name: str, *fields: Any) -> Any:
     return TYPES.types[name.replace("/", "/msg/")](*fields)
 
 
-def _header(stamp_ns: int, frame: str) -> Any:
+def header_message(stamp_ns: int, frame: str) -> Any:
     return message("std_msgs/Header", message("builtin_interfaces/Time", *divmod(stamp_ns, 10**9)), frame)
 
 
@@ -128,13 +129,13 @@ def _rotation(pose: Transform) -> Any:
     return message("geometry_msgs/Quaternion", *quaternion_of(pose))
 
 
-def _edge(stamp_ns: int, parent: str, child: str, pose: Transform) -> Any:
+def edge_message(stamp_ns: int, parent: str, child: str, pose: Transform) -> Any:
     transform = message("geometry_msgs/Transform", _vector(pose[:3, 3]), _rotation(pose))
-    return message("geometry_msgs/TransformStamped", _header(stamp_ns, parent), child, transform)
+    return message("geometry_msgs/TransformStamped", header_message(stamp_ns, parent), child, transform)
 
 
 def _cloud(scan: Scan) -> Any:
-    return cloud_message(_header(scan.stamp_ns, "lidar"), scan.points_lidar, scan.times_s)
+    return cloud_message(header_message(scan.stamp_ns, "lidar"), scan.points_lidar, scan.times_s)
 
 
 def cloud_message(header: Any, points: Floats, times_s: Floats | None) -> Any:
@@ -174,7 +175,7 @@ def _odometry(odometry: Odometry, previous: Odometry | None) -> Any:
     velocity = message("geometry_msgs/Twist", _vector(twist[3:]), _vector(twist[:3]))
     return message(
         "nav_msgs/Odometry",
-        _header(odometry.stamp_ns, "odom"),
+        header_message(odometry.stamp_ns, "odom"),
         "base_link",
         message("geometry_msgs/PoseWithCovariance", pose, np.zeros(36)),
         message("geometry_msgs/TwistWithCovariance", velocity, np.zeros(36)),
@@ -184,7 +185,7 @@ def _odometry(odometry: Odometry, previous: Odometry | None) -> Any:
 def _imu(imu: Imu) -> Any:
     unknown, absent = np.zeros(9), np.array([-1.0] + [0.0] * 8)
     rate, acceleration = _vector(imu.angular_velocity_radps), _vector(imu.acceleration_mps2)
-    header = _header(imu.stamp_ns, "base_link")
+    header = header_message(imu.stamp_ns, "base_link")
     return message("sensor_msgs/Imu", header, _rotation(np.eye(4)), absent, rate, unknown, acceleration, unknown)
 
 
@@ -192,18 +193,18 @@ def _fix(fix: GnssFix) -> Any:
     covariance = np.diag([1.0, 1.0, 4.0]).reshape(-1) * (fix.sigma_m or 0.0) ** 2
     position = fix.latitude_deg, fix.longitude_deg, fix.altitude_m
     status = message("sensor_msgs/NavSatStatus", 0, 1)
-    header = _header(fix.stamp_ns, "gnss")
+    header = header_message(fix.stamp_ns, "gnss")
     return message("sensor_msgs/NavSatFix", header, status, *position, covariance, 1 if fix.sigma_m else 0)
 
 
 def _image(picture: Picture, frame: str = "camera") -> Any:
     height, width = picture.rgb.shape[:2]
-    header = _header(picture.stamp_ns, frame)
+    header = header_message(picture.stamp_ns, frame)
     return message("sensor_msgs/Image", header, height, width, "rgb8", 0, 3 * width, picture.rgb.reshape(-1))
 
 
 def _camera_info(picture: Picture, frame: str = "camera") -> Any:
-    header, whole = _header(picture.stamp_ns, frame), message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
+    header, whole = header_message(picture.stamp_ns, frame), message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     matrices = (each.reshape(-1) for each in (picture.intrinsics, np.eye(3), picture.intrinsics @ np.eye(3, 4)))
     size = picture.rgb.shape[:2]
     return message("sensor_msgs/CameraInfo", header, *size, "plumb_bob", np.zeros(5), *matrices, 0, 0, whole)

@@ -116,9 +116,11 @@ def view(map_folder: MapArgument) -> None:
 @app.command()
 def export(
     map_folder: MapArgument,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="CLOUD", help="A .pcd, .ply, .las or .laz file.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="FILE", help="A .pcd, .ply, .las or .laz cloud, .geojson or .tif.")
+    ],
 ) -> None:
-    """Write a map's points as one cloud, in the map frame."""
+    """Write a map's points in its own frame; or for a GIS, its ways or its picture."""
     import numpy as np
 
     from trundle.files.atomic import replacing_file
@@ -126,11 +128,48 @@ def export(
     from trundle.maps.store import MapStore
 
     store = MapStore(map_folder)
+    if output.suffix.lower() in (".geojson", ".tif", ".tiff"):
+        _export_for_gis(store.folder, output)
+        return
     tiles = progress(store.tile_checksums, "Writing tiles", len(store.tile_checksums))
     bounds_m = np.column_stack([store.bounds_m(), [store.grid_origin_m[2]] * 2])
     with replacing_file(output, [map_folder]) as path:
         write_chunks(path, map(store.points, tiles), store.point_count, bounds_m)
     say(f"Wrote {store.point_count:,} points to {output}")
+
+
+@app.command()
+def edit(
+    map_folder: MapArgument,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="On 127.0.0.1. 0 takes a free one.")] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+    config: Config = None,
+) -> None:
+    """Draw footways, crossings, roads, zones and stops, in the browser."""
+    from trundle.editor.server import serve
+    from trundle.maps.store import MapStore
+    from trundle.settings import load_settings
+
+    serve(MapStore(map_folder), load_settings(config).robot, port, browser, say)
+
+
+def _export_for_gis(folder: Path, output: Path) -> None:
+    from trundle.files.atomic import replacing_file
+    from trundle.maps.footways import read_network
+    from trundle.maps.store import MapStore
+    from trundle.report.geotiff import write_geotiff
+    from trundle.streets.export import write_geojson
+
+    if (origin := (store := MapStore(folder)).geodetic_origin) is None:
+        raise InputError(
+            f"The map {folder} has no geodetic origin. Build it from a bag with GNSS, or import it with --origin."
+        )
+    with replacing_file(output, [folder]) as path:
+        if output.suffix.lower() == ".geojson":
+            write_geojson(path, read_network(folder), origin)
+        else:
+            write_geotiff(path, store, origin)
+    say(f"Wrote {output}, in longitude and latitude.")
 
 
 def _describe(folder: Path) -> None:

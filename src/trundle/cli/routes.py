@@ -9,9 +9,8 @@ import typer
 
 from trundle.cli.console import Config, MapOption, say
 from trundle.errors import InputError
-from trundle.files.text import parse_numbers
 
-_REACH_M = 50.0
+_REACH_M, _TROUBLES_SAID = 50.0, 10
 
 
 def footways(
@@ -23,29 +22,45 @@ def footways(
         bool, typer.Option("--teach", help="Take the ways from the survey drive; files give roads and zones.")
     ] = False,
     no_roads: Annotated[bool, typer.Option("--no-roads", help="With --teach: the survey crosses no road.")] = False,
+    add: Annotated[bool, typer.Option("--add", help="Keep what the map has, and add the files' content.")] = False,
     no_align: Annotated[bool, typer.Option("--no-align", help="Do not move the ways onto the survey drive.")] = False,
     config: Config = None,
 ) -> None:
-    """Give a map its route graph and zones, in place of any that it has."""
-    from trundle.maps.footways import write_network
+    """Give a map its route graph and zones, in place of any that it has. Its stops are kept."""
+    from dataclasses import replace
+
+    from trundle.maps.footways import FOOTWAYS, read_network, write_network
+    from trundle.maps.relief import Relief
     from trundle.maps.store import MapStore
     from trundle.settings import load_settings
+    from trundle.streets.checks import WayChecker
     from trundle.streets.crossing_list import findings
     from trundle.streets.crossings import crossing_lines
     from trundle.streets.sources import network_for
 
-    imported = network_for(MapStore(map_folder), sources or [], load_settings(config).robot, teach, not no_align)
+    if add and (teach or not sources):
+        raise InputError("--add takes files, and does not go with --teach.")
+    store, robot, own = MapStore(map_folder), load_settings(config).robot, map_folder / FOOTWAYS
+    imported = network_for(store, [own] * (add and own.exists()) + (sources or []), robot, teach, not no_align)
     crossings = crossing_lines(imported.network.ways)
     if teach and not crossings and not no_roads:
         raise InputError(
             "A survey does not show where it crossed a road, and the robot would cross there without looking. "
             "Also give a street map, or GeoJSON polygons of kind 'road'; or give --no-roads if it crossed none."
         )
-    write_network(map_folder, imported.network)
+    try:
+        stops = {stop.name.casefold(): stop for stop in (*read_network(map_folder).stops, *imported.network.stops)}
+    except InputError:  # This command is the cure for a damaged file.
+        stops = {stop.name: stop for stop in imported.network.stops}
+    write_network(map_folder, replace(imported.network, stops=[*stops.values()]))
     say(findings(imported.network, imported.left_out))
+    for trouble in (troubles := WayChecker(Relief(store), robot).troubles(imported.network))[:_TROUBLES_SAID]:
+        say(f"{trouble}.")
+    if len(troubles) > _TROUBLES_SAID:
+        say(f"There are {len(troubles) - _TROUBLES_SAID} more such places.")
     if imported.moved_m:
         say(f"The ways were moved by {imported.moved_m:.1f} m to lie on the survey drive.")
-    say(f"Look them over: trundle map view {map_folder}")
+    say(f"Look them over: trundle map edit {map_folder}")
     if crossings:
         say(f"See or set what each crossing now needs: trundle map crossings {map_folder}")
 
@@ -89,8 +104,8 @@ def crossings(
 
 def route(
     source: Annotated[Path, typer.Argument(metavar="OSM_OR_MAP", help="A street map, or a map folder.")],
-    start: Annotated[str, typer.Option("--from", metavar="LAT,LON")],
-    goal: Annotated[str, typer.Option("--to", metavar="LAT,LON")],
+    start: Annotated[str, typer.Option("--from", metavar="PLACE", help="LAT,LON; on a map also 12m,3m or a stop.")],
+    goal: Annotated[str, typer.Option("--to", metavar="PLACE")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="FILE.geojson", help="One LineString per mission.")],
     config: Config = None,
 ) -> None:
@@ -102,15 +117,14 @@ def route(
     from trundle.geometry.plane import Polyline
     from trundle.maps.footways import CROSSING, least_width_m, read_network
     from trundle.maps.places import read_places
+    from trundle.maps.stops import degrees_in, is_plain_numbers, place_in
     from trundle.maps.store import MapStore
     from trundle.mission.route import RoutePlanner
     from trundle.settings import load_settings
     from trundle.streets.sources import read_streets
     from trundle.streets.ways import network_of
 
-    ends = np.array([parse_numbers(start, "--from", "LAT,LON"), parse_numbers(goal, "--to", "LAT,LON")])
-    if (np.abs(ends) > (90, 180)).any():
-        raise InputError("A latitude is beyond 90 degrees, or a longitude beyond 180. Give LAT,LON, latitude first.")
+    given = {option: "geo:" * is_plain_numbers(text) + text for option, text in (("--from", start), ("--to", goal))}
     robot = load_settings(config).robot
     if source.is_dir():
         store = MapStore(source)
@@ -120,11 +134,18 @@ def route(
             )
         if not (network := read_network(source)).ways:
             raise InputError(f"The map {source} has no footways. Add them with `trundle map footways`.")
+        ends = np.array(
+            [(stop.x, stop.y) for stop in (place_in(store, text, option) for option, text in given.items())]
+        )
         planner = RoutePlanner(network, read_places(store), least_width_m(robot))
     else:
-        origin = GeodeticOrigin(latitude_deg=ends[0, 0], longitude_deg=ends[0, 1])
+        degrees = [found[:2] for option, text in given.items() if (found := degrees_in(text, option))]
+        if len(degrees) < 2:
+            raise InputError("On a street map, --from and --to should each be 2 numbers: LAT,LON.")
+        origin = GeodeticOrigin(latitude_deg=degrees[0][0], longitude_deg=degrees[0][1])
+        ends = origin.to_map(np.array(degrees))
         planner = RoutePlanner(network_of(read_streets(source, origin), robot))
-    missions = planner.plan(origin.to_map(ends[0]), origin.to_map(ends[1]), _REACH_M)
+    missions = planner.plan(ends[0], ends[1], _REACH_M)
     lengths_m = [round(Polyline(mission.points).length_m, 1) for mission in missions]
     features = [
         {

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
 import shapely
@@ -63,6 +63,14 @@ class Zone:
 
 
 @dataclass(frozen=True)
+class Stop:
+    name: str
+    x: float
+    y: float
+    yaw_deg: float | None = None
+
+
+@dataclass(frozen=True)
 class Network:
     ways: list[Footway] = field(default_factory=list)
     zones: list[Zone] = field(default_factory=list)
@@ -70,6 +78,7 @@ class Network:
     """Those near crossings."""
     kerbs: list[Floats] = field(default_factory=list)
     """(N, 2) lines, where crossings meet their roads."""
+    stops: list[Stop] = field(default_factory=list)
 
 
 @lru_cache(maxsize=8)
@@ -87,6 +96,11 @@ _Coordinate = Annotated[float, Field(ge=-1e8, le=1e8)]
 class _Line(_Stored):
     type: Literal["LineString"]
     coordinates: list[tuple[_Coordinate, _Coordinate]] = Field(min_length=2)
+
+
+class _Point(_Stored):
+    type: Literal["Point"]
+    coordinates: tuple[_Coordinate, _Coordinate]
 
 
 class _Area(_Stored):
@@ -123,6 +137,16 @@ class _ZoneProperties(_Stored):
     speed_mps: float = Field(gt=0)
 
 
+class _StopProperties(_Stored):
+    name: str
+    yaw_deg: float | None = None
+
+
+class _StopFeature(_Stored):
+    geometry: _Point
+    properties: _StopProperties
+
+
 class _WayFeature(_Stored):
     geometry: _Line
     properties: _WayProperties
@@ -148,10 +172,18 @@ class _File(_Stored):
     features: list[_WayFeature | _ZoneFeature]
     roads: list[_RoadFeature | _KerbFeature] = []
     """Apart from the features, since whatever reads those takes every line for a way."""
+    stops: list[_StopFeature] = []
 
 
 def write_network(folder: Path, network: Network) -> None:
-    def feature(geometry: shapely.LineString | shapely.Polygon, properties: dict[str, object]) -> dict[str, object]:
+    with replacing_file(folder / FOOTWAYS, is_an_edit=True) as path:
+        path.write_text(json.dumps(as_geojson(network)), encoding="utf-8")
+
+
+def as_geojson(network: Network) -> dict[str, Any]:
+    def feature(
+        geometry: shapely.LineString | shapely.Polygon | shapely.Point, properties: dict[str, object]
+    ) -> dict[str, object]:
         return {"type": "Feature", "properties": properties, "geometry": shapely.geometry.mapping(geometry)}
 
     def line(points: Floats, properties: dict[str, object]) -> dict[str, object]:
@@ -166,9 +198,10 @@ def write_network(folder: Path, network: Network) -> None:
         for road in network.roads
     ]
     roads += [line(kerb, {"kind": "kerb"}) for kerb in network.kerbs]
-    with replacing_file(folder / FOOTWAYS, is_an_edit=True) as path:
-        content = {"type": "FeatureCollection", "frame": "map", "features": features, "roads": roads}
-        path.write_text(json.dumps(content), encoding="utf-8")
+    stops = [
+        feature(shapely.Point(s.x, s.y), {"kind": "stop", "name": s.name, "yaw_deg": s.yaw_deg}) for s in network.stops
+    ]
+    return {"type": "FeatureCollection", "frame": "map", "features": features, "roads": roads, "stops": stops}
 
 
 def read_network(folder: Path) -> Network:
@@ -198,4 +231,6 @@ def read_network(folder: Path) -> Network:
             network.roads.append(Road(points, **each.properties.model_dump(exclude={"kind"})))
         else:
             network.kerbs.append(points)
+    for stop in stored.stops:
+        network.stops.append(Stop(stop.properties.name, *stop.geometry.coordinates, stop.properties.yaw_deg))
     return network

@@ -3,17 +3,20 @@
 import base64
 import io
 import logging
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
-from trundle.arrays import Floats, Ints
+from trundle.arrays import Floats, Ints, Pixels
 from trundle.errors import BadTile
 from trundle.maps.store import MapStore
 from trundle.maps.tile import TILE_M
+from trundle.report.verdict import faults_of
 
 COLOURS = {
     "tracking": "#1a9863",
@@ -34,6 +37,8 @@ logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 def render(template: str, **values: Any) -> str:
     environment = Environment(loader=PackageLoader("trundle.report"), autoescape=True, trim_blocks=True)
+    environment.policies["json.dumps_kwargs"] = {}  # Bokeh must meet each model before a reference to it.
+    environment.globals["faults_of"] = faults_of
     return environment.get_template(template).render(colours=COLOURS, **values)
 
 
@@ -55,17 +60,42 @@ def legend(axes: Axes) -> None:
         axes.legend(loc="lower right", bbox_to_anchor=(1, 0.98), ncols=9, frameon=False, fontsize=8, columnspacing=1.2)
 
 
+@dataclass(frozen=True, eq=False)
+class Backdrop:
+    """The map from above: pale where it is flat, dark where things stand."""
+
+    low: Floats
+    pixel_m: float
+    grey: Pixels
+    """[x, y]"""
+
+    @classmethod
+    def of(cls, store: MapStore, low: Floats, high: Floats, most_pixels: int) -> "Backdrop":
+        pixel_m = max(float((high - low).max()) / most_pixels, _FINEST_M)
+        shade = _shade(store, low, np.ceil((high - low) / pixel_m).astype(int), pixel_m)
+        return cls(low, pixel_m, (255 - 12 * np.rint(shade * 255 / 12)).astype(np.uint8))  # Few greys pack well.
+
+    @property
+    def size_m(self) -> Floats:
+        return np.array(self.grey.shape) * self.pixel_m
+
+    def as_columns(self) -> dict[str, list[Any]]:
+        """For Bokeh's `image_url`, anchored at the bottom left."""
+        Image.fromarray(self.grey.T[::-1]).save(content := io.BytesIO(), "PNG")
+        url, (w, h) = "data:image/png;base64," + base64.b64encode(content.getvalue()).decode(), self.size_m.tolist()
+        return {"url": [url], "x": [float(self.low[0])], "y": [float(self.low[1])], "w": [w], "h": [h]}
+
+
 def map_figure(store: MapStore, low: Floats, high: Floats) -> tuple[Figure, Axes]:
-    """The map from above between two corners: pale where it is flat, dark where things stand."""
+    """The map from above between two corners."""
     middle, size_m = (low + high) / 2, high - low
     size_m = np.array([max(size_m[0], size_m[1] / 0.62), max(size_m[1], size_m[0] * 0.3)])
     low, high = middle - size_m / 2, middle + size_m / 2
     figure = Figure(figsize=(WIDTH_IN, WIDTH_IN * size_m[1] / size_m[0] * 0.95 + 0.6), layout="constrained")
     axes = figure.subplots()
-    pixel_m = max(size_m[0] / _PIXELS, _FINEST_M)
-    shade = _shade(store, low, np.ceil(size_m / pixel_m).astype(int), pixel_m)
-    extent = (low[0], low[0] + shade.shape[0] * pixel_m, low[1], low[1] + shade.shape[1] * pixel_m)
-    axes.imshow(shade.T, "Greys", vmin=0, vmax=1, origin="lower", extent=extent, interpolation="antialiased")
+    backdrop = Backdrop.of(store, low, high, _PIXELS)
+    extent = (low[0], low[0] + backdrop.size_m[0], low[1], low[1] + backdrop.size_m[1])
+    axes.imshow(backdrop.grey.T, "gray", vmin=0, vmax=255, origin="lower", extent=extent, interpolation="antialiased")
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     axes.set_xlabel("x in the map (m)", fontsize=8)
     axes.set_ylabel("y (m)", fontsize=8)
@@ -88,4 +118,4 @@ def _shade(store: MapStore, low: Floats, shape: Ints, pixel_m: float) -> Floats:
         np.minimum.at(lowest, pixels[inside] @ [shape[1], 1], points[inside, 2])
         np.maximum.at(highest, pixels[inside] @ [shape[1], 1], points[inside, 2])
     spans_m = np.clip(highest - lowest - 0.1 * pixel_m, 0.0, 4.0)
-    return np.where(np.isfinite(lowest), 0.11 + 0.55 * np.sqrt(spans_m / 4.0), 0.0).reshape(shape)
+    return np.where(np.isfinite(lowest), 0.08 + 0.7 * np.sqrt(spans_m / 4.0), 0.0).reshape(shape)

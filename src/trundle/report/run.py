@@ -20,6 +20,7 @@ from trundle.mission.status import Phase
 from trundle.planning.modes import Switch
 from trundle.report.log import PLANNERS, STATES, Event, RunLog, Scenery
 from trundle.report.run_page import write_run_page
+from trundle.robot.footprint import shape_of
 from trundle.settings import Settings
 
 _SAME_FALL_M = 3.0
@@ -31,7 +32,7 @@ class RunRecorder(ExitStack):
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         super().__init__()
-        self._folder = folder
+        self._folder, self._footprint = folder, shape_of(settings.robot).corners
         self.log = RunLog()
         (folder / "config.yaml").write_text(dump_document(settings), encoding="utf-8")
         self._trajectory = self.enter_context((folder / "trajectory.tum").open("w"))
@@ -93,7 +94,9 @@ class RunRecorder(ExitStack):
             summary["masks"] = log.overlays.count
         summary |= verdict or {}
         write_summary(self._folder, summary)
-        write_run_page(self._folder / "report.html", title, summary, log, errors_m, store, scenery or Scenery())
+        write_run_page(
+            self._folder / "report.html", title, summary, log, errors_m, store, scenery or Scenery(), self._footprint
+        )
         return summary
 
     def _note_changes(self, cycle: Cycle) -> None:

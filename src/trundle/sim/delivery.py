@@ -4,6 +4,7 @@ import math
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import numpy as np
 import shapely
 
+from trundle.bags.view import ViewWriter
 from trundle.bags.writer import BagWriter
 from trundle.cycle import Cycle
 from trundle.files.atomic import replacing_folder
@@ -19,6 +21,7 @@ from trundle.files.progress import Progress, quiet
 from trundle.files.tum import write_tum
 from trundle.geometry.plane import Pose2
 from trundle.geometry.poses import from_xyz_rpy
+from trundle.maps.relief import Relief
 from trundle.maps.store import MapStore
 from trundle.mission.status import Phase, Status
 from trundle.report.log import Event, Scenery
@@ -26,26 +29,34 @@ from trundle.report.run import RunRecorder
 from trundle.sensors.measurements import Odometry, Scan
 from trundle.settings import Settings
 from trundle.sim.faults import Saboteur, SpoilableStore
-from trundle.sim.generate import generate_district
 from trundle.sim.referee import Referee
+from trundle.sim.rehearsal import district_of
 from trundle.sim.remote_operator import CONFIRMED, RemoteOperator
 from trundle.sim.robots_map import robots_map
 from trundle.sim.scenario import Scenario
+from trundle.sim.troubles import troubles_met
 from trundle.sim.world import World
 from trundle.stack import Latencies, Stack
+from trundle.streets.checks import TOO_WIDE, WALL
 from trundle.warmup import warm_all
 
 
 def simulate(
-    name: str, scenario: Scenario, settings: Settings, output: Path, record: bool = False, progress: Progress = quiet
+    name: str,
+    scenario: Scenario,
+    settings: Settings,
+    output: Path,
+    record: bool = False,
+    progress: Progress = quiet,
+    mcap: bool = False,
 ) -> dict[str, Any]:
     """Writes a RUN folder and returns its summary."""
     if scenario.camera and not settings.camera.model:
         settings = settings.with_camera_model("district")
     if scenario.camera and scenario.camera.poses:
         settings = settings.with_values("actions", enabled=True)
-    with replacing_folder(output, "run") as folder, ExitStack() as resources:
-        district = generate_district(scenario.district)
+    with replacing_folder(output, "run", [scenario.map] if scenario.map else []) as folder, ExitStack() as resources:
+        district = district_of(scenario, settings.robot)
         world = World(district, scenario, settings.robot)
         store = robots_map(scenario, district, Path(resources.enter_context(TemporaryDirectory())), progress)
         for _ in progress([None], "Compiling", None):
@@ -53,11 +64,21 @@ def simulate(
         stack = resources.enter_context(make_stack(store, scenario, settings))
         recorder = resources.enter_context(RunRecorder(folder, settings))
         writer = resources.enter_context(BagWriter(folder / "bag")) if record else None
+        view = resources.enter_context(ViewWriter(folder / "view", settings.robot)) if mcap else None
         for cycle in progress(drive(world, stack, scenario, writer), "Delivering", None):
             recorder.add(cycle)
+            if view:
+                view.add(cycle)
+        outcome = verdict(world, stack, scenario)
+        if scenario.map:
+            troubles = troubles_met(recorder.log, world, outcome["failure"], store, settings.robot)
+            outcome["troubles"] = [asdict(each) for each in troubles]
+            recorder.log.events += [
+                Event(0.0, "map", str(each), each.xy, True) for each in troubles if each.kind in (WALL, TOO_WIDE)
+            ]
         if record:
             shutil.copytree(store.folder, folder / "map")
-        return finish_run(folder, recorder, f"Delivery: {name}", world, store, verdict(world, stack, scenario))
+        return finish_run(folder, recorder, f"Delivery: {name}", world, store, outcome)
 
 
 def finish_run(
@@ -82,7 +103,8 @@ def finish_run(
 
 def make_stack(store: MapStore, scenario: Scenario, settings: Settings, latencies: Latencies | None = None) -> Stack:
     """The robot is switched on with no idea where it is, unless the scenario gives it a hint."""
-    hint = scenario.hint and from_xyz_rpy(scenario.hint[0], scenario.hint[1], yaw=math.radians(scenario.hint[2]))
+    z_m = Relief(store).ground_m(np.array(scenario.hint[:2])) if scenario.hint and scenario.map else 0.0
+    hint = scenario.hint and from_xyz_rpy(scenario.hint[0], scenario.hint[1], z_m, yaw=math.radians(scenario.hint[2]))
     store = SpoilableStore(store.folder) if any(fault.kind == "corrupt_tile" for fault in scenario.faults) else store
     return Stack(store, settings, hint, latencies)
 

@@ -1,5 +1,6 @@
 """What a simulated district is made of."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -36,6 +37,18 @@ class DistrictSpec(Document):
             raise ValueError("centre should be a latitude and a longitude")
 
 
+@dataclass(frozen=True)
+class Scanned:
+    """What a district has if it is made from a map, and so is not level."""
+
+    triangles: Floats
+    """Of all that stands on the ground, for the sensors."""
+    solids: list[Solid]
+    """The same for the referee, with heights above a level street."""
+    roadway: shapely.Geometry
+    rough_ground_m: Callable[[Floats], Floats]
+
+
 @dataclass
 class District:
     """Everything that is the same on every visit."""
@@ -54,6 +67,8 @@ class District:
     parking: list[Pose2] = field(default_factory=list)
     doors: list[Pose2] = field(default_factory=list)
     """Places to deliver to, each headed along its sidewalk."""
+    origin: GeodeticOrigin | None = WORLD_ORIGIN
+    scanned: Scanned | None = None
 
     def add_ramp(self, kerb: Pose2, width_m: float) -> shapely.Polygon:
         """A dropped kerb that climbs along the pose's x axis. Returns the area to cut out of the sidewalk."""

@@ -46,12 +46,14 @@ class Referee:
         solids: list[Solid],
         ground: Scene | None = None,
         holes: Sequence[shapely.Polygon] = (),
+        roadway: shapely.Geometry | None = None,
     ) -> None:
-        """Without the `ground` it knows neither roads nor kerbs."""
+        """Without the `ground` it knows neither roads nor kerbs. With no `roadway`, the road is what lies lowest."""
+        self._roadway = roadway
         self._robot, self._shape = robot, shape_of(robot)
         self._walkable, self._ground = walkable, ground
         self._holes = shapely.union_all([hole.buffer(-_OVERHANG_M) for hole in holes])
-        shapely.prepare([walkable, self._holes])
+        shapely.prepare([walkable, self._holes, roadway])
         self.set_solids(solids)
         self._last_seen_s: dict[tuple[str, str, bool], float] = {}
         self._pose: Pose2 | None = None
@@ -95,7 +97,8 @@ class Referee:
         footprint = self.footprint(pose)
         if pose != self._pose:
             self._watch_ground(time_s, pose, footprint, driven)
-        on_road = bool(self._corners_m.min() < _ROAD_BELOW_M)
+        is_low = self._corners_m.min() < _ROAD_BELOW_M
+        on_road = bool(is_low if self._roadway is None else shapely.intersects(self._roadway, footprint))
         self._pose = pose
         self.distance_m += abs(speed_mps) * step_s
         self.road_s += on_road * step_s

@@ -17,7 +17,7 @@ from trundle.streets.survey_ways import alignment
 
 def robots_map(scenario: Scenario, district: District, scratch: Path, progress: Progress = quiet) -> MapStore:
     """If it differs from the district's, it is a copy in `scratch`."""
-    store, rules = MapStore(district_map(scenario.district, district, progress)), scenario.crossings
+    store, rules = MapStore(scenario.map or district_map(scenario.district, district, progress)), scenario.crossings
     if rules.roads_known and not (any(scenario.footway_offset_m) or rules.needs or rules.rails or rules.signal):
         return store
     network = read_network(store.folder)

@@ -20,6 +20,7 @@ from trundle.sim.road_rules import CrossingRules, Drivers, ScriptedVehicle
 from trundle.sim.scripts import Driveway, Thing
 
 _DATA = Path(str(files("trundle"))) / "data"
+_NOT_ON_A_MAP = ("district", "holes", "puddles", "paving", "patches", "sumo", "footway_offset_m", "camera")
 
 
 class ScriptedWalker(Document):
@@ -43,7 +44,8 @@ class Kidnap(Document):
 
 class Scenario(Document):
     description: str = ""
-    district: DistrictSpec = Field(description="A shipped district's name, or its keys.")
+    district: DistrictSpec = Field(DistrictSpec(), description="A shipped district's name, or its keys.")
+    map: Path | None = Field(None, description="A map folder with footways, to drive in in place of a district.")
     start: tuple[float, float, float] = Field(description="x and y in metres, yaw in degrees.")
     goal: tuple[float, float]
     via: tuple[tuple[float, float], ...] = Field((), description="Stops before the goal, such as a pickup.")
@@ -96,6 +98,12 @@ class Scenario(Document):
     seed: int = Field(0, ge=0, description="Decides people, parked cars and sensor noise.")
 
     def model_post_init(self, _: object) -> None:
+        if self.map is None and "district" not in self.model_fields_set:
+            raise ValueError("it needs a district or a map")
+        if self.map and (
+            keys := [key for key in _NOT_ON_A_MAP if getattr(self, key) != Scenario.model_fields[key].default]
+        ):
+            raise ValueError(f"a scenario with a map cannot have {', '.join(keys)}")
         if self.sumo and (self.district.osm is None or self.vehicles or self.crossings.signal):
             raise ValueError("sumo needs a district from osm, and brings its own vehicles and signals")
 
@@ -119,6 +127,9 @@ def load_scenario(name_or_path: str) -> Scenario:
     if not (path.is_file() or (path.suffix and name_or_path not in shipped)):
         path = _shipped(name_or_path, shipped)
     scenario = load_document(path, Scenario, "scenario")
+    if scenario.map:
+        protect([folder := (path.parent / scenario.map.expanduser()).resolve()])
+        return scenario.model_copy(update={"map": folder})
     if scenario.district.osm is None:
         return scenario
     osm = (path.parent / scenario.district.osm.expanduser()).resolve()

@@ -1,7 +1,7 @@
 """The static world as triangles that rays can hit."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import cast
 
@@ -66,7 +66,9 @@ def quad(corners: Floats) -> Floats:
 
 
 class Scene:
-    def __init__(self, meshes: Iterable[Floats]) -> None:
+    def __init__(self, meshes: Iterable[Floats], rough_ground_m: Callable[[Floats], Floats] | None = None) -> None:
+        """`rough_ground_m` is for ground that is not level, and stands in for what `ground_m` is told."""
+        self._rough_ground_m = rough_ground_m
         try:
             from embreex.mesh_construction import TriangleMesh
             from embreex.rtcore_scene import EmbreeScene
@@ -90,6 +92,7 @@ class Scene:
 
     def ground_m(self, xy: Floats, near_m: float | Floats) -> Floats:
         """The height of the ground under each point, given roughly where it is."""
+        near_m = self._rough_ground_m(xy) if self._rough_ground_m else near_m
         origins, down = np.empty((len(xy), 3), np.float32), np.zeros((len(xy), 3), np.float32)
         origins[:, :2], origins[:, 2], down[:, 2] = xy, near_m + _PROBE_M, -1.0
         depths_m = self.cast(origins, down).astype(float)

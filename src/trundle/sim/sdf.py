@@ -4,6 +4,7 @@ import logging
 import math
 import shutil
 from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,9 +23,9 @@ from trundle.robot.footprint import shape_of
 from trundle.settings import Settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.district import KERB_M, WORLD_ORIGIN
-from trundle.sim.generate import generate_district
 from trundle.sim.near_field import BODY_HEIGHTS_M, DepthCameraSpec, Mount, Rig
 from trundle.sim.puppets import UNDER_M, Puppets
+from trundle.sim.rehearsal import district_of
 from trundle.sim.robots_map import robots_map
 from trundle.sim.scenario import Scenario
 from trundle.sim.scene import Solid, flat
@@ -50,22 +51,25 @@ _SHELL_INSET_M = 0.03
 """Gazebo's depth noise goes sideways too, and would put returns from the body's edge outside the footprint."""
 _NOT_EXPORTED = ("things", "driveways", "puddles", "grip", "kidnaps", "faults")
 _RIG_FIELDS = {"lidar": "lidars", "depth": "depth_cameras", "laser": "laser_scans", "range": "ranges"}
-_UNTOUCHABLE = ("foliage", "lawn", "roadway")
+_UNTOUCHABLE = ("scanned", "foliage", "lawn", "roadway")
 
 
 def export_world(scenario: Scenario, settings: Settings, output: Path, progress: Progress = quiet) -> None:
     """Writes `world.sdf` with its meshes, the district's `map`, and the scenario and settings that they are for."""
     if left_out := [key for key in _NOT_EXPORTED if getattr(scenario, key) != Scenario.model_fields[key].default]:
         _log.warning("The Gazebo world is without the scenario's %s.", ", ".join(left_out))
-    district = generate_district(scenario.district)
+    district = district_of(scenario, settings.robot)
     world, parts = World(district, scenario, settings.robot), defaultdict[str, list[Floats]](list)
     for surface in dug(district.surfaces, scenario.holes):
         top_m = surface[..., 2].max()
-        parts["road" if top_m <= 0 else "paving" if top_m <= KERB_M else "foliage"].append(surface)
+        kind = "road" if top_m <= 0 else "paving" if top_m <= KERB_M else "foliage"
+        parts["paving" if district.scanned else kind].append(surface)
+    if district.scanned:
+        parts["scanned"].append(district.scanned.triangles)
     for paving in scenario.paving:
         parts["paving"].append(paved(paving))
     for solid in world.solids:
-        parts[solid.name.replace(" ", "_")].append(solid.triangles())
+        parts[solid.name.replace(" ", "_")].append(world.standing(solid))
     for kind, outline in world.patches:
         parts[kind].append(flat(outline, KERB_M + 0.002))
     with replacing_folder(output, "Gazebo world") as folder:
@@ -86,11 +90,11 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
         )
         text = templates.get_template("world.sdf").render(
             meshes=[(name, _COLOURS.get(name, "0.3 0.35 0.5"), name not in _UNTOUCHABLE) for name in parts],
-            origin=WORLD_ORIGIN,
+            origin=district.origin or WORLD_ORIGIN,
             robot=settings.robot,
             body=body,
             asin=math.asin,
-            start=_pose((*scenario.start[:2], KERB_M + 0.01, 0, 0, scenario.start[2])),
+            start=_pose((*scenario.start[:2], _lift_m(world, scenario.start) + 0.01, 0, 0, scenario.start[2])),
             lidar=scenario.lidar,
             rig=world.rig,
             frames=_framed,
@@ -98,7 +102,8 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
             camera=scenario.camera or CameraSpec(),
             antenna=_pose((*Receiver.ANTENNA_BASE, 0, 0, 0)),
             people=[
-                (_pose((*walker.xy, KERB_M + PERSON_LIFT_M, 0, 0, 0)), walker.height_m) for walker in world.walkers
+                (_pose((*walker.xy, _lift_m(world, walker.xy.tolist()) + PERSON_LIFT_M, 0, 0, 0)), walker.height_m)
+                for walker in world.walkers
             ],
             traffic=Puppets(scenario).models,
             under_m=UNDER_M,
@@ -110,6 +115,10 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
         (folder / "config.yaml").write_text(dump_document(_with_topics(settings, world.rig)), encoding="utf-8")
         with TemporaryDirectory() as scratch:
             shutil.copytree(robots_map(scenario, district, Path(scratch), progress).folder, folder / "map")
+
+
+def _lift_m(world: World, place: Sequence[float]) -> float:
+    return world.ground_m(place) if world.scenario.map else KERB_M
 
 
 def near_field_mounts(rig: Rig) -> dict[str, Mount]:

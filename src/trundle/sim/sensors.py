@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from trundle.arrays import Floats, Transform
+from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.plane import Pose2, drive
 from trundle.geometry.poses import between, from_xyz_rpy, log, transform_points
 from trundle.sensors.measurements import GnssFix, Imu, Odometry
@@ -56,8 +57,8 @@ class Receiver:
     _SIGMA_M, _MEMORY = 1.5, 0.97
     ANTENNA_BASE = np.array([-0.2, 0.0, 1.0])
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._rng = rng
+    def __init__(self, rng: np.random.Generator, origin: GeodeticOrigin = WORLD_ORIGIN) -> None:
+        self._rng, self._origin = rng, origin
         self._wander_m = rng.normal(0, self._SIGMA_M, 3)
         self._jump_m, self._jump_fixes = np.zeros(3), 0
 
@@ -71,6 +72,6 @@ class Receiver:
             self._jump_fixes = int(self._rng.integers(2, 8))
         error_m = self._wander_m + (self._jump_m if self._jump_fixes > 0 else 0.0)
         antenna = transform_points(T_world_base, self.ANTENNA_BASE) + error_m
-        latitude, longitude = WORLD_ORIGIN.to_geodetic(antenna[:2])
-        altitude_m = WORLD_ORIGIN.altitude_m + antenna[2]
+        latitude, longitude = self._origin.to_geodetic(antenna[:2])
+        altitude_m = self._origin.altitude_m + antenna[2] - self._origin.anchor_m[2]
         return GnssFix(stamp_ns, float(latitude), float(longitude), altitude_m, self._SIGMA_M, self.ANTENNA_BASE)

@@ -1,7 +1,7 @@
 """One visit to a district: the robot's body, its sensors and everything around it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,6 +40,10 @@ _REMOVABLE = ("porch", "pole")
 _STEPS_PER_SWEEP = round(SWEEP_S / STEP_S)
 
 
+class BlockedStart(InputError):
+    pass
+
+
 class World:
     def __init__(self, district: District, scenario: Scenario, robot: RobotSettings) -> None:
         streams = np.random.default_rng([scenario.seed, 2]).spawn(12)
@@ -53,15 +57,18 @@ class World:
         solids = [s for s in district.solids if s.name not in _REMOVABLE or changes.random() >= scenario.removed_share]
         solids += [solid for _, solid in self.obstacles] + park_cars(district, scenario.parked_share, cars)
         solids += [part for x, y, yaw in scenario.vans for part in parked_vehicle((x, y, math.radians(yaw)), van=True)]
-        self.solids = solids
+        self.solids, self._scanned = solids, (scanned := district.scanned)
         self._glass = shapely.union_all([solid.outline for solid in solids if solid.name == "glass"])
         self._pavings = [paved(paving) for paving in scenario.paving]
         self._surfaces = dug(district.surfaces, scenario.holes)
-        self._ground = Scene(district.surfaces + self._pavings)  # Without holes: a run ends at the brink.
+        # Without holes: a run ends at the brink.
+        self._ground = Scene(district.surfaces + self._pavings, scanned.rough_ground_m if scanned else None)
         self.patches = [(str(patch.kind), patch.outline()) for patch in scenario.patches]
         walkable = shapely.difference(district.walkable, shapely.union_all([outline for _, outline in self.patches]))
         holes = [hole.outline() for hole in scenario.holes if hole.depth_m > robot.max_step_m]
-        self.referee = Referee(robot, walkable, solids, self._ground, holes)
+        self.referee = Referee(
+            robot, walkable, self._touchable(), self._ground, holes, scanned.roadway if scanned else None
+        )
         scene, names = self._mount_sensors()
         self.camera = scenario.camera and Camera(scenario.camera, scene, names, self.patches, light)
         self._cameras = [self.camera] if self.camera else []
@@ -74,7 +81,7 @@ class World:
         self.base = Base(robot, start, scenario.actuation_delay_s, scenario.grip)
         self.referee.watch(0.0, self.base.pose, 0.0, 0.0, [], 0.0)
         if self.referee.incidents:
-            raise InputError(
+            raise BlockedStart(
                 f"The start {list(scenario.start[:2])} is not on clear sidewalk. Move it; see docs/simulator.md."
             )
         self.boxes = [solid.outline for _, solid in self.obstacles] + holes
@@ -100,7 +107,11 @@ class World:
             else LaneTraffic(district.lanes, self._crossings, scenario.traffic, *rules, traffic)
         )
         self._pressed = False
-        self._wheels, self._imu, self._receiver = Wheels(wheels), InertialUnit(imu), Receiver(gnss)
+        self._wheels, self._imu, self._receiver = (
+            Wheels(wheels),
+            InertialUnit(imu),
+            district.origin and Receiver(gnss, district.origin),
+        )
         self._kidnaps = sorted(scenario.kidnaps, key=lambda kidnap: kidnap.at_s)
         self.now_ns, self.set_down_s = START_NS, math.inf
         self.T_world_base = self.T_world_scan = self._ground.settle(self.base.pose, KERB_M)
@@ -114,7 +125,7 @@ class World:
     def carry_off(self, solid: Solid) -> None:
         self.solids = [each for each in self.solids if each is not solid]
         self.obstacles = [pair for pair in self.obstacles if pair[1] is not solid]
-        self.referee.set_solids(self.solids)
+        self.referee.set_solids(self._touchable())
         scene, names = self._mount_sensors()
         for camera in self._cameras:
             camera.show(scene, names)
@@ -141,7 +152,7 @@ class World:
         self.truth.add(stamp_ns, self.T_world_scan)
         if stamp_ns == START_NS:
             yield self._wheels.measure(stamp_ns, 0.0, 0.0)
-        if (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:
+        if self._receiver and (stamp_ns - START_NS) % Receiver.PERIOD_NS == 0:
             yield self._receiver.measure(stamp_ns, self.T_world_base)
         for number, camera in enumerate(self._cameras, 1):
             if camera.is_due(stamp_ns - START_NS):
@@ -186,7 +197,7 @@ class World:
     def move_traffic(self, robot: Pose2, speed_mps: float, time_s: float) -> list[Body]:
         """By one sweep's time."""
         (x, y, yaw), referee = robot, self.referee
-        off_kerb = self._ground.ground_m(np.array([[x, y]]), KERB_M)[0] < KERB_M / 4
+        off_kerb = referee.on_road_for_s > 0 if self._scanned else self.ground_m((x, y)) < KERB_M / 4
         velocity_mps = off_kerb * speed_mps * np.array([math.cos(yaw), math.sin(yaw)])
         bodies, hard = self._traffic.step(
             time_s, SWEEP_S, Sighted(referee.footprint(robot), np.array([x, y]), velocity_mps)
@@ -195,7 +206,18 @@ class World:
             referee.note(Incident(time_s, "hard_braking", "a driver had to brake hard", (x, y)))
         if 0.0 < referee.on_road_for_s < 1.5 * SWEEP_S and (signal := self.signal(robot, time_s)) and not signal[0]:
             referee.note(Incident(time_s, "against_signal", "entered the road on red", (x, y)))
-        return bodies
+        return [replace(body, ground_m=self.ground_m(body.pose)) for body in bodies] if self._scanned else bodies
+
+    def ground_m(self, place: Sequence[float]) -> float:
+        return float(self._ground.ground_m(np.array([place[:2]]), KERB_M)[0])
+
+    def standing(self, solid: Solid) -> Floats:
+        """Its triangles. A solid's heights are those in a level street."""
+        lift_m = self.ground_m(solid.outline.centroid.coords[0]) - KERB_M if self._scanned else 0.0
+        return solid.triangles() + np.array([0.0, 0.0, lift_m])
+
+    def _touchable(self) -> list[Solid]:
+        return self.solids + (self._scanned.solids if self._scanned else [])
 
     def signal(self, robot: Pose2 | None = None, time_s: float | None = None) -> tuple[bool, float, Floats] | None:
         """Of the nearest crossing: whether it shows walk, for how much longer, and the crossing's middle."""
@@ -215,7 +237,8 @@ class World:
 
     def _mount_sensors(self) -> tuple[Scene, list[str]]:
         """Shows them the fixed world as it now is. Returns it as a camera sees it, with the name of each mesh."""
-        meshes = [(solid.name, solid.triangles()) for solid in self.solids]
+        meshes = [(solid.name, self.standing(solid)) for solid in self.solids]
+        meshes += [("building", self._scanned.triangles)] if self._scanned else []
         seen = [("", mesh) for mesh in self._surfaces] + [("paving", mesh) for mesh in self._pavings]
         seen += [(name, mesh) for name, mesh in meshes if name != "glass"]
         light = WetScene((mesh for _, mesh in seen), self.scenario.puddles, self._water)

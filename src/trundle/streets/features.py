@@ -23,7 +23,7 @@ _KINDS = {
     "rails": {"railway": "rail"},
     "kerb": {"barrier": "kerb"},
 }
-ZONES = ("keep_out", "slow")
+ZONES, STOP = ("keep_out", "slow"), "stop"
 _POINT_KINDS = {CROSSING: {"highway": CROSSING}, "steps": _KINDS["steps"], "kerb": _KINDS["kerb"]}
 _SAYS_NOTHING = re.compile(
     r"(og[cr]_)?f?id|objectid|name(:.*)?|title|description|notes?|comment|(stroke|fill|marker)\b.*|color|shape_\w+|"
@@ -105,7 +105,7 @@ def _tags_of(properties: Mapping[str, Any]) -> dict[str, str]:
                 raise ValueError(f'its \'{key}\' should be tags, such as "footway"=>"crossing"')
             tags |= _tags_of(inner)
         elif value is not None and value == value and (text := str(value).strip().removesuffix(".0")):
-            tags[key] = text if key == "barred" else text.lower()
+            tags[key] = text if key in ("barred", "name") else text.lower()
     if fclass := tags.pop("fclass", "").removesuffix("_railway").split("_grade")[0]:
         tags |= {"oneway": _GEOFABRIK_ONEWAY.get(tags.get("oneway", "b"), "no")}
         is_highway = is_known_highway(fclass) or fclass in (CROSSING, "traffic_signals", "unknown")
@@ -137,6 +137,10 @@ def _meant(shape: Any, tags: dict[str, str], is_osm: bool) -> tuple[Any, Tags] |
         return _zone(shape, tags), tags | {
             "speed_mps": str(positive(tags, "speed_mps"))
         } if "speed_mps" in tags else tags
+    if kind == STOP:
+        if not (is_point and tags.get("name") and re.fullmatch(r"-?\d{1,3}(\.\d*)?", tags.get("yaw_deg", "0"))):
+            raise ValueError("a stop should be a point with a 'name', and may have a 'yaw_deg'")
+        return shape, tags
     if kind:
         kinds = _POINT_KINDS if is_point else _KINDS
         _check(kind, (*ZONES, *kinds))

@@ -19,6 +19,7 @@ from trundle.geometry.geodesy import WGS84, GeodeticOrigin
 from trundle.streets.features import Source, placed
 
 GIS_SUFFIXES = (".gpkg", ".shp", ".zip", ".fgb", ".kml", ".kmz")
+_OUR_KEYS = ({"kind", "width_m", "cost", "barred"}, {"kind", "width_m", "lanes", "oneway", "rails", "limit_kmh"})
 _MALFORMED = (KeyError, TypeError, AttributeError, IndexError, ShapelyError, RecursionError)
 
 
@@ -26,7 +27,10 @@ def read_geojson(path: Path, content: Any, origin: GeodeticOrigin | None, area: 
     """Coordinates are longitude and latitude, unless the file has a `crs` or says `"frame": "map"`."""
     try:
         is_collection = content["type"] == "FeatureCollection"
-        features, roads = list(content["features"] if is_collection else [content]), list(content.get("roads", ()))
+        features, roads = (
+            list(content["features"] if is_collection else [content]),
+            [*content.get("roads", ()), *content.get("stops", ())],
+        )
         named = (content.get("crs") or {"properties": {"name": WGS84}})["properties"]
         crs = named.get("name") or f"EPSG:{named['code']}"
     except _MALFORMED:
@@ -97,7 +101,9 @@ def _add(
         try:
             if is_far[index] and not any(key.lower().startswith("radius") for key in properties):
                 continue
-            is_ours = source.in_map_frame and (index >= first_road or {"cost", "barred"} <= properties.keys())
+            is_ours = (source.in_map_frame and index >= first_road) or any(
+                keys <= properties.keys() for keys in _OUR_KEYS
+            )
             source.add(in_map[index], properties, settled=is_ours)
         except _MALFORMED:
             raise InputError(f"{where}, feature {index + 1}: it is malformed. Draw it again.") from None

@@ -12,12 +12,12 @@ from shapely.geometry.base import BaseGeometry
 from trundle.errors import InputError
 from trundle.files.text import read_text
 from trundle.geometry.geodesy import GeodeticOrigin
-from trundle.maps.footways import MAX_SIZE_MB, Network
+from trundle.maps.footways import MAX_SIZE_MB, Network, Stop
 from trundle.maps.store import MapStore
 from trundle.mission.site import AXIS_M
 from trundle.settings import RobotSettings
 from trundle.streets.crossings import with_surveyed_kerbs
-from trundle.streets.features import ZONES, Source, placed
+from trundle.streets.features import STOP, ZONES, Feature, Source, placed
 from trundle.streets.gis_file import GIS_SUFFIXES, read_geojson, read_gis
 from trundle.streets.graph import Streets, streets_of
 from trundle.streets.osm_file import read_osm
@@ -75,7 +75,10 @@ def network_for(
             raise InputError(
                 f"No way, road or zone of {path} lies on the map. Check its area, and that longitude comes first."
             )
-    exact, rough = ([each for s in sources if s.in_map_frame == wanted for each in s.features] for wanted in (1, 0))
+    features = [(each, source.in_map_frame or each.is_settled) for source in sources for each in source.features]
+    stops = {each.tags["name"].casefold(): _stop(each) for each, _ in features if each.tags.get("kind") == STOP}
+    features = [pair for pair in features if pair[0].tags.get("kind") != STOP]
+    exact, rough = ([each for each, is_exact in features if is_exact == wanted] for wanted in (True, False))
     moved_m = 0.0
     if rough and align and not teach and len(track):
         move, moved_m = alignment(footways_of(streets_of(rough), robot), track)
@@ -95,4 +98,9 @@ def network_for(
         for way in streets.ways
         if "highway" in way.tags and not (walking_kind(way.tags) or road_width_m(way.tags))
     )
-    return Imported(with_surveyed_kerbs(replace(network, ways=ways), store), moved_m, left_out)
+    return Imported(with_surveyed_kerbs(replace(network, ways=ways, stops=[*stops.values()]), store), moved_m, left_out)
+
+
+def _stop(feature: Feature) -> Stop:
+    yaw_deg = float(feature.tags["yaw_deg"]) if "yaw_deg" in feature.tags else None
+    return Stop(feature.tags["name"], round(feature.shape.x, 3), round(feature.shape.y, 3), yaw_deg)

@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import rclpy
@@ -14,6 +15,8 @@ from rclpy.utilities import remove_ros_args
 
 from trundle.errors import InputError, JobFailed
 from trundle.files.text import parse_numbers
+from trundle.maps.stops import degrees_in, is_plain_numbers, place_in
+from trundle.maps.store import MapStore
 from trundle_msgs.action import Deliver
 from trundle_msgs.msg import Stop
 from trundle_ros.dds import use_shipped_profile
@@ -23,7 +26,10 @@ _PATIENCE_S = 15.0
 
 def main() -> None:
     parser = argparse.ArgumentParser("deliver", description="Send the robot to each stop in turn.")
-    parser.add_argument("stops", nargs="+", metavar="X,Y", help="In the map, in metres.")
+    parser.add_argument(
+        "stops", nargs="+", metavar="PLACE", help="X,Y in the map, 60.17N,24.94E, or with --map a stop's name."
+    )
+    parser.add_argument("--map", type=Path, help="The map folder that has the stops' names.")
     parser.add_argument("--geodetic", action="store_true", help="The stops are LATITUDE,LONGITUDE.")
     # A leading space keeps a negative coordinate from being taken for an option.
     options = parser.parse_args([re.sub(r"^(-[\d.])", r" \1", word) for word in remove_ros_args(sys.argv)[1:]])
@@ -32,16 +38,24 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        pairs = [parse_numbers(text, "A stop", "LAT,LON" if options.geodetic else "X,Y") for text in options.stops]
         stops = [
-            Stop(is_geodetic=True, latitude_deg=a, longitude_deg=b) if options.geodetic else Stop(x=a, y=b)
-            for a, b in pairs
+            _stop("geo:" * (options.geodetic and is_plain_numbers(text)) + text, options.map) for text in options.stops
         ]
         _deliver(rclpy.create_node("deliver"), stops)
     except (InputError, JobFailed) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     print("Delivered.")
+
+
+def _stop(text: str, map_folder: Path | None) -> Any:
+    if degrees := degrees_in(text, "A stop"):
+        return Stop(is_geodetic=True, latitude_deg=degrees[0], longitude_deg=degrees[1])
+    if map_folder:
+        place = place_in(MapStore(map_folder), text, "A stop")
+        return Stop(x=place.x, y=place.y)
+    x, y = parse_numbers(text, "A stop", "X,Y")
+    return Stop(x=x, y=y)
 
 
 def _deliver(node: Any, stops: list[Any]) -> None:

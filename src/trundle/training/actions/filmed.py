@@ -27,7 +27,9 @@ def film(clip: Clip, rng: np.random.Generator) -> Iterator[tuple[Pixels, Floats]
     times_s = clip.times_s - clip.times_s.mean()
     speed = min(_TORSOS_A_SECOND.get(clip.labels[-1], 0.0) * torso_px, 0.35 * SIZE[0] / times_s[-1]) * facing
     poses = poses + np.array(SIZE) / 2 + speed * times_s[:, None, None] * (1, 0)
-    wall = cv2.resize(rng.normal(0, 14, (9, 12, 1)) + rng.uniform(90, 190) + rng.normal(0, 12, 3), SIZE)
+    wall = np.asarray(
+        cv2.resize(rng.normal(0, 14, (9, 12, 1)) + rng.uniform(90, 190) + rng.normal(0, 12, 3), SIZE), float
+    )
     wall[int(SIZE[1] / 2 + torso_px) :] *= rng.uniform(0.6, 1.2)
     skin, shirt, trousers = rng.uniform(0.45, 1.0) * np.array([225, 170, 140]), *rng.uniform(15, [[220], [120]], (2, 3))
     colours, near = (skin, shirt, trousers, shirt if rng.random() < 0.5 else skin), int(rng.integers(2))

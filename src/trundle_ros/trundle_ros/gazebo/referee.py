@@ -32,8 +32,8 @@ from trundle.robot.command import Command
 from trundle.settings import load_settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.delivery import finish_run, judged
-from trundle.sim.generate import generate_district
 from trundle.sim.referee import Incident
+from trundle.sim.rehearsal import district_of
 from trundle.sim.remote_operator import CONFIRMED
 from trundle.sim.scenario import load_scenario
 from trundle.sim.sdf import near_field_mounts
@@ -59,7 +59,7 @@ class Referee(Node):  # type: ignore[misc]
             load_scenario(f"{self._folder}/scenario.yaml"),
             load_settings(Path(self._folder, "config.yaml")),
         )
-        self._stage = Stage(World(generate_district(self._scenario.district), self._scenario, settings.robot))
+        self._stage = Stage(World(district_of(self._scenario, settings.robot), self._scenario, settings.robot))
         self._senses = RangesAndBumper(self, self._stage.world.rig)
         self._publish_mounts()
         self._command, self._status, self._route = Command(), Status(), np.empty((0, 2))

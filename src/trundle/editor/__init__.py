@@ -1,0 +1,1 @@
+"""`trundle map edit`."""

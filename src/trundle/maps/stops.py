@@ -1,0 +1,56 @@
+"""A place as people give it: in metres, by latitude and longitude, or by a stop's name."""
+
+import re
+from dataclasses import replace
+from difflib import get_close_matches
+
+import numpy as np
+
+from trundle.errors import InputError
+from trundle.files.text import parse_numbers
+from trundle.maps.footways import Stop, read_network
+from trundle.maps.store import MapStore
+
+_DEGREES = re.compile(r"([\d.]+)[\s°]*([NS])[\s,]*([\d.]+)[\s°]*([EW])(?:\s*,\s*(.+))?", re.IGNORECASE)
+_NUMBERS = re.compile(r"[-+\u2212\d.,\s()\[\]]*\d[-+\u2212\d.,\s()\[\]em]*")
+
+
+def is_plain_numbers(text: str) -> bool:
+    return bool(_NUMBERS.fullmatch(text.strip())) and "m" not in text
+
+
+def degrees_in(text: str, option: str) -> list[float] | None:
+    """Latitude, longitude and perhaps a yaw, from `60.17N,24.94E` or `geo:60.17,24.94`. None for any other form."""
+    if found := _DEGREES.fullmatch(text := text.strip()):
+        south, west = "-" * (found[2].upper() == "S"), "-" * (found[4].upper() == "W")
+        text = f"geo:{south}{found[1]},{west}{found[3]}" + (f",{found[5]}" if found[5] else "")
+    if not text.lower().startswith("geo:"):
+        return None
+    if (np.abs((values := _two_or_three(text[4:], option, "LAT,LON"))[:2]) > (90, 180)).any():
+        raise InputError("A latitude is beyond 90 degrees, or a longitude beyond 180. Give LAT,LON, latitude first.")
+    return values
+
+
+def place_in(store: MapStore, text: str, option: str) -> Stop:
+    """A number that follows either pair, or a stop's name, is a yaw in the map's frame."""
+    stops = {stop.name.casefold(): stop for stop in read_network(store.folder).stops}
+    if stop := stops.get(text.strip().casefold()):
+        return stop
+    name, _, yaw = text.rpartition(",")
+    if stop := stops.get(name.strip().casefold()):
+        return replace(stop, yaw_deg=parse_numbers(yaw, f"The yaw of {option}", "yaw_deg")[0])
+    if degrees := degrees_in(text, option):
+        if store.geodetic_origin is None:
+            raise InputError(
+                f"The map {store.folder} has no geodetic origin. "
+                "Build it from a bag with GNSS, or import it with --origin."
+            )
+        return Stop("", *store.geodetic_origin.to_map(np.array(degrees[:2])).tolist(), *degrees[2:])
+    if _NUMBERS.fullmatch(text.strip()):
+        return Stop("", *_two_or_three(text.replace("m", ""), option, "x,y"))
+    nearest = "".join(f" Did you mean '{stops[each].name}'?" for each in get_close_matches(text.casefold(), stops, 1))
+    raise InputError(f"{option} is '{text}', and no stop has that name.{nearest} Give a name, x,y or 60.17N,24.94E.")
+
+
+def _two_or_three(text: str, option: str, form: str) -> list[float]:
+    return parse_numbers(text, option, form + ",yaw_deg" * (len(re.findall(r"[^\s,()\[\]]+", text)) == 3))
