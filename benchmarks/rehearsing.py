@@ -23,7 +23,8 @@ from trundle.streets.checks import WALL, WayChecker
 from trundle.streets.sources import network_for
 from trundle.warmup import warm_all
 
-START, GOAL, HOUR = Stop("", -0.4, -0.2), Stop("", -528.0, 20.4), 36_000
+START, GOAL, HOUR = Stop("", -0.4, -0.2), Stop("", -250.3, -3.6), 36_000
+"""Soon after the goal, the survey went indoors."""
 ACROSS_A_BUILDING = Footway(np.array([(-200.0, -128.0), (-200.0, -90.0)]), "footway", 2.0)
 PANNING = """async () => {
   const range = Bokeh.documents[0].get_model_by_name("map").x_range, begun = performance.now();

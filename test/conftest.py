@@ -13,6 +13,8 @@ from support.yard import make_yard
 LONG = (
     "test_wheel",
     "adapting_learns",
+    "training/test_sets",
+    "every_way_is_rehearsed",
     "interrupted_campaign",
     "ros/test_operating",
     "ros/test_replay_launch",

@@ -11,7 +11,7 @@ from trundle.geometry.plane import compose
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.settings import RobotSettings
 from trundle.sim.generate import generate_district
-from trundle.sim.puppets import UNDER_M, Puppets
+from trundle.sim.puppets import Puppets
 from trundle.sim.road_families import ROAD_FAMILIES, draw_crossing
 from trundle.sim.road_trials import cross, run_road_trial
 from trundle.sim.scenario import load_scenario
@@ -75,7 +75,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 def test_gazebos_models_show_only_where_there_are_vehicles_and_show_all_that_are_near():
     scenario = draw_crossing("busy_junction", 0)
     world, puppets = world_of(scenario), Puppets(scenario)
-    places, robot, near_count = dict.fromkeys(puppets.models, ((0.0, 0.0, 0.0), UNDER_M)), world.base.pose, 0
+    places, robot, near_count = dict.fromkeys(puppets.models, ((0.0, 0.0, 0.0), puppets.under_m)), world.base.pose, 0
     for step in range(300):
         bodies = world.move_traffic(robot, 0.0, step / 10)
         poses = {name: from_xyz_rpy(x, y, z, yaw=yaw) for name, ((x, y, yaw), z) in places.items()}

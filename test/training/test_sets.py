@@ -52,6 +52,15 @@ def test_two_partial_sets_teach_every_class(folder, taught):
     assert not list(folder.glob(".a.*"))
 
 
+def test_a_finished_model_is_tuned_to_one_more_class(folder, tmp_path):
+    options = ["--size", "64x64", "--width", 8, "--backbone", "none", "--epochs", 30, "--classes", "road,pavement"]
+    succeeds("model", "train", folder / "pictures", folder / "paved", *options, "-o", tmp_path / "a.onnx")
+    succeeds("model", "optimize", tmp_path / "a.onnx", "-o", two := tmp_path / "b.onnx")
+    succeeds("model", "train", folder / "sets.yaml", "--start", two, "--epochs", 80, "-o", three := tmp_path / "c.onnx")
+    table = succeeds("model", "evaluate", three, "--data", folder / "pictures", "--labels", folder / "truth")
+    assert float(re.search("grass(.*)", table)[1]) > 50
+
+
 def test_what_is_left_out_is_never_trained_on(folder):
     sets = load_sets(folder / "sets.yaml")
     assert [path.stem for path in sets.left_out[0].pictures()] == ["12", "13", "14", "15"]
@@ -90,7 +99,7 @@ def test_views_step_onto_a_sidewalk_that_was_seen_from_the_road(tmp_path):
         (tmp_path / name).mkdir()
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / "0.png")
     (tmp_path / "a.yaml").write_text("classes: [road, pavement, sky]\nsets: [{images: pictures, labels: labels}]")
-    views = Views(load_sets(tmp_path / "a.yaml").training, Framing(160, 128))
+    views = Views(load_sets(tmp_path / "a.yaml").training, Framing(160, 128), is_cropped=False)
     images, allowed = (each.cpu() for each in next(views.batches(200, np.random.default_rng(0))))
     stands_on_it = allowed[:, 1, -16:, 60:100].float().mean((1, 2)) > 0.7
     assert 0.1 < stands_on_it.float().mean() < 0.5

@@ -47,6 +47,9 @@ def train(
     teacher: Annotated[
         str | None, typer.Option(help="A DINOv2 to tune first and learn from, such as facebook/dinov2-small.")
     ] = None,
+    start: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Tune this model, in place of a new network.")
+    ] = None,
     epochs: Annotated[int, typer.Option(min=1)] = 50,
     batch: Annotated[int, typer.Option(min=2, max=256, help="Pictures in each step.")] = 6,
     seed: Annotated[int, typer.Option(min=0)] = 0,
@@ -54,18 +57,25 @@ def train(
 ) -> None:
     """Train a segmentation model and export it. Run it again to resume."""
     need_pytorch("Training")
-    from trundle.inference.model import with_metadata
+    from trundle.inference.model import load_model, with_metadata
     from trundle.models.labelled import LabelledImages
+    from trundle.training.adapt import adapted
+    from trundle.training.fit import Schedule
     from trundle.training.segmentation import Recipe, teachers_checkpoint
 
-    checkpoint, sets = check_model_output(output), labelled_sets(images, labels, class_names(classes))
+    checkpoint, sets = check_model_output(output, start or ""), labelled_sets(images, labels, class_names(classes))
     recipe = Recipe(picture_size(size), width, None if backbone == "none" else backbone, epochs, seed, batch, teacher)
     validation = LabelledImages(*val, sets.classes) if val else None
-    model = _trained(output.stem, sets.training, validation, recipe, checkpoint)
+    if start and (teacher or val):
+        raise InputError("--start does not go with --teacher or --val.")
+    if start:
+        model = adapted(load_model(start), sets.training, Schedule(epochs, batch, seed), checkpoint, say)
+    else:
+        model = _trained(output.stem, sets.training, validation, recipe, checkpoint)
     with_metadata(model, {"terms": terms} if terms else {}).save(output)
     checkpoint.unlink()
     teachers_checkpoint(checkpoint).unlink(missing_ok=True)
-    say(f"Wrote {output}, which gives PyTorch's results. Next: trundle model optimize, then quantize.")
+    say(f"Wrote {output}. Next: trundle model optimize, then quantize.")
 
 
 def adapt(
@@ -93,6 +103,7 @@ def adapt(
     from trundle.perception.segmentation import Labelling
     from trundle.settings import load_settings
     from trundle.training.adapt import adapted
+    from trundle.training.fit import Schedule
     from trundle.training.segmentation import Recipe
     from trundle.training.survey_set import SETS, SHEET, write_survey_set
 
@@ -108,7 +119,7 @@ def adapt(
     say(f"Labelled {len(sets.training[0]) + len(sets.left_out[0])} pictures. Look at {folder / SHEET}.")
     if start:
         say_terms(start)
-        tuned = adapted(start, sets.training, epochs, checkpoint, say)
+        tuned = adapted(start, sets.training, Schedule(epochs, 6), checkpoint, say)
     else:
         recipe = Recipe((480, 352), 64, None if backbone == "none" else backbone, epochs, 0)
         plain = _trained(output.stem, sets.training, None, recipe, checkpoint)

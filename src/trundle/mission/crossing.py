@@ -105,6 +105,7 @@ class Crossing:
         speed_mps = world.motion.velocity[0] * math.cos(off_rad)
         farthest_m = max(gaps.stops_at_m(station_m, speed_mps), station_m)
         was_going_back, was_going = self.order.going_back, self.order.state in (State.GO, State.HOLD, State.RETREAT)
+        was_urgent = self.order.urgent
         self.is_on_road = (farthest_m if was_going else station_m) > gaps.front_at_m(0.0)
         refuge_m = self._peek_m(world) + _OVERSHOOT_M if self._shelter_m else gaps.front_at_m(0.0)
         self.is_committed = was_going and farthest_m > refuge_m
@@ -119,6 +120,10 @@ class Crossing:
             delay_s = 2.0 * off_rad / self._robot.max_yaw_rate + _WARY_S * bool(drivers_m)
             reason = self._why_not(world, pose_map_odom, station_m, speed_mps, delay_s, hold, is_blocked)
             self.order, self._move = self._at_the_kerb(world, pose_map_odom, station_m, road_s, reason), Move(1)
+            # A start that is called off must not roll on to the kerb, which a turning vehicle may sweep.
+            is_called_off = self.order.state is not State.GO and (was_going or was_urgent)
+            if is_called_off and speed_mps > 0.3 and farthest_m > (self.order.station_m or 0.0):
+                self.order = replace(self.order, urgent=True)
         if self.order.state is State.GO and any(self._is_short_of(each, station_m) for each in drivers_m):
             self.order = Order(State.GO, reasons.DRIVER_WAITS, most_mps=_WARY_MPS)
         if self.order.going_back and not was_going_back:

@@ -14,7 +14,7 @@ from trundle.sim.scenario import Scenario
 from trundle.sim.traffic import SIZES_M
 
 PULL_HZ = 3.0
-UNDER_M = -5.0
+_UNDER_M = 5.0
 _FETCH_HZ = 6.0  # Steered ten times a second and heard late, a model would swing at much more.
 _CARS, _BICYCLES, _MOST_PEOPLE = 24, 6, 30
 _SAME_M, _IN_PLACE_M = 1.5, 2.0
@@ -23,7 +23,8 @@ _SAME_M, _IN_PLACE_M = 1.5, 2.0
 class Puppets:
     """Where there are more vehicles than models, those that are nearest when a model comes free get it."""
 
-    def __init__(self, scenario: Scenario) -> None:
+    def __init__(self, scenario: Scenario, lowest_ground_m: float = 0.0) -> None:
+        self.under_m = lowest_ground_m - _UNDER_M
         kinds: list[str] = [each.kind for each in scenario.vehicles]
         kinds += (["car"] * _CARS + ["bicycle"] * _BICYCLES) * bool(scenario.traffic)
         kinds += ["person"] * min(scenario.people, _MOST_PEOPLE) * scenario.sumo
@@ -39,13 +40,13 @@ class Puppets:
         for name, T_world_model in T_world_models.items():
             pose, z_m = planar(T_world_model), float(T_world_model[2, 3])
             if (body := parts.get(name)) is None:
-                twists[name] = (0.0, 0.0, _FETCH_HZ * (UNDER_M - z_m), 0.0)
+                twists[name] = (0.0, 0.0, _FETCH_HZ * (self.under_m - z_m), 0.0)
                 continue
             miss_m = np.subtract(body.pose[:2], pose[:2])
-            is_near, is_under = math.hypot(*miss_m) < _IN_PLACE_M, z_m < -body.height_m
+            is_near, is_under = math.hypot(*miss_m) < _IN_PLACE_M, z_m < body.ground_m - body.height_m
             pull_hz = PULL_HZ if is_near else _FETCH_HZ
             velocity_mps = (body.velocity_mps + pull_hz * miss_m) * (is_near or is_under)
-            climb_mps = _FETCH_HZ * ((body.ground_m if is_near else UNDER_M) - z_m)
+            climb_mps = _FETCH_HZ * ((body.ground_m if is_near else self.under_m) - z_m)
             own_mps = to_body((0.0, 0.0, pose[2]), velocity_mps).tolist()
             twists[name] = (*own_mps, climb_mps, _FETCH_HZ * wrap(body.pose[2] - pose[2]))
             if not is_under:

@@ -24,7 +24,7 @@ from trundle.settings import Settings
 from trundle.sim.camera import CameraSpec
 from trundle.sim.district import KERB_M, WORLD_ORIGIN
 from trundle.sim.near_field import BODY_HEIGHTS_M, DepthCameraSpec, Mount, Rig
-from trundle.sim.puppets import UNDER_M, Puppets
+from trundle.sim.puppets import Puppets
 from trundle.sim.rehearsal import district_of
 from trundle.sim.robots_map import robots_map
 from trundle.sim.scenario import Scenario
@@ -105,8 +105,8 @@ def export_world(scenario: Scenario, settings: Settings, output: Path, progress:
                 (_pose((*walker.xy, _lift_m(world, walker.xy.tolist()) + PERSON_LIFT_M, 0, 0, 0)), walker.height_m)
                 for walker in world.walkers
             ],
-            traffic=Puppets(scenario).models,
-            under_m=UNDER_M,
+            traffic=(puppets := Puppets(scenario, world.lowest_ground_m)).models,
+            under_m=puppets.under_m,
             pose=_pose,
             radians=math.radians,
         )

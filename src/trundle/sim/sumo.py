@@ -4,6 +4,7 @@ import hashlib
 import math
 import subprocess
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -123,8 +124,10 @@ class SumoTraffic:
         if phases[now].state[index] not in "Gg":
             return False, math.nan
         left_s = lights.getNextSwitch(name) - self._sumo.simulation.getTime()
-        for later in (phases[(now + k) % len(phases)] for k in range(1, len(phases))):
-            if later.state[index] not in "Gg":
+        # It must be clear when anyone else is next let go, which is some seconds after its own green ends.
+        for before, later in pairwise(phases[(now + k) % len(phases)] for k in range(len(phases))):
+            lets_go = any(a not in "Gg" and b in "Gg" for a, b in zip(before.state, later.state, strict=True))
+            if lets_go and later.state[index] not in "Gg":
                 break
             left_s += later.duration
         return True, left_s

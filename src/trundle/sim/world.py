@@ -106,6 +106,7 @@ class World:
             if scenario.sumo
             else LaneTraffic(district.lanes, self._crossings, scenario.traffic, *rules, traffic)
         )
+        self.lowest_ground_m = min(float(each[..., 2].min()) for each in district.surfaces) if scanned else 0.0
         self._pressed = False
         self._wheels, self._imu, self._receiver = (
             Wheels(wheels),

@@ -14,8 +14,10 @@ from trundle.perception.ground import Surface, surfaces_named
 from trundle.settings import CameraSettings
 from trundle.training.appearance import recoloured, repaved
 from trundle.training.device import DEVICE
+from trundle.training.network import STRIDE
 from trundle.training.viewpoint import Layout, draw_viewpoint
 
+_CROP_SHARES = (0.67, 0.75)
 _FOR_PAVEMENT = 12.0
 """Few pictures are taken from a sidewalk, so one that it fills a quarter of is shown four times as often."""
 _KEPT_BYTES = 2 * 10**9
@@ -23,10 +25,21 @@ _KEPT_BYTES = 2 * 10**9
 
 
 class Views:
-    def __init__(self, sets: Sequence[LabelledImages], framing: Framing) -> None:
+    def __init__(
+        self,
+        sets: Sequence[LabelledImages],
+        framing: Framing,
+        is_cropped: bool = True,
+        most_in_an_epoch: float = np.inf,
+    ) -> None:
+        """Parts of views teach more in the same time than whole ones."""
         if not sets:
             raise InputError("Every picture is left out, so there is nothing to train on.")
         self._sets, self.framing, self.classes = sets, framing, sets[0].classes
+        self._crop = [
+            min(side, STRIDE * max(2, round(share * side / STRIDE))) if is_cropped else side
+            for share, side in zip(_CROP_SHARES, (framing.width, framing.height), strict=True)
+        ]
         self._pictures = [(number, index) for number, each in enumerate(sets) for index in range(len(each))]
         allowed, surfaces = np.array([each.allowed for each in sets]), surfaces_named(self.classes, CameraSettings())
         is_pavement, is_ground = (
@@ -46,7 +59,7 @@ class Views:
             if len(self._kept) * pixels.numel() < _KEPT_BYTES:
                 self._kept.append(pixels.to(DEVICE))
         favoured = weights * (1 + _FOR_PAVEMENT * np.array(paved_shares))
-        self._showings = np.cumsum(favoured) * weights.sum() / favoured.sum()
+        self._showings = np.cumsum(favoured) * min(weights.sum(), most_in_an_epoch) / favoured.sum()
 
     def __len__(self) -> int:
         return len(self._pictures)
@@ -73,6 +86,10 @@ class Views:
             torch.tensor(drawn, dtype=torch.float32).to(DEVICE, non_blocking=True).T[..., None, None]
         )
         columns, rows = ((torch.arange(n, device=DEVICE) * 2 + 1) / n - 1 for n in (framing.width, framing.height))
+        # Mostly the lower part, where the ground is.
+        spare, shares = np.subtract((framing.width, framing.height), self._crop), rng.uniform((-0.2, -0.3), (1.2, 2.0))
+        left, top = np.rint(spare * shares.clip(0, 1)).astype(int).tolist()
+        columns, rows = columns[left : left + self._crop[0]], rows[top : top + self._crop[1]]
         across, down = (
             half_width * (columns + roll_rad * rows[:, None]),
             half_height * (rows[:, None] - roll_rad * columns),

@@ -46,7 +46,8 @@ def _pooling(node: ir.Node, values: Tensor) -> Tensor:
 
 
 def _resize(node: ir.Node, values: Tensor, *_: Tensor) -> Tensor:
-    size = shape_of(node.outputs[0])[2:]
+    sides = zip(values.shape[2:], shape_of(input_of(node))[2:], shape_of(node.outputs[0])[2:], strict=True)
+    size = [round(side * after / before) for side, before, after in sides]
     if node.attributes.get_string("mode", "nearest") == "nearest":
         return functional.interpolate(values, size)
     corners = node.attributes.get_string("coordinate_transformation_mode", "") == "align_corners"
@@ -100,11 +101,7 @@ class OnnxModule(nn.Module):
         super().__init__()
         self._model, self._edited = model, model.editable()
         graph = self._edited.graph
-        self._scores = graph.outputs[0]
-        while tail := made_by(
-            self._scores, "ArgMax", "Cast", "Reshape", "Softmax", "LogSoftmax", "Squeeze", "Transpose"
-        ):
-            self._scores = input_of(tail)
+        self._scores = scores_of(graph)
         self._nodes = _leading_to(self._scores, varying_nodes(graph))
         if unknown := sorted({node.op_type for node in self._nodes} - _OPERATORS.keys()):
             raise BadModel(f"Tuning cannot train through {', '.join(unknown)} in {model.name}. Quantize without qat.")
@@ -128,6 +125,11 @@ class OnnxModule(nn.Module):
             ]
             known[node.outputs[0]] = self._activation(node.outputs[0], _OPERATORS[node.op_type](node, *inputs))
         return known[self._scores]
+
+    def freeze_first(self, share: float) -> None:
+        for node in list(self._layers)[: int(share * len(self._layers))]:
+            for slot in (slot for (owner, _), slot in self._slots.items() if owner is node):
+                self.weights[slot].requires_grad_(False)
 
     def groups(self, rate: float) -> list[dict[str, Any]]:
         """For an optimizer. Folding leaves layers of very different sizes, so each steps in proportion to its own."""
@@ -158,6 +160,13 @@ class OnnxModule(nn.Module):
         others = [axis for axis in range(weights.ndim) if axis != self._layers[node]]
         scales = weights.detach().abs().amax(others, keepdim=True).clamp(min=1e-6) / INT8_MAX
         return _rounded(weights / scales) * scales
+
+
+def scores_of(graph: ir.Graph) -> ir.Value:
+    scores = graph.outputs[0]
+    while tail := made_by(scores, "ArgMax", "Cast", "Reshape", "Softmax", "LogSoftmax", "Squeeze", "Transpose"):
+        scores = input_of(tail)
+    return scores
 
 
 def _leading_to(value: ir.Value, nodes: list[ir.Node]) -> list[ir.Node]:

@@ -14,7 +14,7 @@ from trundle.training.device import DEVICE
 from trundle.training.fit import Checkpoint, Schedule, fit
 from trundle.training.onnx_module import OnnxModule
 
-_BATCH_SIZE = 4
+_BATCH_SIZE, _MOST_VIEWS = 4, 400
 _WEIGHT_RATE, _RANGE_RATE = 1e-4, 2e-3
 
 
@@ -27,7 +27,7 @@ def tune_for_int8(
     say: Callable[[str], None],
 ) -> tuple[Model, dict[str, float]]:
     """The float network is the teacher: with batch norm folded away, labels alone would pull it off its optimum."""
-    views = Views(data[0], framing_of(model))
+    views = Views(data[0], framing_of(model), is_cropped=False, most_in_an_epoch=_MOST_VIEWS)
     student, teacher = (OnnxModule(model, ranges).to(DEVICE) for _ in range(2))
     teacher.rounds = False
     optimizer = torch.optim.Adam([*student.groups(_WEIGHT_RATE), {"params": [student.log_ranges], "lr": _RANGE_RATE}])

@@ -38,7 +38,7 @@ class Stage:
         self._places: Any = None
         self._people: list[Body] = []
         self._traffic: list[Body] = []
-        self._puppets = Puppets(world.scenario)
+        self._puppets = Puppets(world.scenario, world.lowest_ground_m)
         self._link.subscribe("odometry", "Odometry", "/truth", self._truths.append)
         self._link.subscribe("contacts", "Contacts", "/contacts", self._contacts.append)
         self._link.subscribe("pose_v", "Pose_V", "/world/district/dynamic_pose/info", self._on_places)
