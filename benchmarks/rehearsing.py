@@ -82,7 +82,7 @@ def main(seed=100):
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as editor:
             try:
                 page.goto(editor.stdout.readline().split()[-1], timeout=600_000)
-                page.get_by_text("Places to look at").wait_for(timeout=600_000)
+                page.get_by_text("Checking the ways").wait_for(timeout=600_000)
                 starts_s, rate_hz = perf_counter() - start_s, page.evaluate(PANNING)
             finally:
                 editor.terminate()

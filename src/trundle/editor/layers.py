@@ -13,7 +13,6 @@ from trundle.maps.places import FAIR_ERROR_M, POOR_ERROR_M, WEAK_SUPPORT, read_p
 from trundle.maps.store import MapStore
 from trundle.report.drawing import COLOURS, Backdrop
 from trundle.report.plots import legend_below, map_plot, source_of
-from trundle.streets.checks import Trouble
 
 WIDTH, _HEIGHT = 960, 620
 _OVERVIEW_PIXELS, _DETAIL_WITHIN_M = 2000, 300.0
@@ -75,7 +74,7 @@ class Layers:
         if self._overview.pixel_m > 0.3 and (high - low).max() < _DETAIL_WITHIN_M:
             self._detail.data = Backdrop.of(self._store, np.floor(low), np.ceil(high), _OVERVIEW_PIXELS).as_columns()
 
-    def show(self, network: Network, troubles: list[Trouble]) -> None:
+    def show(self, network: Network) -> None:
         lines: dict[str, list[Any]] = {name: [] for name in _LINES} | {"road": list(network.roads)}
         for way in network.ways:
             lines["closed way" if way.barred else CROSSING if way.kind == CROSSING else "footway"].append(way)
@@ -86,7 +85,6 @@ class Layers:
         for kind in ("keep_out", "slow"):
             self.lines(kind, [_ring(zone.area) for zone in network.zones if zone.kind == kind])
         self.points("corners", np.vstack([np.empty((0, 2)), *(each.points for own in lines.values() for each in own)]))
-        self.points("troubles", np.array([each.xy for each in troubles]))
         stops = network.stops
         self._sources["stops"].data = {
             "x": [s.x for s in stops],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from threading import Lock, Thread
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from trundle.editor.draft import Draft
 from trundle.editor.layers import WIDTH, Layers
 from trundle.errors import InputError, NoRoute
 from trundle.geometry.plane import Polyline
-from trundle.maps.footways import CROSSING, Footway, Road, least_width_m
+from trundle.maps.footways import CROSSING, Footway, Network, Road, least_width_m
 from trundle.maps.places import read_places
 from trundle.maps.store import MapStore
 from trundle.mission.route import RoutePlanner
@@ -24,6 +25,7 @@ from trundle.streets.checks import WayChecker
 
 _CLICK_PX, _ROUTE_REACH_M, _TROUBLES_LISTED = 9, 5.0, 12
 _USUAL_WIDTHS_M = {"Footway": 2.0, "Crossing": 3.0, "Road": 6.5}
+_ONE_CHECK = Lock()
 TOOLS = {
     "Look": "Drag to pan, and scroll to zoom. Click a way for its width, or a name under the map to show or hide it.",
     "Footway": "Click along it, then Finish. A click on another way joins the two.",
@@ -44,7 +46,7 @@ class Page:
     def __init__(
         self, document: Document, store: MapStore, robot: RobotSettings, checker: WayChecker, overview: Backdrop
     ) -> None:
-        self._store, self._robot, self._checker = store, robot, checker
+        self._document, self._store, self._robot, self._checker = document, store, robot, checker
         self._draft, self._layers, self._clicks = Draft(store), Layers(store, overview), list[Floats]()
         self._tools = RadioButtonGroup(labels=list(TOOLS), active=0)
         self._width = Spinner(title="Width (m)", low=0.1, high=100, step=0.1, value=2.0, width=90)
@@ -79,13 +81,28 @@ class Page:
             said, is_refused = str(error), True
         self._layers.points("clicks", np.array(self._clicks))
         if (network := self._draft.network) is not self._shown:
-            self._shown, troubles = network, self._checker.troubles(network)
-            self._layers.show(network, troubles)
+            self._shown = network
+            self._layers.show(network)
+            self._list(["Checking the ways..."])
+            Thread(target=self._check, args=[network], daemon=True).start()
             self._layers.lines("route", [])
-            lines = [f"Places to look at: {len(troubles)}", *map(str, troubles[:_TROUBLES_LISTED])]
-            self._troubles.children = [Div(text=line, render_as_text=True, css_classes=["trouble"]) for line in lines]
         self._state.text = "Saved" if self._draft.is_saved else "Not saved"
         self._said.update(text=said, styles={"color": "#d1342f" if is_refused else "inherit", "font-size": "15px"})
+
+    def _check(self, network: Network) -> None:
+        """In a thread, since the first time takes a minute for a square kilometre."""
+
+        def show() -> None:
+            if network is self._shown:
+                self._layers.points("troubles", np.array([each.xy for each in troubles]))
+                self._list([f"Places to look at: {len(troubles)}", *map(str, troubles[:_TROUBLES_LISTED])])
+
+        with _ONE_CHECK:
+            troubles = self._checker.troubles(network)
+        self._document.add_next_tick_callback(show)
+
+    def _list(self, lines: list[str]) -> None:
+        self._troubles.children = [Div(text=line, render_as_text=True) for line in lines]
 
     def _take_tool(self) -> None:
         self._clicks = []
