@@ -84,3 +84,7 @@ def test_a_model_that_calls_everything_road_is_set_aside_and_the_robot_goes_on_c
     run.until(lambda: run.base.pose[0] > 16)
     assert (run.cycle.status.caution, run.base.speed_mps <= 1.01) == (reasons.CAMERA_WRONG, True)
     run.assert_delivered()
+
+
+def test_paving_that_the_model_half_knows_does_not_strand_the_robot(town):
+    Delivery(town.store, WITH_CAMERA, camera={"paving": "setts"}, **ALONG).assert_delivered()

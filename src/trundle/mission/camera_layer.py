@@ -96,12 +96,13 @@ class CameraLayer:
         self._dead_end_ns = (since_ns if abs(now_ns - last_ns) < _LATE_NS else now_ns, now_ns)
         if self._ground is None or len(self._strip) or now_ns - self._dead_end_ns[0] < _STRIP_PATIENCE_NS:
             return
-        self._record.stand(self._ground)
         ahead = Polyline(Polyline(line_odom).cut(0.0, _STRIP_REACH_M)).resampled(CELL_M)
         barred = np.flatnonzero(self._ground.at(ahead) > Surface.PAVEMENT)
         if len(barred) and _has_far_bank(self._ground, ahead[barred[-1] + 1 :]):
             onward = Polyline(line_odom).cut(0.0, barred[-1] * CELL_M + 3 * self._robot.shape.radius_m)
             self._strip = Polyline(onward).resampled(CELL_M)
+        elif not self._record.is_set_aside and are_near(self._edges, ahead, self._robot.shape.radius_m).any():
+            self._record.stand(self._ground)
 
 
 def _has_far_bank(ground: Ground, beyond_odom: Floats) -> bool:

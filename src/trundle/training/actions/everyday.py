@@ -15,13 +15,13 @@ from trundle.perception.actions.skeleton import ANKLES, ELBOWS, JOINTS, KNEES, L
 from trundle.perception.actions.streaming import FIRST_LABEL_S, WINDOW_S
 from trundle.sim.figures import ACTIONS, animate
 from trundle.training.actions.clips import Clip, read_jhmdb
-from trundle.training.actions.filmed import as_filmed
+from trundle.training.actions.filmed import DRAWN, as_filmed
 from trundle.training.actions.fit import Window, fit, restaged, window_of
 from trundle.training.actions.network import WindowNetwork
 
 STEPS = 4000
 _FROM_JHMDB = {"run": "running", "walk": "walking", "wave": "waving"}
-_REAL_SHARE = 0.45
+_REAL_SHARE, _DRAWN_SHARE = 0.3, 0.15
 _FILMED = {"standing": 40, "walking": 90, "running": 90, "waving": 50}
 _UPRIGHT = ("standing", "walking", "running", "waving")
 
@@ -96,13 +96,15 @@ class _Windows:
 
     def __init__(self, real: Sequence[Clip]) -> None:
         self._ends = {
-            action: [
+            (action, is_drawn): [
                 (clip, end)
                 for clip in real
+                if (clip.subject == DRAWN) == is_drawn
                 for end in np.flatnonzero(clip.labels == action)
                 if clip.times_s[end] - clip.times_s[0] >= FIRST_LABEL_S
             ]
             for action in ACTIONS
+            for is_drawn in (False, True)
         }
         pictured = [(clip.looks, clip.labels) for clip in real if clip.looks is not None]
         self._looks = {
@@ -119,8 +121,9 @@ class _Windows:
         action, rate_hz = str(rng.choice(ACTIONS)), rng.uniform(10, 30)
         length_s = WINDOW_S if rng.random() < 0.55 else rng.uniform(FIRST_LABEL_S, WINDOW_S)
         lead_s = max(LAGS_S) * (length_s == WINDOW_S)
-        if self._ends[action] and rng.random() < _REAL_SHARE:
-            source, end = self._ends[action][rng.integers(len(self._ends[action]))]
+        ends = self._ends[action, (lot := rng.random()) > _REAL_SHARE]
+        if ends and lot < _REAL_SHARE + _DRAWN_SHARE:
+            source, end = ends[rng.integers(len(ends))]
             step = 1 + int(rng.random() < 0.3)
             frames = np.arange(
                 end, np.searchsorted(source.times_s, source.times_s[end] - length_s - lead_s) - 1, -step

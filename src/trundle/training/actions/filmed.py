@@ -13,7 +13,7 @@ from trundle.perception.actions.pose_models import BlazePose
 from trundle.perception.actions.skeleton import ANKLES, ELBOWS, HEAD, HIPS, KNEES, SHOULDERS, WRISTS, body_size
 from trundle.training.actions.clips import Clip
 
-SIZE = (180, 144)
+SIZE, DRAWN = (180, 144), "drawn"
 _FINER = 3
 _TORSOS_A_SECOND = {"walking": 2.6, "running": 5.0}
 _FOUND = 0.33
@@ -51,7 +51,7 @@ def as_filmed(clips: Sequence[Clip], rng: np.random.Generator, progress: Progres
                 poses.append(seen.pose if seen.presence > _FOUND else np.nan * pose)
                 region = (seen.next_region.size, seen.next_region.turn_rad) if seen.presence > _FOUND else None
             if (kept := np.isfinite(poses).all(axis=(1, 2))).mean() > 0.8:
-                found.append(Clip(clip.times_s[kept], np.array(poses)[kept], clip.labels[kept]))
+                found.append(Clip(clip.times_s[kept], np.array(poses)[kept], clip.labels[kept], subject=DRAWN))
     return found
 
 
