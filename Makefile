@@ -77,7 +77,9 @@ endef
 street: .venv/training
 	mkdir -p runs/models
 	{ echo "root: $(abspath $(DATA))"; cat $(MODELS)/street.yaml; } > runs/models/street.yaml
-	$(call retrain,street,runs/models/street.yaml --teacher facebook/dinov2-small --epochs 150 --batch 32 \
+	$(BIN)/trundle model train $(DATA)/camvid/train $(DATA)/camvid/trainannot -o runs/models/camvid.onnx \
+		--classes sky,building,pole,road,pavement,tree,sign,fence,car,pedestrian,bicyclist
+	$(call retrain,street,runs/models/street.yaml --start runs/models/camvid.onnx --epochs 9 \
 		--terms "Trained on CamVid and on parts of LabelMeFacade and Cityscapes: for non-commercial research only.",runs/models/street.yaml,histogram qat)
 	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation $(patsubst %,runs/models/street-%.onnx,float histogram qat)
 
