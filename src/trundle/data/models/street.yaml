@@ -1,3 +1,4 @@
+# Three public sets, for a street model that knows the sidewalk and grass. Add `root:`, the folder that holds them.
 classes: [sky, building, pole, road, pavement, tree, sign, fence, car, pedestrian, bicyclist, grass]
 sets:
   - images: camvid/train
