@@ -8,6 +8,7 @@ import pytest
 import torch
 from PIL import Image
 from safetensors.torch import save_file
+from scipy.special import log_softmax
 
 from support import succeeds, trundle
 from support.networks import outputs_of, segmenter
@@ -17,6 +18,7 @@ from trundle.models.labelled import LabelledImages
 from trundle.models.optimize import layer_count, optimize
 from trundle.models.quantize import prepared, with_quantizers
 from trundle.models.ranges import min_max_ranges
+from trundle.perception.segmentation import framing_of
 from trundle.training.network import SegmentationNetwork
 from trundle.training.onnx_module import OnnxModule
 from trundle.training.qat import tune_for_int8
@@ -97,10 +99,17 @@ def test_the_module_that_qat_trains_is_the_network_that_is_written():
 def test_qat_learns_ranges_that_were_too_tight(folder, tmp_path):
     model, data = prepared(segmenter()), LabelledImages(folder / "images", folder / "labels", "abcd")
     tight = {name: limit / 8 for name, limit in min_max_ranges(model, lambda: [model.random_inputs()]).items()}
-    lines = []
-    _, ranges = tune_for_int8(model, tight, ([data], None), 25, tmp_path / "a", lines.append)
+    tuned, ranges = tune_for_int8(model, tight, ([data], None), 25, tmp_path / "a", print)
     assert ranges["image"] > 1.05 * tight["image"]
-    assert float(lines[-1].split()[-1]) < 0.9 * float(lines[0].split()[-1])
+    pictures = [{"image": framing_of(model).tensor(rgb)} for rgb, _ in data]
+
+    def divergence(quantized):
+        found, wanted = (
+            log_softmax(np.vstack([outputs_of(m, each)[0] for each in pictures]), 1) for m in (quantized, model)
+        )
+        return np.sum(np.exp(wanted) * (wanted - found))
+
+    assert divergence(with_quantizers(tuned, ranges)) < 0.9 * divergence(with_quantizers(model, tight))
 
 
 def test_qat_names_an_operator_that_it_cannot_train_through():

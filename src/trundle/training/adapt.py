@@ -22,6 +22,8 @@ from trundle.training.losses import SegmentationLoss
 from trundle.training.onnx_module import OnnxModule, scores_of
 
 _RATE, _FROZEN_SHARE = 5e-3, 0.18
+_FOR_A_NEW_CLASS = 20.0
+"""Times the rate of the last layer, whose new weights have all the way to go."""
 
 
 def adapted(
@@ -41,7 +43,10 @@ def adapted(
         return loss(functional.interpolate(scores.float(), images.shape[2:], mode="bilinear"), allowed)
 
     saved = Checkpoint(checkpoint, f"{model.checksum}, {schedule} on {len(views)} pictures of {views.classes}")
-    fit(network, torch.optim.Adam(network.groups(_RATE), fused=True), loss_of, views, None, schedule, saved, say)
+    groups = network.groups(_RATE)
+    for head in groups[-2:] if sets[0].classes != Labelling.of(model).classes else ():
+        head["lr"] *= _FOR_A_NEW_CLASS
+    fit(network, torch.optim.Adam(groups, fused=True), loss_of, views, None, schedule, saved, say)
     return network.tuned()[0]
 
 
