@@ -209,7 +209,7 @@ def test_livox_messages_are_read_by_the_definition_in_the_bag(drive, tmp_path):
         for t, xyz in zip(scan.times_s.tolist(), scan.points_lidar, strict=True)
     ]
     message = types.types[cloud](
-        encoding._header(scan.stamp_ns, "livox"), scan.stamp_ns, [types.types[point](0, 0, 0, 0), *points]
+        encoding.header_message(scan.stamp_ns, "livox"), scan.stamp_ns, [types.types[point](0, 0, 0, 0), *points]
     )
     with Writer(tmp_path / "bag", version=8) as writer:
         writer.write(
@@ -265,7 +265,7 @@ def test_doctor_names_a_lidar_topic_that_is_listed_but_holds_nothing(clean, tmp_
 
 
 def transforms(*edges):
-    return encoding.message("tf2_msgs/TFMessage", [encoding._edge(*each) for each in edges])
+    return encoding.message("tf2_msgs/TFMessage", [encoding.edge_message(*each) for each in edges])
 
 
 @pytest.mark.parametrize("dropped", ["", "/tf"])
@@ -277,7 +277,7 @@ def test_clouds_in_the_odom_frame_are_read_as_the_lidars_own(clean, drive, tmp_p
         if topic == "/points":
             scan = next(scans)
             points = transform_points(wheels.at(scan.stamp_ns, 0.1) @ scan.T_base_lidar, scan.points_lidar)
-            message = encoding.cloud_message(encoding._header(scan.stamp_ns, "odom"), points, scan.times_s)
+            message = encoding.cloud_message(encoding.header_message(scan.stamp_ns, "odom"), points, scan.times_s)
         return [(topic, message, received_ns)] * (topic != dropped)
 
     read = Bag(rewritten(clean, tmp_path / "bag", in_odom), SensorSettings()).measurements()
