@@ -160,10 +160,7 @@ def _export_for_gis(folder: Path, output: Path) -> None:
     from trundle.report.geotiff import write_geotiff
     from trundle.streets.export import write_geojson
 
-    if (origin := (store := MapStore(folder)).geodetic_origin) is None:
-        raise InputError(
-            f"The map {folder} has no geodetic origin. Build it from a bag with GNSS, or import it with --origin."
-        )
+    origin = (store := MapStore(folder)).needed_origin()
     with replacing_file(output, [folder]) as path:
         if output.suffix.lower() == ".geojson":
             write_geojson(path, read_network(folder), origin)

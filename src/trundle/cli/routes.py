@@ -128,10 +128,7 @@ def route(
     robot = load_settings(config).robot
     if source.is_dir():
         store = MapStore(source)
-        if (origin := store.geodetic_origin) is None:
-            raise InputError(
-                f"The map {source} has no geodetic origin. Build it from a bag with GNSS, or import it with --origin."
-            )
+        origin = store.needed_origin()
         if not (network := read_network(source)).ways:
             raise InputError(f"The map {source} has no footways. Add them with `trundle map footways`.")
         ends = np.array(

@@ -80,7 +80,8 @@ def _at(grid: Floats, cells: Floats) -> Floats:
     return ndimage.map_coordinates(grid, cells.T, order=1, mode="nearest")
 
 
-def _filled(grid: Floats, known: Bools) -> Floats:
+def filled(grid: Floats, known: Bools) -> Floats:
+    """Each cell that is not known takes the nearest that is."""
     return grid[tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))]
 
 
@@ -88,12 +89,12 @@ def _rough_ground(offsets_m: Floats, heights_m: Floats) -> Floats:
     lowest = np.full((round((TILE_M + 2 * _HALO_M) / _ROUGH_M) + 1,) * 2, np.inf)
     np.minimum.at(lowest, tuple(np.rint(offsets_m / _ROUGH_M).astype(int).T), heights_m)
     # The median is rid of reflections from under the ground.
-    under = ndimage.grey_opening(ndimage.median_filter(_filled(lowest, np.isfinite(lowest)), 3), _WIDEST_THING)
+    under = ndimage.grey_opening(ndimage.median_filter(filled(lowest, np.isfinite(lowest)), 3), _WIDEST_THING)
     cone = -_STEEPEST * _ROUGH_M * np.hypot(*(np.indices((3, 3)) - 1))
     for _ in range(round(_HALO_M / _ROUGH_M)):
         under = ndimage.grey_erosion(under, structure=cone, mode="nearest")
     is_ground = np.abs(lowest - under) < 1.5 * _GROUND_M
-    return ndimage.gaussian_filter(_filled(lowest, is_ground) if is_ground.any() else under, 1.0)
+    return ndimage.gaussian_filter(filled(lowest, is_ground) if is_ground.any() else under, 1.0)
 
 
 def _fine_ground(offsets_m: Floats, heights_m: Floats, rough_m: Floats) -> Floats:

@@ -40,12 +40,7 @@ def place_in(store: MapStore, text: str, option: str) -> Stop:
     if stop := stops.get(name.strip().casefold()):
         return replace(stop, yaw_deg=parse_numbers(yaw, f"The yaw of {option}", "yaw_deg")[0])
     if degrees := degrees_in(text, option):
-        if store.geodetic_origin is None:
-            raise InputError(
-                f"The map {store.folder} has no geodetic origin. "
-                "Build it from a bag with GNSS, or import it with --origin."
-            )
-        return Stop("", *store.geodetic_origin.to_map(np.array(degrees[:2])).tolist(), *degrees[2:])
+        return Stop("", *store.needed_origin().to_map(np.array(degrees[:2])).tolist(), *degrees[2:])
     if _NUMBERS.fullmatch(text.strip()):
         return Stop("", *_two_or_three(text.replace("m", ""), option, "x,y"))
     nearest = "".join(f" Did you mean '{stops[each].name}'?" for each in get_close_matches(text.casefold(), stops, 1))

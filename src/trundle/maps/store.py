@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trundle.arrays import Floats, Ints
-from trundle.errors import BadTile
+from trundle.errors import BadTile, InputError
 from trundle.files.tum import read_tum
+from trundle.geometry.geodesy import GeodeticOrigin
 from trundle.geometry.trajectory import Trajectory
 from trundle.maps.manifest import TileEntry, read_manifest
 from trundle.maps.tile import COARSE_M, FINE_M, TILE_CELLS, TILE_M, PlaneTable, Tile, TileKey
@@ -58,6 +59,15 @@ class MapStore:
         self.tile_checksums = {(entry.x, entry.y): entry.sha256 for entry in manifest.tiles}
         self.fingerprint = checksum("".join(self.tile_checksums.values()).encode() + self.grid_origin_m.tobytes())
         self.file_checksums: dict[str, str] = {str(name): sha256 for name, sha256 in manifest.files.items()}
+
+    def needed_origin(self) -> GeodeticOrigin:
+        """For a job that cannot do without one."""
+        if self.geodetic_origin is None:
+            raise InputError(
+                f"The map {self.folder} has no geodetic origin. "
+                "Build it from a bag with GNSS, or import it with --origin."
+            )
+        return self.geodetic_origin
 
     def corner_m(self, key: TileKey) -> Floats:
         return self.grid_origin_m + np.array([key[0] * TILE_M, key[1] * TILE_M, 0.0])

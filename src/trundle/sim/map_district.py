@@ -11,7 +11,7 @@ from trundle.arrays import Floats
 from trundle.errors import InputError
 from trundle.geometry.plane import Polyline
 from trundle.maps.footways import CROSSING, Network, Road, read_network
-from trundle.maps.relief import CELL_M, Relief, TileRelief
+from trundle.maps.relief import CELL_M, Relief, TileRelief, filled
 from trundle.maps.store import MapStore
 from trundle.maps.tile import TILE_M
 from trundle.sim.district import KERB_M, District, Scanned
@@ -135,8 +135,7 @@ def _heights(tiles: list[TileRelief]) -> _Heights:
     heights_m = np.full(firsts.max(axis=0) + side, np.nan)
     for (i, j), tile in zip(firsts, tiles, strict=True):
         heights_m[i : i + side, j : j + side] = tile.ground_m[::_COARSE, ::_COARSE]
-    nearest = ndimage.distance_transform_edt(np.isnan(heights_m), return_distances=False, return_indices=True)
-    return _Heights(corners_m.min(axis=0), heights_m[tuple(nearest)])
+    return _Heights(corners_m.min(axis=0), filled(heights_m, ~np.isnan(heights_m)))
 
 
 def _roadway(network: Network) -> shapely.Geometry:

@@ -16,6 +16,7 @@ from trundle.geometry.poses import inverse, transform_points
 from trundle.geometry.trajectory import Trajectory
 from trundle.jit import kernel
 from trundle.maps.footways import CROSSING, read_network
+from trundle.maps.relief import filled
 from trundle.maps.store import MapStore
 from trundle.maps.tile import POINT_SPACING_M
 from trundle.models.labelled import IGNORED
@@ -132,8 +133,7 @@ def _relief(points: Floats) -> tuple[Floats, Floats]:
     around = ndimage.median_filter(ndimage.minimum_filter(lowest, 7), 5)
     is_bare = np.isfinite(lowest) & (np.maximum(highest, lowest) < around + _RAISED_M)
     is_bare[_SIDE // 2, _SIDE // 2] = True
-    nearest = ndimage.distance_transform_edt(~is_bare, return_distances=False, return_indices=True)
-    floor = ndimage.median_filter(lowest[tuple(nearest)], 3)
+    floor = ndimage.median_filter(filled(lowest, is_bare), 3)
     return floor, np.where(highest > floor + _RAISED_M, highest, floor)
 
 
