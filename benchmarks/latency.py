@@ -32,14 +32,15 @@ def measure(scratch):
     from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
     from launcher import Launch
     from nav_msgs.msg import OccupancyGrid
-    from sim_robot import SimRobot
 
     from trundle.messages.decoder import stamp_of
+    from trundle.settings import Settings
     from trundle.sim.district import DistrictSpec
     from trundle.sim.generate import generate_district
     from trundle.sim.scenario import Scenario
     from trundle.sim.survey import district_map
     from trundle_msgs.msg import Localization, Mission
+    from trundle_ros.sim_robot import SimRobot
 
     spec = DistrictSpec(seed=3, columns=2, rows=1, block_m=(44, 34))
     camera = {"width": 640, "height": 480, "field_of_view_deg": 50, "mount": (0.3, 0, 0.8, 0, 50, 0)}
@@ -51,7 +52,7 @@ def measure(scratch):
     rclpy.init(args=[])
     sent_ns, planned_ns, commands_ns, located, masks, phases = {}, {}, [], set(), set(), ["idle"]
     with launch:
-        robot = SimRobot(launch, scenario)
+        robot = SimRobot(rclpy.create_node("robot"), scenario, Settings())
         picture = robot.world.camera.shoot(0, robot.world.T_world_base, [])[0]
         robot.world.camera, node = None, robot.node
 

@@ -1,6 +1,6 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Keeps all traffic on this machine, and gives shared memory room for whole clouds: with the default segment of
-     512 kB, most best-effort clouds of 1 MB are lost. The LiDAR's driver needs this profile too. -->
+     512 kB, most best-effort clouds of 1 MB are lost. The drivers and tools need this profile too. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

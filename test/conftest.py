@@ -11,12 +11,13 @@ from support import DATA, worlds
 from support.yard import make_yard
 
 LONG = (
-    "test_wheel",
+    "cli/test_install",
     "adapting_learns",
     "training/test_sets",
     "every_way_is_rehearsed",
     "interrupted_campaign",
     "ros/test_operating",
+    "ros/test_fleet",
     "ros/test_replay_launch",
     "ros/test_camera_nodes",
     "ros/test_same_stages",
@@ -37,7 +38,7 @@ def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left alone with one at the end."""
     for item in (item for item in items if any(part in item.nodeid for part in LONG)):
         item.add_marker("long")
-    longest = ("ros/test_operating", "test_wheel", "test_real_drives", "ros/", "sim/", "mapping/")
+    longest = ("ros/test_operating", "cli/test_install", "test_real_drives", "ros/", "sim/", "mapping/")
     items.sort(key=lambda item: next((k for k, part in enumerate(longest) if part in item.nodeid), len(longest)))
 
 

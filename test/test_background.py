@@ -1,8 +1,10 @@
 import os
 import time
-from concurrent.futures import wait
+from concurrent.futures import CancelledError
 from contextlib import closing
 from functools import partial
+
+import pytest
 
 from trundle.background import ModelledWorker, ProcessWorker
 
@@ -15,13 +17,13 @@ def test_a_modelled_result_is_withheld_until_its_latency_has_passed():
     assert (job.done(1_499_999_999), job.done(1_500_000_000)) == (False, True)
 
 
-def test_work_that_hangs_is_killed_and_the_next_job_runs_in_a_new_process():
-    with closing(ProcessWorker(3.0, int)) as worker:
-        worker.wait_until_warm()
-        first = worker.submit(os.getpid, 0).future.result(30)
-        hung = worker.submit(partial(time.sleep, 600), 0)
-        while not hung.done(0):
-            wait([hung.future], 0.1)
-        assert hung.future.cancelled()
-        worker.wait_until_warm()
-        assert worker.submit(os.getpid, 0).future.result(30) not in (first, os.getpid())
+def test_work_that_hangs_or_crashes_is_cancelled_and_the_next_job_runs_in_a_new_process():
+    with closing(ProcessWorker()) as worker:
+        worker.deadline_s, pids = 3.0, {os.getpid()}
+        for work in (partial(time.sleep, 600), partial(os._exit, 1)):
+            pids.add(worker.submit(os.getpid, 0).future.result(30))
+            with pytest.raises(CancelledError):
+                worker.submit(work, 0).future.result(30)
+        assert len(pids | {worker.submit(os.getpid, 0).future.result(30)}) == 4
+        with pytest.raises(ValueError, match="invalid literal"):
+            worker.submit(partial(int, "x"), 0).future.result(30)

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
@@ -57,6 +58,11 @@ class Launch:
             while time.monotonic() < end_s and any(process.poll() is None for process in running):
                 time.sleep(0.05)
 
+    def nodes(self):
+        """The process id of each node that `stack` runs, by name."""
+        pids = children_of(self.programs["stack"].process.pid)
+        return {Path(f"/proc/{pid}/comm").read_text().strip(): pid for pid in pids}
+
     def tend(self):
         """Respawns what has died. Gives an exit status once the launch is over."""
         for program in self.programs.values():
@@ -78,6 +84,8 @@ class Launch:
                     self._declared.add(name := get("name"))
                     if name not in self._values:
                         self._values[name] = self._expand(element.attrib["default"])
+                case "let":
+                    self._values[get("name")] = get("value")
                 case "group":
                     self._read(element)
                 case "include":
@@ -93,12 +101,14 @@ class Launch:
                 case "node" | "executable":
                     command = shlex.split(get("cmd")) or [
                         str(prefix_of(get("pkg")) / "lib" / get("pkg") / get("exec")),
-                        *["--ros-args", "-r", f"__node:={get('name')}", *self._ros_arguments],
+                        *shlex.split(get("args")),
+                        *["--ros-args", *["-r", f"__node:={get('name')}"] * bool(get("name")), *self._ros_arguments],
                         *(word for child in element for word in self._parameter(child)),
                     ]
                     delay_s = float(get("respawn_delay")) if get("respawn") == "true" else None
-                    self.programs[get("name")] = Program(
-                        get("name"), command, dict(self.environment), delay_s, bool(get("on_exit")), get("cwd") or None
+                    name = get("name") or get("exec")
+                    self.programs[name] = Program(
+                        name, command, dict(self.environment), delay_s, bool(get("on_exit")), get("cwd") or None
                     )
                 case other:
                     raise NotImplementedError(f"<{other}> is not understood")
@@ -110,7 +120,25 @@ class Launch:
 
     def _expand(self, text):
         lookups = {"var": self._values.__getitem__, "find-pkg-share": lambda name: f"{prefix_of(name)}/share/{name}"}
-        return re.sub(r"\$\((\S+) ([^\s)]+)\)", lambda match: str(lookups[match[1]](match[2])), text)
+        lookups["env"] = os.environ.get
+        return re.sub(r"\$\((\S+) ([^)]+)\)", lambda match: str(lookups[match[1]](*match[2].split())), text)
+
+
+def processes():
+    """The id, parent and group of each that lives."""
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, parent, group, *_ = path.read_text().rpartition(")")[2].split()
+            if state != "Z":
+                yield int(path.parent.name), int(parent), int(group)
+
+
+def children_of(parent):
+    return [pid for pid, own, _ in processes() if own == parent]
+
+
+def members_of(groups):
+    return [pid for pid, _, own in processes() if own in groups]
 
 
 def prefix_of(package):

@@ -1,18 +1,21 @@
 """Work that runs beside the loop: for real on the robot, and with a modelled latency in replay and simulation."""
 
+import ctypes
+import math
 import multiprocessing
 import os
 import signal
-import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import BrokenExecutor, Future, InvalidStateError, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from multiprocessing.pool import Pool
+from multiprocessing.connection import Connection
 from typing import Any, Generic, Protocol, TypeVar
 
 from trundle.errors import JobFailed
 
+FORK = multiprocessing.get_context("fork")
+_PR_SET_PDEATHSIG = 1
 _Result = TypeVar("_Result")
 _Tag = TypeVar("_Tag")
 _HUNG_S = 2.0  # Twice the age at which a mask counts as late, so that the robot slows before it stops.
@@ -124,45 +127,83 @@ class ThreadWorker:
 
 
 class ProcessWorker:
-    """For work that holds the GIL or may hang. A job that outlasts the deadline is killed with its process."""
+    """For work that holds the GIL or may hang. A job that outlasts the deadline is killed with its process.
 
-    def __init__(self, deadline_s: float, warm_up: Callable[[], None]) -> None:
-        self._deadline_s, self._warm_up = deadline_s, warm_up
-        self._lock = threading.RLock()
-        self._closed = False
-        self._pool = self._new_pool()
+    Make it before any thread starts. It forks a keeper, which forks each worker, so all share what is loaded by then.
+    """
+
+    def __init__(self) -> None:
+        self.deadline_s = math.inf
+        self._keeper_pipe, theirs = FORK.Pipe()
+        self._keeper = FORK.Process(target=_keep, args=[theirs, self._keeper_pipe])
+        self._keeper.start()
+        theirs.close()
+        self._caller = ThreadPoolExecutor(max_workers=1)
 
     def submit(self, work: Callable[[], _Result], now_ns: int) -> Job[_Result]:
         future: Future[_Result] = Future()
-        timer = threading.Timer(self._deadline_s, self._abandon, [future])
-        timer.daemon = True
-        with self._lock:
-            self._pool.apply_async(
-                work,
-                callback=_unless_cancelled(future.set_result),
-                error_callback=_unless_cancelled(future.set_exception),
-            )
-        future.add_done_callback(lambda _: timer.cancel())
-        timer.start()
+        self._caller.submit(self._call, work, future)
         return Job(future)
 
     def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self._pool.terminate()
+        self._keeper.kill()
+        self._keeper.join()
+        self._caller.shutdown()
 
-    def wait_until_warm(self) -> None:
-        with self._lock:
-            self._pool.apply(int)
+    def _call(self, work: Callable[[], _Result], future: Future[_Result]) -> None:
+        try:
+            self._keeper_pipe.send(self.deadline_s)
+            self._keeper_pipe.send(work)
+            outcome = self._keeper_pipe.recv()
+        except (EOFError, OSError):
+            outcome = None, JobFailed("The process that does the background work has gone.")
+        if outcome is None:
+            future.cancel()
+        else:
+            future.set_exception(outcome[1]) if outcome[1] else future.set_result(outcome[0])
 
-    def _new_pool(self) -> Pool:
-        return multiprocessing.get_context("spawn").Pool(1, _start_worker, [self._warm_up])
 
-    def _abandon(self, future: Future[Any]) -> None:
-        with self._lock:
-            if not self._closed and future.cancel():
-                self._pool.terminate()
-                self._pool = self._new_pool()
+def _keep(host: Connection, hosts_end: Connection) -> None:
+    hosts_end.close()
+    die_with_parent(signal.SIGKILL)
+    for number in (signal.SIGINT, signal.SIGTERM):  # They may reach the whole group; the host ends us.
+        signal.signal(number, signal.SIG_IGN)
+    while True:
+        ours, theirs = FORK.Pipe()
+        (worker := FORK.Process(target=_serve, args=[theirs, host])).start()
+        theirs.close()
+        with suppress(EOFError, OSError):
+            while True:
+                try:
+                    deadline_s, work = host.recv(), host.recv_bytes()
+                except EOFError:
+                    os._exit(0)
+                ours.send_bytes(work)
+                if not ours.poll(min(deadline_s, 1e6)):
+                    break
+                host.send_bytes(ours.recv_bytes())
+        worker.kill()
+        worker.join()
+        host.send(None)
+
+
+def _serve(keeper: Connection, host: Connection) -> None:
+    host.close()
+    die_with_parent(signal.SIGKILL)
+    os.nice(5)
+    while True:
+        work = keeper.recv()
+        try:
+            keeper.send((work(), None))
+        except Exception as error:
+            keeper.send((None, error))
+
+
+def die_with_parent(number: int) -> None:
+    """Linux sends that signal, however the parent ends."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(number))
+    if (parent := multiprocessing.parent_process()) and parent.pid != os.getppid():
+        os.kill(os.getpid(), number)
 
 
 @contextmanager
@@ -183,24 +224,5 @@ def process_pool(workers: int | None) -> Iterator[ProcessPoolExecutor]:
 
 
 def _end_with_parent() -> None:
-    def wait() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent ends us.
-    threading.Thread(target=wait, daemon=True).start()
-
-
-def _start_worker(warm_up: Callable[[], None]) -> None:
-    _end_with_parent()
-    os.nice(5)
-    warm_up()
-
-
-def _unless_cancelled(settle: Callable[[Any], None]) -> Callable[[Any], None]:
-    def guarded(value: Any) -> None:
-        with suppress(InvalidStateError):
-            settle(value)
-
-    return guarded
+    die_with_parent(signal.SIGKILL)

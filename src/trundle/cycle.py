@@ -46,6 +46,11 @@ class Cycle:
         return self.status.phase.value
 
     @property
+    def intent(self) -> str:
+        """For lamps and a speaker."""
+        return self.status.intent.value
+
+    @property
     def reason(self) -> str:
         """Why the robot is slow or stands."""
         return self.command.reason

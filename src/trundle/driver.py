@@ -26,6 +26,7 @@ from trundle.perception.surroundings import Surroundings
 from trundle.perception.track import Track
 from trundle.perception.world import WorldModel
 from trundle.planning.behavior import Behavior
+from trundle.planning.intent import intent_of
 from trundle.planning.modes import Mode, Switch
 from trundle.robot import reasons
 from trundle.robot.chassis import Robot
@@ -125,6 +126,7 @@ class Driver:
         limits = tuple(limit for limit in plan.limits if limit.speed_mps < self._robot.top_speed)
         caution = missing or next((limit.reason for limit in limits if limit.reason in _CAUTIONS), "")
         status = replace(status, trouble=self._trouble(world.t, safety) or status.trouble, caution=caution)
+        status = replace(status, intent=intent_of(status, plan, world.pose))
         path, switches = plan.path.points if plan.path else np.empty((0, 2)), self._behavior.switches
         return Decision(
             command, status, limits, path, switches[-1] if switches else None, plan.progress, safety, world.forecast

@@ -178,6 +178,13 @@ class PlanningSettings(Document):
     keep_to: Literal["right", "left", "middle"] = Field("right", description="The side of a wide footway to drive on.")
 
 
+class BatterySettings(Document):
+    """Used once the charge is known. See [Operating](operating.md#the-battery)."""
+
+    range_km: float = Field(10.0, gt=0, le=1000, description="How far a full charge goes, loaded and with waits.")
+    reserve: float = Field(0.15, ge=0, lt=1, description="The share of a full charge that no delivery may count on.")
+
+
 class CameraSettings(Document):
     """Telling the sidewalk from road and lawn. The camera is used only once a model is named."""
 
@@ -237,6 +244,7 @@ class Settings(Document):
     sensors: SensorSettings = SensorSettings()
     localization: LocalizationSettings = LocalizationSettings()
     planning: PlanningSettings = PlanningSettings()
+    battery: BatterySettings = BatterySettings()
     camera: CameraSettings = CameraSettings()
     actions: ActionSettings = ActionSettings()
     black_box: BlackBoxSettings = BlackBoxSettings()

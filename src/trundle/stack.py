@@ -12,7 +12,7 @@ from time import perf_counter
 import numpy as np
 from numpy.typing import ArrayLike
 
-from trundle.arguments import numbers, transform
+from trundle.arguments import array, numbers, transform
 from trundle.arrays import Transform
 from trundle.background import ModelledWorker
 from trundle.cycle import Cycle
@@ -22,8 +22,9 @@ from trundle.geometry.poses import from_xyz_rpy
 from trundle.localization.estimate import Estimate, State
 from trundle.localization.localizer import Localizer
 from trundle.maps.store import MapStore
-from trundle.mission.delivery import MOST_STOPS, PERMISSION_NS, DeliveryMission
+from trundle.mission.delivery import PERMISSION_NS, DeliveryMission
 from trundle.mission.direct import DirectMission
+from trundle.mission.orders import MOST_STOPS, Goal
 from trundle.mission.permission import Signal
 from trundle.mission.status import Phase, Status
 from trundle.mission.submission import SIDES
@@ -114,15 +115,40 @@ class Stack:
     def status(self) -> Status:
         """With the orders that have been given since the last scan."""
         own = self.mission.status() if self.mission else Status()
-        return replace(own, trouble=self._last.status.trouble, caution=self._last.status.caution)
+        last = self._last.status
+        return replace(own, trouble=last.trouble, caution=last.caution, intent=last.intent)
 
     def go_to(self, *stops: ArrayLike) -> None:
-        """Each is (x, y) in the map. The robot pauses at all but the last, until it is resumed."""
-        places = np.array([numbers(stop, 2, "stop", "(x, y)") for stop in stops])
-        if not (1 <= len(places) <= MOST_STOPS and (np.abs(places) < 1e8).all()):
-            raise InputError(f"Give 1 to {MOST_STOPS} stops, each of two finite numbers.")
+        """Each is (x, y) or (x, y, yaw_deg) in the map, or a name. The robot pauses at all but the last."""
+        if not 1 <= len(stops) <= MOST_STOPS:
+            raise InputError(f"Give 1 to {MOST_STOPS} stops.")
+        goals = [self._goal(stop) for stop in stops]
         if self.mission:
-            self.mission.go_to(*places)
+            self.mission.go_to(*goals)
+
+    def return_to_depot(self) -> None:
+        if self.mission:
+            self.mission.return_to_depot()
+
+    def close_way(self, place: ArrayLike) -> None:
+        if self.mission:
+            self.mission.close_way(self._goal(place))
+
+    def reopen_way(self, place: ArrayLike) -> None:
+        if self.mission:
+            self.mission.reopen_way(self._goal(place))
+
+    def limit_speed(self, speed_mps: float | None) -> None:
+        """None lifts the limit."""
+        if self.mission:
+            self.mission.limit_speed(None if speed_mps is None else numbers([speed_mps], 1, "speed limit", "m/s")[0])
+
+    def add_battery(self, charge: float) -> None:
+        """The share that is left, from 0 to 1."""
+        if not 0.0 <= (share := numbers([charge], 1, "charge", "a share")[0]) <= 1.0:
+            raise InputError(f"The charge is {charge}; give a share from 0 to 1.")
+        if self.mission:
+            self.mission.battery.charge = share
 
     def pause(self) -> None:
         if self.mission:
@@ -277,6 +303,13 @@ class Stack:
                     worker.run_waiting()
         planned = decision.switch, decision.limits, segmented, decision.path, decision.forecast
         return Cycle(estimate, seen, safety.command, decision.status, timing_ms, *planned)
+
+    def _goal(self, stop: ArrayLike) -> Goal:
+        if isinstance(stop, str) and self.mission:
+            return self.mission.named(stop)
+        form = "(x, y), (x, y, yaw_deg) or a stop's name"
+        x, y, *yaw_deg = numbers(stop, 3 if array(stop, "stop", form).size == 3 else 2, "stop", form)
+        return Goal.at(x, y, next(iter(yaw_deg), None))
 
     def _refuse(self, fault: str) -> None:
         if fault not in self._said:

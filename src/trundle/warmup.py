@@ -3,9 +3,14 @@
 Each part is run on a small made-up scene, which is the surest way to reach its kernels with the right types.
 """
 
+import subprocess
+import sys
+from functools import partial
+
 import numpy as np
 
 from trundle.driver import warm_planning
+from trundle.jit import can_be_cached, is_cached, kernel
 from trundle.localization.dead_reckoning import DeadReckoning
 from trundle.localization.ekf import EkfState
 from trundle.localization.localizability import load_boundary
@@ -23,6 +28,8 @@ from trundle.safety.warmup import warm_guard, warm_raw_returns
 from trundle.sensors.deskew import Crop
 from trundle.sensors.samples import sample_scan
 from trundle.settings import Settings
+
+_PARTS = 3
 
 
 def warm_localization() -> None:
@@ -47,13 +54,37 @@ def warm_relocalization() -> None:
 
 def warm_all(settings: Settings | None = None) -> None:
     """For a robot with those settings, or for any."""
-    warm_actions()
-    warm_ground()
-    warm_localization()
-    warm_relocalization()
-    warm_perception()
-    warm_horizon()
-    warm_planning(False)
-    warm_planning(settings is None or settings.robot.min_turn_radius_m > 0)
-    warm_guard()
-    warm_raw_returns()
+    steers = settings is None or settings.robot.min_turn_radius_m > 0
+    if not is_cached(_marker) and can_be_cached(_marker):
+        _compile_apart(steers)
+    for part in range(_PARTS):
+        _warm_part(part, steers)
+    _marker()
+
+
+def _compile_apart(steers: bool) -> None:
+    """On several cores, and so that this process is not left with the compiler's memory. A failure recurs here."""
+    imports = f"import sys; sys.path[:] = {sys.path!r}; from trundle.warmup import _warm_part"
+    commands = ([sys.executable, "-c", f"{imports}; _warm_part({part}, {steers})"] for part in range(_PARTS))
+    children = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for each in commands]
+    try:
+        for child in children:
+            child.wait()
+    finally:
+        for child in children:
+            child.kill()
+
+
+def _warm_part(part: int, steers: bool) -> None:
+    parts = (
+        (partial(warm_planning, False), partial(warm_planning, steers), warm_guard),
+        (warm_perception, warm_horizon, warm_raw_returns),
+        (warm_localization, warm_relocalization, warm_actions, warm_ground),
+    )
+    for warm in parts[part]:
+        warm()
+
+
+@kernel
+def _marker() -> None:
+    """It is in the cache only if the rest has been compiled since the code last changed."""

@@ -15,7 +15,9 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Mover.msg
   msg/Safety.msg
   msg/SignalPhase.msg
+  msg/Status.msg
   msg/Stop.msg
+  srv/Way.srv
   msg/Surroundings.msg
   action/Deliver.action
   DEPENDENCIES geometry_msgs sensor_msgs std_msgs

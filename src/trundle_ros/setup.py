@@ -4,7 +4,7 @@ from setuptools import setup
 
 SHARE = "share/trundle_ros"
 MODULES = ("localization", "perception", "segmentation", "actions", "planning", "guard", "display", "recorder")
-MODULES += ("player", "deliver", "sample")
+MODULES += ("stack", "player", "deliver", "sample", "sim_robot")
 PROGRAMS = {name: f"{name}:main" for name in MODULES}
 PROGRAMS |= {"black_box": "recorder:black_box", "gz_bridge": "gazebo.bridge:main", "gz_referee": "gazebo.referee:main"}
 

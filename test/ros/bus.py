@@ -30,7 +30,7 @@ class Bus:
             create_publisher=lambda kind, topic, qos: SimpleNamespace(
                 publish=lambda message: self.send(topic, message), get_subscription_count=lambda: 0
             ),
-            create_subscription=lambda kind, topic, callback, qos, raw: self._readers[topic.lstrip("/")].append(
+            create_subscription=lambda kind, topic, callback, qos, raw=False: self._readers[topic.lstrip("/")].append(
                 (kind, callback)
             ),
             create_service=lambda kind, topic, serve: self.services.update(

@@ -5,117 +5,31 @@ Usage: operate.py robot|camera|survey RUN
 """
 
 import json
-import os
 import signal
 import subprocess
 import sys
-from itertools import pairwise, product
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import rclpy
-from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import Twist, TwistStamped
-from launcher import Launch, prefix_of
+from launcher import Launch, members_of
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import DescribeParameters, GetParameters, SetParameters
 from rclpy.parameter import Parameter
+from robot_operator import NODES, Operator, join
 from sensor_msgs.msg import PointCloud2
-from sim_robot import SimRobot
-from std_srvs.srv import Trigger
 from visualization_msgs.msg import MarkerArray
 
+from trundle.bags.writer import Encoder
 from trundle.maps.store import MapStore
-from trundle.messages.decoder import stamp_of
 from trundle.robot import reasons
 from trundle.sim.scenario import load_scenario
-from trundle_msgs.msg import Localization, Mission
 from trundle_ros.topics import LATCHED
 
 RUN = Path(sys.argv[2])
-PROGRAMS = prefix_of("trundle_ros") / "lib/trundle_ros"
-
-
-class Operator(SimRobot):
-    def __init__(self, launch, scenario, **options):
-        super().__init__(launch, scenario, **options)
-        self.mission, self.estimate, self.health, self.patience_s = Mission(), Localization(), {}, 0.02
-        self.node.create_subscription(Mission, "trundle/mission", lambda m: setattr(self, "mission", m), 10)
-        self.node.create_subscription(Localization, "trundle/localization", lambda m: setattr(self, "estimate", m), 10)
-        self.node.create_subscription(DiagnosticArray, "/diagnostics", self._on_diagnostics, 50)
-        self.base, self.clients = self.world.base, []
-
-    def _on_diagnostics(self, message):
-        for status in message.status:
-            self.health[status.name.rpartition("/")[2]] = status.message
-
-    def run(self, seconds, until=lambda: False):
-        for _ in range(round(seconds * 10)):
-            end_ns = self.sweep()
-            self.spin(
-                self.patience_s,
-                lambda end_ns=end_ns: min(stamp_of(self.mission), stamp_of(self.estimate) + 10**8) >= end_ns,
-            )
-            self.spin(0.015)
-            if until():
-                break
-        return until()
-
-    def wait_for(self, *names):
-        self.patience_s = 0.2
-        for name in names:
-            self.health.pop(name, None)
-        assert self.spin(300, lambda: set(names) <= self.health.keys()), f"{names} did not come up"
-        self.spin(1.0)
-        self.patience_s = 3.0
-
-    def call(self, kind, service, **fields):
-        client = self.node.create_client(kind, service)
-        assert self.spin(30, client.service_is_ready), f"{service} is not offered"
-        self.spin(0.2)
-        future = client.call_async(kind.Request(**fields))
-        assert self.spin(120, future.done), service
-        self.node.destroy_client(client)
-        return future.result()
-
-    def trigger(self, service):
-        return self.call(Trigger, f"trundle/{service}").success
-
-    def deliver(self, *words):
-        command = [PROGRAMS / "deliver", *words, "--ros-args", "-r", f"__ns:={self.node.get_namespace()}"]
-        self.clients.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True))
-        return self.clients[-1]
-
-    def outcome(self, process):
-        assert self.run(60, lambda: process.poll() is not None)
-        return process.returncode, process.stdout.read()
-
-    def at_speed(self):
-        return self.run(40, lambda: self.base.speed_mps > 1.3 and self.commands[-1][1] >= self.base.speed_mps)
-
-    def seconds_to_brake(self, name, number):
-        """From the signal until a command to brake, or for the guard, until the base does so by itself."""
-        assert self.at_speed(), f"before {name}: {self.mission}"
-        start_ns, start_mps, self.patience_s = self.world.now_ns, self.base.speed_mps, 0.3
-        self.launch.programs[name].process.send_signal(number)
-        tend, self.launch.tend = self.launch.tend, lambda: None
-        self.spin(0.3)  # What the node had already sent arrives before time goes on.
-        speeds_mps = {start_ns: start_mps}
-
-        def has_stopped():
-            speeds_mps[self.world.now_ns] = self.base.speed_mps
-            self.spin(0.05)  # Silence is also timed by the wall's clock, so do not outrun that.
-            return not self.base.speed_mps
-
-        self.run(1.6, has_stopped)
-        slowed_ns = [t for (_, before), (t, after) in pairwise(speeds_mps.items()) if after < before - 0.03]
-        self.launch.tend = tend
-        if name == "guard":
-            return (slowed_ns[0] - start_ns) * 1e-9, self.base.speed_mps
-        # Braking begins after the last command that is not well below the one before it.
-        sent = self.commands
-        last = max(k for k in range(1, len(sent)) if sent[k][1] > max(sent[k - 1][1] - 0.1, 0.1))
-        return (sent[last + 1][0] - start_ns) * 1e-9, self.base.speed_mps
 
 
 def faults(robot, seen):
@@ -130,7 +44,7 @@ def faults(robot, seen):
                 robot.deliver(ends[0])
                 robot.run(3)
             seen["faults"][f"{name} {number.name}"] = robot.seconds_to_brake(name, number)
-            robot.launch.programs[name].process.send_signal(signal.SIGCONT)
+            robot.signal(name, signal.SIGCONT)
             robot.wait_for(name)
     seen["moves_after_restart"] = robot.run(2, lambda: robot.base.speed_mps != 0)
 
@@ -144,11 +58,10 @@ def robot_file():
         update={"camera": None, "obstacles": (), "patches": ()}
     )
     launch, seen = Launch("robot.launch.xml", arguments), {"faults": {}}
-    os.environ.update(launch.environment)
-    rclpy.init(args=[])
+    join(launch)
     with launch:
         robot = Operator(launch, scenario, namespace="/r1")
-        robot.wait_for(*launch.programs)
+        robot.wait_for(*NODES)
         assert robot.run(30, lambda: robot.estimate.state == "tracking")
         seen["no_route"] = robot.outcome(robot.deliver("-500,-3"))
         place = MapStore(RUN / "map").geodetic_origin.to_geodetic(robot.world.T_world_base[:2, 3] + (4, 0))
@@ -167,7 +80,7 @@ def robot_file():
         robot.trigger("resume")
         assert robot.at_speed()
         robot.trigger("emergency_stop")
-        launch.programs["guard"].process.kill()
+        robot.signal("guard", signal.SIGKILL)
         robot.wait_for("guard")
         robot.run(2)
         seen["latched"] = robot.base.speed_mps, robot.health["guard"].partition(";")[0]
@@ -204,13 +117,12 @@ def robot_file():
         robot.run(20, lambda: "dead_scanner" in robot.health["perception"])
         seen["perception"] = robot.health["perception"]
         groups = [program.process.pid for program in launch.programs.values()]
-        launch.tend = lambda: None
     robot.spin(0.5)
     for client in robot.clients:
         client.kill()
     seen["last_command"], seen["incidents"] = robot.commands[-1][1:], list(map(str, robot.world.referee.incidents))
     seen["exits"] = {name: program.process.returncode for name, program in launch.programs.items()}
-    seen["strays"] = [line for group in groups for line in living_in(group)]
+    seen["strays"] = members_of(groups)
     return seen
 
 
@@ -221,11 +133,10 @@ def camera_nodes():
         update={"obstacles": (), "patches": (), "near_field": None}
     )
     launch = Launch("robot.launch.xml", {"map": RUN / "map", "config": RUN / "camera.yaml", "use_sim_time": "true"})
-    os.environ.update(launch.environment)
-    rclpy.init(args=[])
+    join(launch)
     with launch:
         robot, seen = Operator(launch, scenario), {}
-        robot.wait_for(*launch.programs)
+        robot.wait_for(*NODES, "segmentation", "actions")
         assert robot.run(30, lambda: robot.estimate.state == "tracking")
         robot.deliver("40,2.4")
         robot.run(30, lambda: robot.mission.reason == reasons.NEEDS_CONFIRMATION)
@@ -234,28 +145,35 @@ def camera_nodes():
         robot.trigger("confirm_clear")
         for name, number in product(("segmentation", "actions"), (signal.SIGSTOP, signal.SIGKILL)):
             seen[f"{name} {number.name}"] = robot.seconds_to_brake(name, number)
-            launch.programs[name].process.send_signal(signal.SIGCONT)
+            robot.signal(name, signal.SIGCONT)
             robot.wait_for(name)
         seen["carries_on"] = robot.at_speed()
     robot.clients[0].kill()
     return seen
 
 
-def living_in(group):
-    stats = (path.read_text().rpartition(")")[2].split() for path in Path("/proc").glob("[0-9]*/stat") if path.exists())
-    return [fields for fields in stats if int(fields[2]) == group and fields[0] != "Z"]
+def stock_controller(robot):
+    """As `diff_drive_controller` comes. The IMU is given another topic too, and the receiver none."""
+    node = rclpy.create_node("diff_drive_controller")
+    node.declare_parameter("cmd_vel_timeout", 0.5)
+    node.create_subscription(Twist, "~/cmd_vel_unstamped", id, 1)
+    robot._executor.add_node(node)
+    robot.encoder = Encoder(
+        lambda raw: raw.topic == "/fix" or robot.publish(replace(raw, topic=raw.topic.replace("/imu", "/imu/data")))
+    )
+    return node
 
 
 def survey():
     """The operator holds the stick forwards, at a box. The robot has only its LiDAR."""
     (RUN / "survey.yaml").write_text("robot: {stamped_commands: true}\n")
     launch = Launch("survey.launch.xml", {"bag": RUN / "survey", "config": RUN / "survey.yaml", "use_sim_time": "true"})
-    os.environ.update(launch.environment)
-    rclpy.init(args=[])
+    join(launch)
     with launch:
         scenario = load_scenario(str(RUN / "scenario.yaml")).model_copy(update={"near_field": None})
         robot = Operator(launch, scenario, stamped=True)
         robot.wait_for(*launch.programs)
+        controller = stock_controller(robot)
         teleop, forwards, robot.patience_s = (
             robot.node.create_publisher(TwistStamped, "cmd_vel_teleop", 1),
             TwistStamped(),
@@ -270,7 +188,8 @@ def survey():
         robot.run(120, lambda: doctor.poll() is not None)
     incidents, fastest_mps = list(map(str, robot.world.referee.incidents)), max(each[1] for each in robot.commands)
     seen = {"x": robot.base.pose[0], "fastest_mps": fastest_mps, "incidents": incidents, "unconfirmed": unconfirmed}
-    return seen | {"doctor": doctor.stdout.read()}
+    controller.destroy_node()
+    return seen | {"doctor": " ".join(doctor.stdout.read().split()), "recorder": robot.health["recorder"]}
 
 
 if __name__ == "__main__":

@@ -56,9 +56,8 @@ def through_the_nodes():
     """Only what runs beside the loop is swapped, for work with the latency that `Stack` models."""
     bus = Bus(SETTINGS, map=str(RUN / "map"))
     tiles, search = ModelledWorker(Latencies.tiles_s), ModelledWorker(lambda answer: answer.work_s)
-    search.wait_until_warm = lambda: None
-    with patch.multiple(localization, ThreadWorker=lambda: tiles, ProcessWorker=lambda *_: search):
-        localization.LocalizationNode(bus.host("localization"))
+    with patch.object(localization, "ThreadWorker", lambda: tiles):
+        localization.LocalizationNode(bus.host("localization"), search)
     PerceptionNode(bus.host("perception"))
     guard = GuardNode(bus.host("guard"))
     with patch.object(planning, "Deliveries"):

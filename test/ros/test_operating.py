@@ -76,4 +76,9 @@ def test_a_survey_is_guarded_and_recorded_with_no_map_and_doctor_hears_its_senso
     assert (seen["fastest_mps"], seen["incidents"], 13 < seen["x"] < 14.3) == (pytest.approx(1.7), [], True)
     assert seen["unconfirmed"] == ["needs confirm_clear", pytest.approx(0, abs=0.1)]
     assert ("/points" in seen["doctor"], "needed at switch-on" in seen["doctor"]) == (True, True)
+    assert Bag(run / "survey", SensorSettings()).topics["imu"] == "/imu/data"
+    assert seen["recorder"].endswith("Nothing is coming from: gnss (/fix)")
+    for advice in ("imu:=/imu/data", "cmd_vel:=/diff_drive_controller/cmd_vel_unstamped", "stamped_commands to false"):
+        assert advice in seen["doctor"]
+    assert "cmd_vel_timeout is 0.5 s" in seen["doctor"]
     succeeds("map", "build", run / "survey", "-o", run / "surveyed")

@@ -6,10 +6,11 @@ import re
 from functools import cached_property
 from typing import Any
 
-from trundle.bags.raw import LIVOX_DRIVERS, ROLES_TOPIC
+from trundle.bags.raw import ROLES_TOPIC
 from trundle.bags.storage import Recording
 from trundle.errors import InputError
 from trundle.messages.image import colour_topics, info_topic_of
+from trundle.messages.livox import LIVOX_TYPES
 from trundle.messages.near_field import DEPTH_ENCODINGS
 from trundle.messages.point_cloud import TIME_FIELDS
 from trundle.messages.roles import KEYS, SHARED_TOPICS, kind_of, named_topics
@@ -18,7 +19,7 @@ from trundle.settings import SensorSettings
 _log = logging.getLogger(__name__)
 
 _TYPES = {
-    "lidar": ("sensor_msgs/msg/PointCloud2", *(f"{driver}/msg/CustomMsg" for driver in LIVOX_DRIVERS)),
+    "lidar": ("sensor_msgs/msg/PointCloud2", *LIVOX_TYPES),
     "odometry": ("nav_msgs/msg/Odometry",),
     "imu": ("sensor_msgs/msg/Imu",),
     "gnss": ("sensor_msgs/msg/NavSatFix",),

@@ -14,6 +14,7 @@ from rosbags.highlevel import AnyReader
 from trundle.bags.raw import RANGE, ROS1_TYPES, TYPES, in_jazzy_form
 from trundle.bags.unindexed import is_cut, is_from_ros1, read_through
 from trundle.errors import InputError, TrundleError
+from trundle.messages.livox import LIVOX_TYPES, livox_cloud
 
 _log = logging.getLogger(__name__)
 _SUFFIXES = (".mcap", ".db3", ".bag", ".active")
@@ -67,6 +68,8 @@ class Recording:
             for connection, received_ns, raw in reader.messages(wanted, stop=stop_ns) if wanted else ():
                 if connection.msgtype == RANGE and reader.is2:  # The bag may not say whose definition it follows.
                     yield connection.topic, received_ns, _from_cdr(raw, RANGE)
+                elif connection.msgtype in LIVOX_TYPES:
+                    yield connection.topic, received_ns, livox_cloud(raw, not reader.is2)
                 else:
                     yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
 
@@ -84,7 +87,7 @@ class Recording:
                 if within_ns is not None and raw.received_ns > first_ns + within_ns:
                     return
                 if raw.topic in names:
-                    decode = ROS1_TYPES.deserialize_ros1 if file in self._from_ros1 else _from_cdr
+                    decode = _from_ros1 if file in self._from_ros1 else _from_cdr
                     kind = raw.kind.replace("tf/msg/tfM", "tf2_msgs/msg/TFM")
                     yield raw.topic, raw.received_ns, decode(raw.content, kind)
 
@@ -102,7 +105,11 @@ class Recording:
 
 
 def _from_cdr(content: bytes | memoryview, kind: str) -> Any:
-    return TYPES.deserialize_cdr(in_jazzy_form(kind, content), kind)
+    return livox_cloud(content) if kind in LIVOX_TYPES else TYPES.deserialize_cdr(in_jazzy_form(kind, content), kind)
+
+
+def _from_ros1(content: bytes | memoryview, kind: str) -> Any:
+    return livox_cloud(content, True) if kind in LIVOX_TYPES else ROS1_TYPES.deserialize_ros1(content, kind)
 
 
 def _parts(folder: Path) -> list[Path]:

@@ -3,8 +3,11 @@
 from trundle.bags.finding import Finding
 from trundle.bags.reader import Bag
 from trundle.bags.storage import Recording
+from trundle.messages.livox import LIVOX_TYPES
 from trundle.messages.roles import KEYS, SHARED_TOPICS, kind_of, named_topics
 from trundle.settings import SensorSettings
+
+_LAUNCHED_WITH = {"lidar": "points", "odometry": "odom", "imu": "imu", "gnss": "fix"}
 
 
 def usable_sensors(
@@ -28,6 +31,13 @@ def usable_sensors(
             text = f"is not used by the nodes until it is in sensors.{key}"
             findings += [Finding(kind, f"{topic} {text}", "mend") for topic in topics if topic not in shared]
             settings = _naming(settings, kind, shared)
+    for role, argument in _LAUNCHED_WITH.items():
+        if role in found and not getattr(settings, f"{role}_topic") and found[role] != f"/{argument}":
+            text = f"is not used by the nodes until it is sensors.{role}_topic, or they are launched with {argument}:="
+            findings.append(Finding(role, f"{found[role]} {text}{found[role]}", "mend"))
+    kinds = {each.name: each.kind for each in recording.topics}
+    if "lidar" in found and (is_livox := kinds[found["lidar"]] in LIVOX_TYPES) != settings.livox_messages:
+        findings.append(Finding("lidar", f"set sensors.livox_messages to {str(is_livox).lower()}", "mend"))
     return settings, findings
 
 

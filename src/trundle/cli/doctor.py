@@ -1,9 +1,11 @@
 """`trundle doctor`."""
 
+import json
 import os
 import platform
 import subprocess
 import sys
+from dataclasses import replace
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -81,11 +83,7 @@ def _check_machine() -> list["Finding"]:
             "versions", ", ".join(f"{name} {version(name)}" for name in ("trundle", "numba", "numpy", "onnxruntime"))
         ),
         *(Finding(part, "yes" if find_spec(module) else f"no: {cure}") for part, (module, cure) in _PARTS.items()),
-        *(
-            Finding(name, text, "ok" if passed else "fatal")
-            for device in ("gpu", "dla")
-            for name, text, passed in _check_accelerator(device)
-        ),
+        *_check_runtimes(),
     ]
 
 
@@ -99,31 +97,51 @@ def _check_live_sensors(settings: "Settings") -> "Checkup":
         return Checkup([Finding("sensors", "not checked: source ROS 2 and Trundle's install/setup.bash")])
     with TemporaryDirectory() as scratch:
         bag = Path(scratch, "live")
-        if subprocess.run([sys.executable, "-m", "trundle_ros.sample", bag, str(_LISTEN_S)], check=False).returncode:
+        arguments = bag, str(_LISTEN_S), str(settings.robot.stamped_commands)
+        if subprocess.run([sys.executable, "-m", "trundle_ros.sample", *arguments], check=False).returncode:
             return Checkup([Finding("sensors", "ROS 2 could not be started; its messages are above", "fatal")])
+        found = [Finding(*each) for each in json.loads(bag.with_suffix(".json").read_bytes())]
         if not Recording(bag).topics:
-            return Checkup(
-                [Finding("sensors", "none is publishing. Start the drivers, with the same ROS_DOMAIN_ID", "mend")]
-            )
-        return check_bag(bag, settings, as_the_nodes=True)
+            cure = "Start the drivers, with the same ROS_DOMAIN_ID and RMW_IMPLEMENTATION"
+            return Checkup([*found, Finding("sensors", f"none is publishing. {cure}", "mend")])
+        checkup = check_bag(bag, settings, as_the_nodes=True)
+        return replace(checkup, findings=[*found, *checkup.findings])
 
 
-def _check_accelerator(device: "Device") -> list[tuple[str, str, bool]]:
+def _check_runtimes() -> list["Finding"]:
+    from trundle.bags.finding import Finding
+    from trundle.inference.cpu_support import check_cpu_runtime
+
+    try:
+        check_cpu_runtime()
+    except JobFailed as error:
+        return [Finding("ONNX Runtime", f"{error} Until then the GPU cannot be compared with it", "mend")]
+    return [*_check_accelerator("gpu"), *_check_accelerator("dla")]
+
+
+def _check_accelerator(device: "Device") -> list["Finding"]:
+    from trundle.bags.finding import Finding
     from trundle.inference.model import load_model, shipped_models
     from trundle.models.self_test import compare_with_cpu
 
-    checks = []
+    findings = []
     for name in shipped_models():
+        subject = f"{device.upper()}, {name}"
         try:
             found = compare_with_cpu(load_model(name), device)
         except NoAccelerator as error:
-            return [(device.upper(), f"no: {str(error).partition(': ')[2].rstrip('.')}", True)]
+            # Whoever installed TensorRT means to use it. Most GPUs have no DLA, though.
+            is_meant = device == "gpu" and ("tensorrt" in sys.modules or find_spec("tensorrt"))
+            return [
+                Finding(
+                    device.upper(), f"no: {str(error).partition(': ')[2].rstrip('.')}", "mend" if is_meant else "ok"
+                )
+            ]
         except TrundleError as error:
-            checks.append((f"{device.upper()}, {name}", str(error), False))
+            findings.append(Finding(subject, str(error), "fatal"))
         else:
             cure = "" if found.passed else ". Set camera.device to a processor that passes"
             times = f"{found.latency_ms:.1f} ms against {found.cpu_latency_ms:.1f}"
-            checks.append(
-                (f"{device.upper()}, {name}", f"{found.agreement:.1%} as on the CPU, in {times}{cure}", found.passed)
-            )
-    return checks
+            text = f"{found.agreement:.1%} as on the CPU, in {times}{cure}"
+            findings.append(Finding(subject, text, "ok" if found.passed else "fatal"))
+    return findings

@@ -66,7 +66,11 @@ class Controller:
     def command(self, world: World, plan: Plan, outlook: Outlook) -> Command:
         limit, able = plan.limits[0], outlook.robot.limits()
         start, move = self._start(outlook, able), None
-        if plan.path is None or plan.costmap is None:
+        if plan.velocity is not None:
+            (speed, yaw_rate), reason = _step_towards(plan.velocity, start, able), reasons.LINING_UP
+            if intrusion_m(hazards := self._hazards(plan, outlook, able), able, speed, yaw_rate, 0.0):
+                (speed, yaw_rate), reason = least_harm(outlook, able, hazards), reasons.OBSTACLE
+        elif plan.path is None or plan.costmap is None:
             (speed, yaw_rate), reason = braking(outlook, able), limit.reason
         else:
             scene = Scene(
@@ -150,6 +154,14 @@ class Controller:
         if self._last_move is not None:
             self._last_move[[TURN_S, DURATION_S]] -= start.period_s
             self._last_move[VIGOUR] = 0.0
+
+
+def _step_towards(velocity: tuple[float, float], start: Start, able: Limits) -> tuple[float, float]:
+    """As in ordinary driving, and on the same arc while the speed changes."""
+    share = able.comfort_accel_mps2 / able.accel_mps2 * start.period_s
+    speed = towards(start.state[3], velocity[0], share * able.accel_mps2)
+    aim_radps = velocity[1] * (max(speed / velocity[0], 0.0) if velocity[0] else 1.0)
+    return speed, steerable_radps(able, speed, towards(start.state[4], aim_radps, share * able.yaw_accel_radps2))
 
 
 @kernel

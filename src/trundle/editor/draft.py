@@ -85,8 +85,9 @@ class Draft:
         _line(points)
         self._change({}, Road(points, width_m, min(max(round(width_m / _LANE_M), 1), 30)))
 
-    def add_zone(self, points: Floats, is_slow: bool) -> None:
-        self._change({}, Zone("slow" if is_slow else "keep_out", _area(points)))
+    def add_zone(self, points: Floats, speed_mps: float | None) -> None:
+        """With no speed it is kept out of."""
+        self._change({}, Zone("slow", _area(points), speed_mps) if speed_mps else Zone("keep_out", _area(points)))
 
     def add_stop(self, name: str, xy: Floats, towards: Floats | None) -> None:
         if not 0 < len(name := name.strip()) <= _LONGEST_NAME or is_plain_numbers(name):

@@ -32,7 +32,7 @@ TOOLS = {
     "Crossing": "Click on the sidewalk at each end, then Finish.",
     "Road": "Click along its middle, then Finish.",
     "Keep out": "Click its corners, then Finish.",
-    "Slow zone": "Click its corners, then Finish.",
+    "Slow zone": "Set the speed, click its corners, then Finish.",
     "Stop": "Type a name. Click the place, then a point that the robot should face, or Finish for no heading.",
     "Move": "Click a corner or a stop, then its new place.",
     "Split": "Click a way or a road.",
@@ -50,6 +50,7 @@ class Page:
         self._draft, self._layers, self._clicks = Draft(store), Layers(store, overview), list[Floats]()
         self._tools = RadioButtonGroup(labels=list(TOOLS), active=0)
         self._width = Spinner(title="Width (m)", low=0.1, high=100, step=0.1, value=2.0, width=90)
+        self._speed = Spinner(title="Zone (km/h)", low=0.5, high=15, step=0.5, value=2.5, width=90)
         self._name = TextInput(title="Stop's name", width=150)
         self._said, cursor, self._state = (
             Div(render_as_text=True, css_classes=[name], styles={"display": "block"})
@@ -64,7 +65,7 @@ class Page:
         plot.on_event("tap", lambda event: self._do(partial(self._click, np.array([event.x, event.y]))))
         plot.on_event("rangesupdate", lambda e: self._layers.sharpen(np.array([e.x0, e.y0]), np.array([e.x1, e.y1])))
         plot.js_on_event("mousemove", _showing_the_place(cursor, store))
-        controls = row(self._width, self._name, *buttons, column(self._state, cursor))
+        controls = row(self._width, self._speed, self._name, *buttons, column(self._state, cursor))
         document.add_root(column(self._tools, controls, self._said, row(plot, self._troubles)))
         document.title = "Trundle's map editor"
         self._shown: object = None
@@ -108,6 +109,11 @@ class Page:
         self._clicks = []
         self._width.value = _USUAL_WIDTHS_M.get(self._tool, self._width.value)
 
+    def _speed_mps(self) -> float:
+        if not isinstance(speed_kmh := self._speed.value, int | float) or not 0.1 <= speed_kmh <= 15:
+            raise InputError("Give the zone a speed, of up to 15 km/h.")
+        return round(speed_kmh / 3.6, 3)
+
     def _width_m(self) -> float:
         if not isinstance(width_m := self._width.value, int | float) or not 0 < width_m <= 100:
             raise InputError("Give a width, of up to 100 m.")
@@ -142,7 +148,7 @@ class Page:
         elif tool == "Road":
             draft.add_road(points, self._width_m())
         elif tool in ("Keep out", "Slow zone"):
-            draft.add_zone(points, tool == "Slow zone")
+            draft.add_zone(points, self._speed_mps() if tool == "Slow zone" else None)
         elif tool == "Stop" and len(points):
             draft.add_stop(
                 self._name.value_input or self._name.value, points[0], points[1] if len(points) > 1 else None

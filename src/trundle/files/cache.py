@@ -3,15 +3,14 @@
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
 @contextmanager
 def cache_entry(section: str, name: str) -> Iterator[Path]:
     """A path in the user's cache. Other processes wait for it until the block ends, so only one makes it."""
-    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trundle" / section
-    folder.mkdir(parents=True, exist_ok=True)
+    (folder := _own_folder("XDG_CACHE_HOME", ".cache") / section).mkdir(exist_ok=True)
     with (folder / f"{name}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield folder / name
@@ -19,8 +18,20 @@ def cache_entry(section: str, name: str) -> Iterator[Path]:
 
 def state_folder() -> Path:
     """For what must outlast a restart."""
-    folder = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "trundle"
-    folder.mkdir(parents=True, exist_ok=True)
+    return _own_folder("XDG_STATE_HOME", ".local/state")
+
+
+def _own_folder(variable: str, in_home: str) -> Path:
+    """A service's user may have no home to write in. /var/tmp outlasts a reboot too."""
+    folder = Path(os.environ.get(variable) or Path.home() / in_home) / "trundle"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.environ.get(variable) or os.access(folder, os.W_OK):
+        return folder
+    (private := Path(f"/var/tmp/trundle-{os.getuid()}")).mkdir(0o700, exist_ok=True)
+    if private.lstat().st_uid != os.getuid():
+        raise PermissionError(f"{folder} cannot be written, and {private} is another user's. Set {variable}.")
+    (folder := private / Path(in_home).name.lstrip(".")).mkdir(exist_ok=True)
     return folder
 
 

@@ -3,10 +3,12 @@
 import logging
 from contextlib import closing
 from dataclasses import dataclass
+from importlib import import_module
+from types import ModuleType
 from typing import Literal, get_args
 
 from trundle.errors import NoAccelerator, TrundleError
-from trundle.inference import onnx_runtime
+from trundle.inference.cpu_support import check_cpu_runtime
 from trundle.inference.model import Model
 from trundle.inference.session import Device, KernelTime, Session, latencies_ms
 from trundle.inference.tensor_rt import TensorRtSession
@@ -27,7 +29,7 @@ class Placement:
 def open_session(model: Model, device: Device) -> Session:
     """On that processor or not at all."""
     if device == "cpu":
-        return onnx_runtime.CpuSession(model)
+        return _cpu_runtime().CpuSession(model)
     return _accelerated(model, device)
 
 
@@ -46,9 +48,15 @@ def place(model: Model, choice: Choice) -> Placement:
 
 def kernel_times(model: Model, device: Device, runs: int = 15) -> list[KernelTime]:
     if device == "cpu":
-        return onnx_runtime.kernel_times(model, runs)
+        return _cpu_runtime().kernel_times(model, runs)
     with closing(_accelerated(model, device)) as session:
         return session.kernel_times(runs)
+
+
+def _cpu_runtime() -> ModuleType:
+    """Only now, so that the GPU does not depend on it."""
+    check_cpu_runtime()
+    return import_module("trundle.inference.onnx_runtime")
 
 
 def _accelerated(model: Model, device: Device) -> TensorRtSession:

@@ -23,10 +23,9 @@ _OLDEST = (10, 3)
 def import_tensorrt() -> Any:
     try:
         trt = import_module("tensorrt")
-    except ImportError as error:
-        raise NoAccelerator(
-            "TensorRT is not installed" if error.name == "tensorrt" else f"TensorRT does not load ({error})"
-        ) from None
+    except (ImportError, OSError) as error:
+        is_absent = getattr(error, "name", "") == "tensorrt"
+        raise NoAccelerator("TensorRT is not installed" if is_absent else f"TensorRT does not load ({error})") from None
     if _version(trt) < _OLDEST:
         raise NoAccelerator(f"TensorRT {trt.__version__} is older than {_OLDEST[0]}.{_OLDEST[1]}")
     return trt

@@ -3,6 +3,7 @@
 import numpy as np
 import onnx_ir as ir
 
+from trundle.inference.cpu_support import check_cpu_runtime
 from trundle.inference.graphs import add_constant, add_node, bypass, constant_of, input_of, made_by, optional_input
 from trundle.inference.model import Model
 
@@ -11,6 +12,7 @@ INT8_MAX = 127
 
 def as_half(model: Model) -> Model:
     """FP16 inside, with the same inputs and outputs."""
+    check_cpu_runtime()
     from onnxruntime.transformers.float16 import convert_float_to_float16
 
     converted = convert_float_to_float16(ir.to_proto(model.editable()), keep_io_types=True)

@@ -26,7 +26,7 @@ def degrees_in(text: str, option: str) -> list[float] | None:
         text = f"geo:{south}{found[1]},{west}{found[3]}" + (f",{found[5]}" if found[5] else "")
     if not text.lower().startswith("geo:"):
         return None
-    if (np.abs((values := _two_or_three(text[4:], option, "LAT,LON"))[:2]) > (90, 180)).any():
+    if (np.abs((values := two_or_three(text[4:], option, "LAT,LON"))[:2]) > (90, 180)).any():
         raise InputError("A latitude is beyond 90 degrees, or a longitude beyond 180. Give LAT,LON, latitude first.")
     return values
 
@@ -42,10 +42,10 @@ def place_in(store: MapStore, text: str, option: str) -> Stop:
     if degrees := degrees_in(text, option):
         return Stop("", *store.needed_origin().to_map(np.array(degrees[:2])).tolist(), *degrees[2:])
     if _NUMBERS.fullmatch(text.strip()):
-        return Stop("", *_two_or_three(text.replace("m", ""), option, "x,y"))
+        return Stop("", *two_or_three(text.replace("m", ""), option, "x,y"))
     nearest = "".join(f" Did you mean '{stops[each].name}'?" for each in get_close_matches(text.casefold(), stops, 1))
     raise InputError(f"{option} is '{text}', and no stop has that name.{nearest} Give a name, x,y or 60.17N,24.94E.")
 
 
-def _two_or_three(text: str, option: str, form: str) -> list[float]:
+def two_or_three(text: str, option: str, form: str) -> list[float]:
     return parse_numbers(text, option, form + ",yaw_deg" * (len(re.findall(r"[^\s,()\[\]]+", text)) == 3))

@@ -211,6 +211,16 @@ class Decoder:
             camera=camera,
         )
 
+    def lookup(self, target: str, source: str, stamp_ns: int | None = None) -> Transform:
+        return self._tree.lookup(target, source, stamp_ns)
+
+    def lidar_place(self) -> Floats | None:
+        """In the base frame, as far as the settings or the names in tf tell before any scan has come."""
+        with suppress(MissingTransform):
+            mount = self._settings.lidar_mount
+            return self._lidar_mount("" if mount else self._only_lidar(""), mount)[:3, 3]
+        return None
+
     def mount_of(self, message: Any) -> Transform:
         return self._tree.lookup(self.base_frame, _frame(message.header.frame_id))
 

@@ -1,4 +1,4 @@
-"""The points of a `sensor_msgs/PointCloud2`, or of Livox's own message."""
+"""The points of a `sensor_msgs/PointCloud2`."""
 
 from typing import Any
 
@@ -18,8 +18,6 @@ _SHORTEST_SWEEP_S = _LONGEST_SWEEP_S / 1000
 
 def decode_cloud(message: Any, stamp_ns: int, thinned: bool = False) -> tuple[Floats, Floats | None]:
     """The valid points, and their times after the stamp if the cloud has usable ones. `thinned` is for depth."""
-    if hasattr(message, "timebase"):
-        return _decode_livox(message, stamp_ns)
     if message.width * message.height > MAX_POINTS:
         raise BadMessage(f"a cloud of {message.width * message.height:,} points is over the limit of {MAX_POINTS:,}")
     if message.width * message.height == 0:
@@ -39,17 +37,6 @@ def decode_cloud(message: Any, stamp_ns: int, thinned: bool = False) -> tuple[Fl
         name = next((name for name in TIME_FIELDS if name in fields and not thinned), None)
         times_s = _seconds_after(_column(message, fields[name]).reshape(-1)[keep], stamp_ns) if name else None
     return flat[keep], times_s
-
-
-def _decode_livox(message: Any, stamp_ns: int) -> tuple[Floats, Floats | None]:
-    """Its `CustomMsg`, whose points are timed in nanoseconds from the first."""
-    if len(message.points) > MAX_POINTS:
-        raise BadMessage(f"a cloud of {len(message.points):,} points is over the limit of {MAX_POINTS:,}")
-    rows = np.array([(each.x, each.y, each.z, each.offset_time) for each in message.points], float).reshape(-1, 4)
-    with np.errstate(all="ignore"):
-        squared_ranges = (rows[:, :3] ** 2).sum(axis=1)
-    rows = rows[(squared_ranges > 1e-6) & (squared_ranges < 1e30)]
-    return rows[:, :3].astype(np.float32), _seconds_after(rows[:, 3], stamp_ns)
 
 
 def _column(message: Any, field: Any) -> NDArray[Any]:

@@ -26,6 +26,8 @@ class Corridor:
     tolerance_m: float = 0.1
     heading_rad: float | None = None
     """If given, the goal is a stop line, such as a kerb, to be faced that way."""
+    facing_rad: float | None = None
+    """If given, the robot is to stand facing that way."""
     backwards: bool = False
     at_goal: str = reasons.ARRIVED
     """Why the robot stands, once it is there."""

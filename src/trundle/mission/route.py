@@ -8,14 +8,15 @@ from typing import Any, cast
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from trundle.arrays import Bools, Floats, Ints
+from trundle.arrays import Floats, Ints
 from trundle.errors import NoRoute
 from trundle.geometry.plane import Polyline
-from trundle.maps.footways import CROSSING, TOO_NARROW, Footway, Needs, Network
+from trundle.maps.footways import CROSSING, TOO_NARROW, Footway, Needs, Network, Zone
 from trundle.maps.places import WEAK_SUPPORT, Places
 
 _PIECE_M = 3.0  # About a sidewalk's width, so that one piece closed is one way closed.
@@ -24,6 +25,7 @@ _SLOW_COST, _WEAK_COST, _UNMAPPED_COST, _MAPPED_WITHIN_M = 2.0, 2.0, 3.0, 25.0
 """Times the length: for half the speed; where the robot may get lost; and farther than that from any surveyed place."""
 _BARRED_COST_M = 1e7  # More than any detour, but finite, so that the failure can name what closes the best way.
 _SNAP_SLACK_M = 2.0  # The error of a street map.
+_CLOSED_BEYOND_M = 0.4  # More than a corridor's slack.
 _BLOCK_RADIUS_M = 1.0  # A blockage three times as far from a way is not on it.
 
 
@@ -75,7 +77,21 @@ class RoutePlanner:
             (np.ones(open_ends.shape[1]), (open_ends[0], open_ends[1])), shape=(len(self._nodes) + 1,) * 2
         )
         self._parts = connected_components(links.tocsr(), False)[1]
-        self._blocked_until_s = np.full(len(ends), -np.inf)
+        self._blocked_until_s, self._closed = np.full(len(ends), -np.inf), np.zeros(len(ends), bool)
+
+    def across(self, xy: Floats, reach_m: float) -> Zone | None:
+        """A disc that spans the nearest way, if there is one within reach."""
+        point = shapely.Point(xy)
+        for piece in self._tree.query_nearest(point, reach_m, all_matches=False):
+            foot = shapely.get_point(shapely.shortest_line(self._tree.geometries[piece], point), 0)
+            return Zone("keep_out", foot.buffer(self._ways[self._way_of[piece]].width_m / 2 + _CLOSED_BEYOND_M))
+        return None
+
+    def close(self, zones: list[Zone]) -> None:
+        """In place of those that were closed before."""
+        self._closed[:] = False
+        for zone in zones:
+            self._closed[self._tree.query(zone.area.centroid, "dwithin", _CLOSED_BEYOND_M)] = True
 
     def block(self, xy: Floats, until_s: float) -> None:
         """Remember that there is no way through here."""
@@ -99,9 +115,10 @@ class RoutePlanner:
         if not len(self._edges):
             raise NoRoute("There are no footways. Add them with `trundle map footways`.")
         barred = np.where((self._barred == "") & (self._blocked_until_s > now_s), "a blocked way", self._barred)
+        barred = np.where(self._closed, "an operator", barred)
         (firsts, first_feet), (lasts, last_feet) = (
-            self._snap(start, "start", reach_m, barred != "", is_covered),
-            self._snap(goal, "goal", reach_m, barred != "", None),
+            self._snap(start, "start", reach_m, barred, is_covered),
+            self._snap(goal, "goal", reach_m, barred, None),
         )
         # Each foot is a new node, tied to the ends of its piece and to any other foot on that piece.
         nodes, on = np.vstack([self._nodes, first_feet, last_feet]), np.concatenate([firsts, lasts])
@@ -133,13 +150,13 @@ class RoutePlanner:
         return _missions(points, ways)
 
     def _snap(
-        self, xy: Floats, name: str, reach_m: float, barred: Bools, is_covered: Callable[[], bool] | None
+        self, xy: Floats, name: str, reach_m: float, barred: NDArray[Any], is_covered: Callable[[], bool] | None
     ) -> tuple[Ints, Floats]:
         """The nearest usable piece and the foot on it. It may be an island, so also any other part nearly as near."""
         point = shapely.Point(xy)
         near = self._tree.query(point, "dwithin", reach_m) if np.isfinite(xy).all() else np.empty(0, int)
-        if not len(usable := near[~barred[near]]):
-            closed = f" The nearest is closed by {self._barred[near[0]] or 'a blockage'}." if len(near) else ""
+        if not len(usable := near[barred[near] == ""]):
+            closed = f" The nearest is closed by {barred[near[0]]}." if len(near) else ""
             raise NoRoute(f"The {name} is over {reach_m:.0f} m from any usable footway.{closed}")
         usable = usable if self._crosses[usable].all() else usable[~self._crosses[usable]]  # Nobody stops on a road.
         gaps_m = shapely.distance(self._tree.geometries[usable], point)

@@ -17,6 +17,17 @@ class Phase(str, Enum):
     FAILED = "failed"
 
 
+class Intent(str, Enum):
+    NONE = ""
+    TURNING_LEFT = "turning_left"
+    TURNING_RIGHT = "turning_right"
+    REVERSING = "reversing"
+    WAITING_TO_CROSS = "waiting_to_cross"
+    CROSSING = "crossing"
+    ASKING_TO_PASS = "asking_to_pass"
+    NEEDING_HELP = "needing_help"
+
+
 @dataclass(frozen=True, eq=False)
 class Status:
     phase: Phase = Phase.IDLE
@@ -33,3 +44,4 @@ class Status:
     coming_map: Floats = field(default_factory=no_points)
     """Places whose tiles will be needed next."""
     fallen_map: Floats = field(default_factory=no_points)
+    intent: Intent = Intent.NONE

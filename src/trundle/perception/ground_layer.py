@@ -23,6 +23,7 @@ class GroundLayer:
     def __init__(self, body: Footprint, reach_m: float) -> None:
         self._body, self._reach_m = body, min(reach_m, _SIDE * CELL_M / 2 - _RECENTRE_M - 4 * CELL_M)
         self._free_s, self._corner, self.now_s = np.full((_SIDE, _SIDE), -np.inf), np.zeros(2), 0.0
+        self._free: Ints = np.zeros((_SIDE, _SIDE), np.int8)
 
     def follow(self, pose: Pose2, elapsed_s: float, old_frame: Pose2 | None) -> None:
         """First in each cycle. After a gap of UNWATCHED_S, nothing is known."""
@@ -53,8 +54,14 @@ class GroundLayer:
         only what is seen now is free there.
         """
         obstacles = np.ascontiguousarray(obstacles)
-        free = _free(self._free_s, self._corner, pose, self._body, enclosed_m, doubts, self.now_s, self._reach_m)
-        return _frontier(free, self._corner, pose, self._reach_m, obstacles)
+        self._free = _free(self._free_s, self._corner, pose, self._body, enclosed_m, doubts, self.now_s, self._reach_m)
+        return _frontier(self._free, self._corner, pose, self._reach_m, obstacles)
+
+    def occupancy(self, obstacles: Floats) -> tuple[Floats, Ints]:
+        """The corner, and by x and y each cell as of the last cycle: -1 unknown, 0 free or 100 occupied."""
+        grid, cells = self._free - 1, np.floor((obstacles - self._corner) / CELL_M).astype(int)
+        grid[tuple(cells[((cells >= 0) & (cells < _SIDE)).all(axis=1)].T)] = 100
+        return self._corner, grid
 
 
 @inner_kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from trundle.arrays import Bools, Floats
+from trundle.arrays import Bools, Floats, Ints, no_points
 from trundle.geometry.plane import Pose2, to_body
 from trundle.geometry.voxels import thin
 from trundle.perception.blind_zone import BlindZoneWatch
@@ -94,6 +94,11 @@ class Perception:
             _rounded(unknown[self._within(pose, unknown, self._blind_m(0.0) - _RIM_M)]),
             _rounded(np.vstack([occlusions_of(views[0].pose, views[0].nearest_tall_m), tracked.stirrings])),
         )
+
+    def occupancy(self, seen: Surroundings) -> tuple[Floats, Ints]:
+        """Of the latest surroundings, for a viewer."""
+        known = [each for each in (seen.obstacles, seen.lasting) if each is not None]
+        return self._ground.occupancy(np.vstack([no_points(), *known]))
 
     def _follow(self, end_ns: int, pose: Pose2) -> float:
         """Brings all that is held into this cycle's frame. Returns the time since the last."""

@@ -8,13 +8,14 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.geometry.nearness import are_near
-from trundle.geometry.plane import Polyline, to_world
+from trundle.geometry.plane import Polyline, Pose2, to_world, wrap
 from trundle.mission.corridor import Corridor, Hold, Progress
 from trundle.mission.route_limits import stop_ahead
 from trundle.perception.costmap import costmap_around, least_gap_m
 from trundle.perception.world import World
 from trundle.planning import layers
 from trundle.planning.courtesy import keeping_to, place_to_yield
+from trundle.planning.docking import Docking, can_line_up
 from trundle.planning.grid_planner import SPACING_M
 from trundle.planning.informed_rrt import Problem, cost_of
 from trundle.planning.modes import Mode, ModeMachine, Situation, Switch
@@ -40,6 +41,7 @@ _CROWDED_COST_M = 1.5  # People who cost less detour than this are left to the c
 _BACK_OUT_MPS, _SHUNT_MPS = 0.2, 0.6  # Paces that whoever stands behind the robot can step away from.
 _SIGHT_SHARE = 0.9  # Of the speed that the guard allows, so that a flicker in the view does not have it brake.
 _ARRIVES, _STAYS = 0.7, 1.5  # Times the tolerance, so that noise does not start the robot again.
+_FACES_RAD = math.radians(2.7)
 _AT_GOAL_M = 2.0  # A path that ends so near to the goal ends for it.
 _LONGEST_CYCLE_S = 0.5  # In a longer gap there were no scans, and the guard held the robot.
 _CONFIRMATION_AFTER_S = 3.0  # Whatever went into the blind zone has had time to come out.
@@ -67,29 +69,46 @@ class Behavior:
             return self._stand(world, outlook, Hold(reasons.BLIND, urgent=True))
         if isinstance(task, Hold):
             return self._stand(world, outlook, task)
-        self._take(world.t, task, np.array(outlook.state[:2]))
+        self._take(world.t, task, outlook.state[:3])
         limits = self._speed_limits.of(world, task)
         if self._arrived or not limits[0].speed_mps:
             return self._stand(world, outlook, Hold(task.at_goal if self._arrived else limits[0].reason))
         if not safety.holds and math.isinf(self._unvouched_s) and 0.0 < elapsed_s <= _LONGEST_CYCLE_S:
             self._free_s += elapsed_s * min(limits[0].speed_mps / (2 * STALL_MPS), 1.0)
         self._wheels_answer &= safety.intervention != reasons.NO_MOTION
-        return self._drive(world, task, limits, outlook)
+        return self._dock(world, task, limits, outlook) or self._drive(world, task, limits, outlook)
 
     def _begin(self) -> None:
-        self._arrived, self._wheels_answer = False, True
+        self._is_there, self._arrived, self._wheels_answer = False, False, True
+        self._docking: Docking | None = None
         self._machine, self._watch = ModeMachine(), ProgressWatch()
         self._grid, self._sampler, self._shunting = GridSearch(self._path_planner), CrowdSearch(), Shunting()
         self._wait_at: Floats | None = None
         self._unvouched_s = math.inf
         """Since when only the blind zone has been in the way."""
 
-    def _take(self, t: float, corridor: Corridor, xy: Floats) -> None:
+    def _take(self, t: float, corridor: Corridor, pose: Pose2) -> None:
         if self._corridor is None or corridor.leg != self._corridor.leg:
             self._begin()
             self.switches.extend([Switch(t, Mode.DWA, corridor.cause)] * bool(corridor.cause))
-        self._corridor, within_m = corridor, corridor.tolerance_m * (_STAYS if self._arrived else _ARRIVES)
-        self._arrived = corridor.stops and corridor.miss_m(xy) < within_m
+        self._corridor, within_m = corridor, corridor.tolerance_m * (_STAYS if self._is_there else _ARRIVES)
+        self._is_there = corridor.stops and corridor.miss_m(np.array(pose[:2])) < within_m
+        off_rad = 0.0 if corridor.facing_rad is None else wrap(corridor.facing_rad - pose[2])
+        within_rad = _FACES_RAD * (_STAYS if self._arrived else _ARRIVES)
+        self._arrived = self._is_there and abs(off_rad) < within_rad
+
+    def _dock(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan | None:
+        """None until the robot is near enough to a stop with a heading."""
+        if corridor.facing_rad is None:
+            return None
+        goal, xy = (corridor.goal[0], corridor.goal[1], corridor.facing_rad), np.array(outlook.state[:2])
+        is_lined_up = self._docking or (can_line_up(goal, outlook.state[:3]) and abs(outlook.state[3]) < 2 * _SHUNT_MPS)
+        if not (is_lined_up if self._robot.min_turn_radius else self._is_there):
+            return None
+        self._docking, self._path = self._docking or Docking(self._free_s), None
+        velocity = self._docking.velocity(self._free_s, goal, outlook.state, outlook.robot.limits(limits[0].speed_mps))
+        progress = Progress(corridor.leg, trouble=reasons.NO_PROGRESS * self._docking.is_overdue(self._free_s))
+        return Plan(limits, self._planner, progress, risks=layers.risks_within(world, corridor, xy), velocity=velocity)
 
     @property
     def _mode(self) -> Mode:
@@ -231,7 +250,8 @@ class Behavior:
         if self._mode is Mode.INFORMED:
             sampled = self._sampler.update(now, people, static)
             paths.insert(0, Path(sampled, stops_for if math.dist(sampled[-1], static[-1]) < _REJOIN_M / 4 else ""))
-        heading_rad = corridor.heading_rad if at_goal else None
+        heading_rad = corridor.facing_rad if corridor.heading_rad is None else corridor.heading_rad
+        heading_rad = heading_rad if at_goal else None
         return self._shunting.drivable(self._last_s, now, outlook.state, paths, heading_rad) if steers else paths[0]
 
 

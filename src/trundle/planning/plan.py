@@ -31,3 +31,5 @@ class Plan:
     """Without these two, the robot brakes fully."""
     risks: Risks = field(default_factory=Risks)
     """What the one check is to weigh."""
+    velocity: tuple[float, float] | None = None
+    """A speed and a yaw rate to make for, in place of a path, while the robot lines up at its goal."""

@@ -11,7 +11,7 @@ from typing import Any, get_args
 import shapely
 
 from trundle.maps.footways import CROSSING, Needs
-from trundle.streets.tags import NODE_KEYS, RAILS, WAY_KEYS, Tags, is_known_highway, lanes_of, metres
+from trundle.streets.tags import NODE_KEYS, RAILS, WAY_KEYS, Tags, is_known_highway, lanes_of, limit_kmh, metres
 
 _KINDS = {
     "sidewalk": {"highway": "footway", "footway": "sidewalk"},
@@ -127,6 +127,24 @@ def _is_foreign(tags: Tags) -> bool:
     )
 
 
+def _zone_speed(tags: dict[str, str]) -> dict[str, str]:
+    """A speed that is not understood is refused, since the default might be the faster."""
+    said = {key: value for key, value in tags.items() if re.search(r"speed|limit|km.?h|kph|mph", key)}
+    speeds_mps = set[float]()
+    for key, value in said.items():
+        if key == "speed_mps":
+            speeds_mps.add(round(positive(tags, key), 3))
+        elif key == "speed_kmh":
+            speeds_mps.add(round(positive(tags, key) / 3.6, 3))
+        elif key in ("maxspeed", "limit_kmh") and (kmh := limit_kmh({key: value})):
+            speeds_mps.add(round(kmh / 3.6, 3))
+        else:
+            raise ValueError(f"a zone's {key} is '{value}'; give its speed as a number in speed_kmh or speed_mps")
+    if len(speeds_mps) > 1:
+        raise ValueError(f"a zone's {' and '.join(said)} disagree; keep one")
+    return {"speed_mps": str(speeds_mps.pop())} if speeds_mps else {}
+
+
 def _meant(shape: Any, tags: dict[str, str], is_osm: bool) -> tuple[Any, Tags] | None:
     """With `kind` put into OpenStreetMap's words. None if it is surely no way, road, barrier or zone."""
     kind, is_point = tags.get("kind", ""), isinstance(shape, shapely.Point)
@@ -134,9 +152,7 @@ def _meant(shape: Any, tags: dict[str, str], is_osm: bool) -> tuple[Any, Tags] |
         _check(tags["needs"], get_args(Needs), "needs")
     tags = tags | ({"width": str(positive(tags, "width_m"))} if "width_m" in tags else {})
     if kind in ZONES:
-        return _zone(shape, tags), tags | {
-            "speed_mps": str(positive(tags, "speed_mps"))
-        } if "speed_mps" in tags else tags
+        return _zone(shape, tags), tags | _zone_speed(tags)
     if kind == STOP:
         if not (is_point and tags.get("name") and re.fullmatch(r"-?\d{1,3}(\.\d*)?", tags.get("yaw_deg", "0"))):
             raise ValueError("a stop should be a point with a 'name', and may have a 'yaw_deg'")

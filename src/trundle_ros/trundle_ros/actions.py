@@ -1,4 +1,4 @@
-"""Pictures and the LiDAR's tracks in; what people are doing out. It idles unless the settings enable it."""
+"""Pictures and the LiDAR's tracks in; what people are doing out. `stack` starts it only if the settings enable it."""
 
 from typing import Any
 

@@ -11,10 +11,10 @@ from nav_msgs.msg import OccupancyGrid, Path
 from sensor_msgs.msg import Image, PointCloud2, PointField
 from std_msgs.msg import Header
 
-from trundle.arrays import Floats, Pixels, Transform
-from trundle.errors import BadMessage
+from trundle.arrays import Floats, Ints, Pixels, Transform
+from trundle.errors import BadMessage, MissingTransform
 from trundle.geometry.poses import level_at, planar, quaternion_of
-from trundle.messages.decoder import decode_pose, stamp_of
+from trundle.messages.decoder import Decoder, decode_pose, stamp_of
 from trundle.perception.acting import Acting
 from trundle.perception.ground import CELL_M, Ground
 from trundle.perception.surroundings import Surroundings
@@ -50,10 +50,14 @@ def transform_message(stamp_ns: int, parent: str, child: str, T_parent_child: Tr
     return message
 
 
-def pose_in_map(message: Any, pose: Any, what: str) -> Transform:
-    if message.header.frame_id.lstrip("/") != MAP_FRAME:
-        raise BadMessage(f"{what} is in the frame '{message.header.frame_id}'. Give it in '{MAP_FRAME}'.")
-    return decode_pose(pose.position, pose.orientation, what)
+def pose_in_map(message: Any, pose: Any, decoder: Decoder, is_located: bool) -> Transform:
+    """A viewer sends a click in whichever frame it follows."""
+    T_frame_pose, frame = decode_pose(pose.position, pose.orientation, "the pose"), message.header.frame_id.lstrip("/")
+    if frame == MAP_FRAME:
+        return T_frame_pose
+    if not is_located:
+        raise MissingTransform(f"the pose is in the frame '{frame}', and the robot is lost. Give it in '{MAP_FRAME}'.")
+    return decoder.lookup(MAP_FRAME, frame, stamp_of(message) or None) @ T_frame_pose
 
 
 def twist_message(command: Command) -> Any:
@@ -114,11 +118,16 @@ def mask_message(stamp_ns: int, mask: Pixels) -> Any:
     return Image(header=header(stamp_ns, ""), height=height, width=width, encoding="mono8", step=width, data=data)
 
 
-def ground_message(ground: Ground, frame: str) -> Any:
-    message = OccupancyGrid(header=header(ground.stamp_ns, frame), data=array("b", ground.surfaces.T.tobytes()))
-    message.info.resolution, (message.info.width, message.info.height) = CELL_M, ground.surfaces.shape
-    message.info.origin.position.x, message.info.origin.position.y = ground.corner_odom.tolist()
+def grid_message(stamp: Any, corner: Floats, cell_m: float, cells: Ints) -> Any:
+    """`cells` is by x and then y."""
+    message = OccupancyGrid(header=stamp, data=array("b", cells.T.tobytes()))
+    message.info.resolution, (message.info.width, message.info.height) = cell_m, cells.shape
+    message.info.origin.position.x, message.info.origin.position.y = corner.tolist()
     return message
+
+
+def ground_message(ground: Ground, frame: str) -> Any:
+    return grid_message(header(ground.stamp_ns, frame), ground.corner_odom, CELL_M, ground.surfaces)
 
 
 def ground_from(message: Any) -> Ground:

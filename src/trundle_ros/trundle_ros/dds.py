@@ -1,11 +1,49 @@
-"""For commands that are run outside the launch files."""
+"""Keeps each of our programs' middleware to this machine, or refuses to run with it."""
 
 import os
+import sys
 from pathlib import Path
 
+WANTED_BUFFER_BYTES = 4 * 2**20
+_PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+_SHIPPED = Path("share/trundle_ros/config/fastdds.xml")
 
-def use_shipped_profile() -> None:
-    """Unless the user has chosen another. Without it, a command would listen on every interface."""
-    for prefix in os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep):
-        if (profile := Path(prefix, "share/trundle_ros/config/fastdds.xml")).exists():
-            os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
+
+def middleware() -> str:
+    return os.environ.get("RMW_IMPLEMENTATION") or "rmw_fastrtps_cpp"
+
+
+def most_buffer_bytes() -> int:
+    """What Linux lets a socket hold. Before 6.18 it is less than one cloud by default."""
+    limit = Path("/proc/sys/net/core/rmem_max")
+    return int(limit.read_text(encoding="ascii")) if limit.exists() else 0
+
+
+def keep_to_this_machine() -> None:
+    """Before `rclpy.init`. A profile of the user's own is left to them."""
+    prefixes = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+    if not (shipped := next((each / _SHIPPED for each in map(Path, prefixes) if (each / _SHIPPED).exists()), None)):
+        return
+    os.environ["RMW_IMPLEMENTATION"], loopback = middleware(), shipped.with_name("fastdds_loopback.xml")
+    chosen = Path(os.environ.get(_PROFILE) or shipped)
+    if not chosen.is_file():  # Fast DDS would go on with its defaults, on every interface.
+        _refuse(f"The DDS profile {chosen} does not exist.")
+    is_ours = chosen.read_bytes() in (shipped.read_bytes(), loopback.read_bytes())
+    if "cyclonedds" in middleware():
+        if os.environ.setdefault("CYCLONEDDS_URI", own := str(shipped.with_name("cyclonedds.xml"))) == own:
+            os.environ.pop("ROS_LOCALHOST_ONLY", None)  # It would name loopback a second time, which Cyclone refuses.
+    elif is_ours and "fastrtps" not in middleware():
+        _refuse(
+            f"RMW_IMPLEMENTATION is {middleware()}, which Trundle cannot keep to this machine, so anyone on the "
+            "network might drive the robot. Use rmw_fastrtps_cpp or rmw_cyclonedds_cpp for the drivers and tools too, "
+            f"or confine it yourself and give that file as dds_profile:= and {_PROFILE}."
+        )
+    elif is_ours:
+        # Shared memory stops carrying when logind clears it, and between users. Large sockets do not.
+        os.environ[_PROFILE] = str(loopback if most_buffer_bytes() >= WANTED_BUFFER_BYTES else shipped)
+        os.environ.pop("ROS_LOCALHOST_ONLY", None)  # It would bring shared memory back.
+
+
+def _refuse(why: str) -> None:
+    print(f"error: {why}", file=sys.stderr)
+    sys.exit(2)

@@ -14,12 +14,11 @@ from rclpy.signals import SignalHandlerOptions
 from rclpy.utilities import remove_ros_args
 
 from trundle.errors import InputError, JobFailed
-from trundle.files.text import parse_numbers
-from trundle.maps.stops import degrees_in, is_plain_numbers, place_in
+from trundle.maps.stops import degrees_in, is_plain_numbers, place_in, two_or_three
 from trundle.maps.store import MapStore
 from trundle_msgs.action import Deliver
 from trundle_msgs.msg import Stop
-from trundle_ros.dds import use_shipped_profile
+from trundle_ros.dds import keep_to_this_machine
 
 _PATIENCE_S = 15.0
 
@@ -27,13 +26,13 @@ _PATIENCE_S = 15.0
 def main() -> None:
     parser = argparse.ArgumentParser("deliver", description="Send the robot to each stop in turn.")
     parser.add_argument(
-        "stops", nargs="+", metavar="PLACE", help="X,Y in the map, 60.17N,24.94E, or with --map a stop's name."
+        "stops", nargs="+", metavar="PLACE", help="A stop's name, X,Y in the map, or 60.17N,24.94E; then any ,YAW_DEG."
     )
-    parser.add_argument("--map", type=Path, help="The map folder that has the stops' names.")
+    parser.add_argument("--map", type=Path, help="Look names up in this map folder, not in the robot's.")
     parser.add_argument("--geodetic", action="store_true", help="The stops are LATITUDE,LONGITUDE.")
     # A leading space keeps a negative coordinate from being taken for an option.
     options = parser.parse_args([re.sub(r"^(-[\d.])", r" \1", word) for word in remove_ros_args(sys.argv)[1:]])
-    use_shipped_profile()
+    keep_to_this_machine()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
@@ -50,12 +49,18 @@ def main() -> None:
 
 def _stop(text: str, map_folder: Path | None) -> Any:
     if degrees := degrees_in(text, "A stop"):
-        return Stop(is_geodetic=True, latitude_deg=degrees[0], longitude_deg=degrees[1])
-    if map_folder:
+        stop, yaw_deg = Stop(is_geodetic=True, latitude_deg=degrees[0], longitude_deg=degrees[1]), degrees[2:]
+    elif map_folder:
         place = place_in(MapStore(map_folder), text, "A stop")
-        return Stop(x=place.x, y=place.y)
-    x, y = parse_numbers(text, "A stop", "X,Y")
-    return Stop(x=x, y=y)
+        stop, yaw_deg = Stop(x=place.x, y=place.y), [] if place.yaw_deg is None else [place.yaw_deg]
+    elif is_plain_numbers(text):
+        x, y, *yaw_deg = two_or_three(text, "A stop", "X,Y")
+        stop = Stop(x=x, y=y)
+    else:
+        stop, yaw_deg = Stop(name=text), []
+    if yaw_deg:
+        stop.has_heading, stop.yaw_deg = True, yaw_deg[0]
+    return stop
 
 
 def _deliver(node: Any, stops: list[Any]) -> None:
@@ -81,7 +86,9 @@ def _deliver(node: Any, stops: list[Any]) -> None:
         while not outcome.done():
             rclpy.spin_once(node, timeout_sec=0.2)
             if time.monotonic() - last[1] > _PATIENCE_S:
-                raise JobFailed("The robot has gone quiet. If its planning node restarted, send the delivery again.")
+                raise JobFailed(
+                    "The robot has gone quiet. If it restarted, it knows its orders and waits for trundle/resume."
+                )
     except KeyboardInterrupt:
         sent.result().cancel_goal_async()
         rclpy.spin_until_future_complete(node, outcome, timeout_sec=_PATIENCE_S)

@@ -9,7 +9,6 @@ from typing import Any
 from geometry_msgs.msg import Twist, TwistStamped
 from std_msgs.msg import Empty, String
 
-from trundle.files.cache import state_folder
 from trundle.messages.decoder import stamp_of
 from trundle.perception.perception import Perception
 from trundle.perception.warmup import warm_perception
@@ -47,7 +46,7 @@ class GuardNode(StackNode):
             Guard(Robot.of(robot)),
         )
         # A file, so that neither a crash nor a reboot releases it.
-        self._latch = state_folder() / f"emergency-stop{host.get_namespace().rstrip('/').replace('/', '-')}"
+        self._latch = self.own_file("emergency-stop")
         self._guard.emergency_stop = self._latch.exists()
         for warm in (warm_perception, warm_guard, warm_raw_returns):
             warm()
@@ -141,6 +140,8 @@ class GuardNode(StackNode):
 
     def _send(self, safety: SafetyState) -> None:
         safety = self._with_request(safety)
+        if self._clocks.fault and safety.intervention in (reasons.NO_ODOMETRY, reasons.NO_SCAN):
+            safety = replace(safety, intervention=reasons.CLOCKS)
         self._to_base(safety.command)
         self._safety.publish(convert.safety_message(safety, self.decoder.base_frame))
         if (reason := safety.intervention) and reason != self._reason:

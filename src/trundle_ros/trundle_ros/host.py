@@ -3,7 +3,6 @@
 import logging
 import signal
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Protocol
 
 import rclpy
@@ -14,8 +13,9 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.signals import SignalHandlerOptions
 
 from trundle.errors import TrundleError
-from trundle.settings import Settings, load_settings
+from trundle.settings import Settings
 from trundle_ros import parameters
+from trundle_ros.dds import keep_to_this_machine
 
 Health = tuple[bytes, str, dict[str, object]]
 """A `DiagnosticStatus` level, a summary and details."""
@@ -47,14 +47,12 @@ class Host(LifecycleNode):  # type: ignore[misc]
         self._own = {kind: list(getattr(self, kind)) for kind in _ENTITIES}
 
     def argument(self, name: str, default: Any = "") -> Any:
-        return self.get_parameter(name).value if self.has_parameter(name) else default
+        return parameters.value_of(self, name, default)
 
     def on_configure(self, _: Any) -> Any:
         try:
-            config = self.argument("config")
-            self.settings = parameters.declare(
-                self, load_settings(Path(config).expanduser() if config else None), self._overrides
-            )
+            self.settings = parameters.settings_of(self, self._overrides)
+            parameters.declare(self, self.settings)
             self._part, self._problem = self._make_part(self), ""
             return TransitionCallbackReturn.SUCCESS
         except (TrundleError, OSError) as error:
@@ -115,12 +113,19 @@ def run(name: str, make_part: Callable[[Host], Part]) -> None:
     spin(start, crashed, lambda host: host.on_shutdown(None))
 
 
-def spin(start: Callable[[], Any], is_done: Callable[[Any], bool], finish: Callable[[Any], object]) -> None:
-    """Until the node is done, or Ctrl-C. The context outlives that, so that `finish` can still publish."""
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+def signals_told() -> list[int]:
+    """Starts ROS. The list fills when the process is told to end."""
+    keep_to_this_machine()
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    return signals
+
+
+def spin(start: Callable[[], Any], is_done: Callable[[Any], bool], finish: Callable[[Any], object]) -> None:
+    """Until the node is done, or Ctrl-C. The context outlives that, so that `finish` can still publish."""
+    signals = signals_told()
     node, executor = start(), SingleThreadedExecutor()
     executor.add_node(node)
     try:

@@ -2,6 +2,8 @@
 
 import math
 from collections import deque
+from contextlib import closing
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -31,19 +33,16 @@ _OTHERS_SILENT_NS = 10**9
 
 
 class LocalizationNode(StackNode):
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, search: ProcessWorker) -> None:
         super().__init__(host)
         hint, store = None, MapStore(self.map_folder())
         if (text := host.argument("initial_pose")) not in ("", "none"):
             x, y, z, yaw_deg = parse_numbers(text, "initial_pose", "x,y,z,yaw_deg")
             hint = from_xyz_rpy(x, y, z, yaw=math.radians(yaw_deg))
         self._tiles = ThreadWorker()
-        self._search = ProcessWorker(
-            _SEARCH_DEADLINE_S + _SEARCH_S_PER_TILE * len(store.tile_checksums), warm_relocalization
-        )
-        self._localizer = Localizer(store, self.settings, self._tiles, self._search, hint)
+        search.deadline_s = _SEARCH_DEADLINE_S + _SEARCH_S_PER_TILE * len(store.tile_checksums)
+        self._localizer = Localizer(store, self.settings, self._tiles, search, hint)
         warm_localization()
-        self._search.wait_until_warm()
         self._tf = host.create_publisher(TFMessage, "/tf", 100)
         self._pose = host.create_publisher(PoseWithCovarianceStamped, "trundle/pose", 10)
         self._smooth = host.create_publisher(nav_msgs.Odometry, "trundle/odometry", 10)
@@ -66,7 +65,6 @@ class LocalizationNode(StackNode):
 
     def close(self) -> None:
         self._tiles.close()
-        self._search.close()
 
     def is_from_others(self, edge: Odometry) -> bool:
         if edge.stamp_ns in self._own_edges_ns:
@@ -76,7 +74,7 @@ class LocalizationNode(StackNode):
         return True
 
     def _on_initial_pose(self, message: Any) -> None:
-        self._localizer.suggest(convert.pose_in_map(message, message.pose.pose, "the initial pose"))
+        self._localizer.suggest(convert.pose_in_map(message, message.pose.pose, self.decoder, self._health[0] != ERROR))
 
     def _on_coming(self, message: Any) -> None:
         self._ahead_map = [np.array([each.pose.position.x, each.pose.position.y]) for each in message.poses]
@@ -139,4 +137,6 @@ class LocalizationNode(StackNode):
 
 
 def main() -> None:
-    run("localization", LocalizationNode)
+    warm_relocalization()
+    with closing(ProcessWorker()) as search:
+        run("localization", partial(LocalizationNode, search=search))

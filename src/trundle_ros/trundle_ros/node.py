@@ -10,13 +10,16 @@ from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 
 from trundle.errors import BadMessage, InputError
+from trundle.files.cache import state_folder
 from trundle.messages.decoder import Decoder
+from trundle.messages.livox import LIVOX_TYPES, livox_cloud
 from trundle.messages.roles import DEPTH_INFO, KEYS, NEAR_FIELD, kind_of, named_topics
 from trundle.sensors import measurements
 from trundle.sensors.screening import Screen
+from trundle_ros.clocks import Clocks
 from trundle_ros.host import ERROR, OK, WARN, Health, Host
 from trundle_ros.roll_call import RollCall
-from trundle_ros.topics import LATCHED, best_effort, sensor_topics
+from trundle_ros.topics import LATCHED, best_effort, sensor_topics, type_name
 
 _SILENCE_S = 5.0
 _DEPTHS = {"odometry": 50, "imu": 100, "gnss": 5, "lidar": 2, "camera": 1, "camera_info": 1, "depth_image": 1}
@@ -29,13 +32,17 @@ class StackNode:
         self.node, self.settings = host, host.settings
         self.decoder = Decoder(self.settings.sensors)
         self._needed, self._near_field = RollCall(), RollCall()
-        self._screen = Screen()
+        self._screen, self._clocks = Screen(), Clocks(host.argument("use_sim_time", False))
         self._has_odometry_topic = False
 
     def map_folder(self) -> Path:
         if not (folder := self.node.argument("map")):
             raise InputError("No map was given. Launch with map:=FOLDER.")
         return Path(folder).expanduser()
+
+    def own_file(self, name: str) -> Path:
+        """For this robot, in a folder that outlasts a reboot."""
+        return state_folder() / f"{name}{self.node.get_namespace().rstrip('/').replace('/', '-')}"
 
     @property
     def now_ns(self) -> int:
@@ -65,7 +72,10 @@ class StackNode:
         """A `Trigger` service. The action gives a reason if it refuses."""
 
         def serve(_: Any, response: Any) -> Any:
-            response.message = action() or ""
+            try:
+                response.message = action() or ""
+            except InputError as error:
+                response.message = str(error)
             response.success = not response.message
             return response
 
@@ -88,7 +98,8 @@ class StackNode:
                 continue
             is_shared = role != kind and kind in KEYS and named_topics(self.settings.sensors, kind) is None
             qos = best_effort(_SHARED_DEPTH if is_shared else _DEPTHS.get(kind, _SHARED_DEPTH))
-            self.subscribe(message_type, topic, partial(self._on_sensor, role, topic, handlers[kind]), qos)
+            is_livox = type_name(message_type) in LIVOX_TYPES
+            self.subscribe(message_type, topic, partial(self._on_sensor, role, topic, handlers[kind]), qos, is_livox)
             if not is_shared and (kind in ("lidar", "odometry") or role == "camera"):
                 self._needed.expect(topic)
             elif not is_shared and kind in (*NEAR_FIELD, "camera"):
@@ -99,6 +110,8 @@ class StackNode:
     def health(self) -> Health:
         if self._needed.silent:
             return ERROR, f"nothing on {' or '.join(self._needed.silent)}", {}
+        if self._clocks.fault:
+            return ERROR, self._clocks.fault, {}
         level, summary, details = self.own_health()
         if silent := ", ".join(self._near_field.silent):  # The robot drives on, within what the others show.
             return max(level, WARN), f"{summary}; nothing usable from {silent}", details | {"silent_sensors": silent}
@@ -119,8 +132,11 @@ class StackNode:
 
     def _on_sensor(self, sensor: str, topic: str, handler: Callable[[Any], object], message: Any) -> None:
         self._has_odometry_topic |= sensor == "odometry"
-        if (measurement := self.decoder.decode(sensor, message, topic, self.now_ns)) is None:
+        message, now_ns = livox_cloud(message) if isinstance(message, bytes) else message, self.now_ns
+        if (measurement := self.decoder.decode(sensor, message, topic, now_ns)) is None:
             return
+        if sensor in ("lidar", "odometry"):
+            self._clocks.compare(topic, measurement.stamp_ns, now_ns)
         if fault := self._screen.fault_of(measurement):
             raise BadMessage(f"{fault}, so it is not used. Check the driver.")
         if isinstance(measurement, measurements.Scan):
@@ -145,6 +161,8 @@ class StackNode:
             handler(odometry)
 
     def _report_silence(self) -> None:
+        if self._clocks.fault:
+            self.node.get_logger().error(self._clocks.fault, throttle_duration_sec=6 * _SILENCE_S)
         if silent := self._needed.call():
             self.node.get_logger().warning(
                 f"Nothing has arrived on {' or '.join(silent)} for {_SILENCE_S:.0f} s. Check the driver, "

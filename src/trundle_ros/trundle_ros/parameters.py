@@ -1,13 +1,14 @@
 """The settings as ROS parameters, such as `robot.width_m`. One that is given at launch overrides the file."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from pydantic.fields import FieldInfo
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 
 from trundle.files.documents import validate
-from trundle.settings import Settings
+from trundle.settings import Settings, load_settings
 
 
 def take_overrides(node: Any) -> dict[str, Any]:
@@ -27,18 +28,25 @@ def take_overrides(node: Any) -> dict[str, Any]:
     return overrides
 
 
-def declare(node: Any, from_file: Settings, overrides: dict[str, Any]) -> Settings:
-    values = from_file.model_dump(mode="json")
+def value_of(node: Any, name: str, default: Any = "") -> Any:
+    return node.get_parameter(name).value if node.has_parameter(name) else default
+
+
+def settings_of(node: Any, overrides: dict[str, Any]) -> Settings:
+    config = value_of(node, "config")
+    values = load_settings(Path(config).expanduser() if config else None).model_dump(mode="json")
     for name, value in overrides.items():
         section, _, key = name.partition(".")
         values.setdefault(section, {})[key] = None if value == "" else value
-    settings = validate(values, Settings, f"The parameters of {node.get_name()}")
+    return validate(values, Settings, f"The parameters of {node.get_name()}")
+
+
+def declare(node: Any, settings: Settings) -> None:
     for section, keys in settings:
         for key, value in keys.model_dump(mode="json").items():
             descriptor = _descriptor(type(keys).model_fields[key], value)
             value = json.dumps(value) if key == "footprint_m" and value else value  # A parameter cannot nest.
             node.declare_parameter(f"{section}.{key}", "" if value in (None, []) else value, descriptor, True)
-    return settings
 
 
 def undeclare(node: Any) -> None:

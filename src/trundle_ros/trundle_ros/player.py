@@ -20,6 +20,7 @@ from trundle.bags.reader import Bag
 from trundle.bags.writer import cloud_message
 from trundle.errors import BadMessage, InputError
 from trundle.messages.decoder import stamp_of
+from trundle.messages.livox import LIVOX_TYPES, LivoxCloud, livox_content
 from trundle.messages.point_cloud import decode_cloud
 from trundle.messages.roles import DEPTH_INFO, kind_of, roles_of
 from trundle.sensors.measurements import Cloud
@@ -141,11 +142,14 @@ class Player(Node):  # type: ignore[misc]
             if not isinstance(cloud, Cloud):
                 return
             message = cloud_message(message.header, cloud.points_sensor, None)
-        elif hasattr(message, "timebase") and kind.endswith("PointCloud2"):  # So a Livox bag plays without its driver.
+        elif isinstance(message, LivoxCloud):
+            if kind in LIVOX_TYPES:
+                self._out[role].publish(livox_content(message))
+                return
             message = cloud_message(message.header, *decode_cloud(message, stamp_of(message)))
         elif kind == RANGE:  # ROS 1's has no variance.
             message.variance = getattr(message, "variance", 0.0)
-        elif kind.endswith("CustomMsg") and not hasattr(message, "timebase"):
+        elif kind in LIVOX_TYPES:
             raise InputError("sensors.livox_messages is true, but the bag holds PointCloud2. Set it to false.")
         self._out[role].publish(bytes(TYPES.serialize_cdr(message, kind)))
 

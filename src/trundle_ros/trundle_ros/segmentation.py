@@ -1,4 +1,4 @@
-"""Pictures in; their masks, and the ground's costs, out. It idles unless the settings name a model."""
+"""Pictures in; their masks, and the ground's costs, out. `stack` starts it only if the settings name a model."""
 
 from functools import partial
 from typing import TYPE_CHECKING

@@ -9,13 +9,14 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image, Imu, LaserScan, NavSatFix, PointCloud2, Range
 from std_msgs.msg import Bool
 
-from trundle.bags.raw import LIVOX_DRIVERS
 from trundle.errors import InputError
 from trundle.messages.image import info_topic_of
+from trundle.messages.livox import LIVOX_DRIVERS
 from trundle.messages.roles import DEPTH_INFO, SHARED_TOPICS, camera_roles, kind_of, named_topics, roles_of
 from trundle.settings import SensorSettings
 
 LATCHED = QoSProfile(depth=20, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LATCHED_LAST = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 MAP_FRAME = "map"
 CONFIRMED_CLEAR = "trundle/confirmed_clear"
 """The guard serves `trundle/confirm_clear`, and passes it on to perception here."""
@@ -55,7 +56,7 @@ def sensor_topics(node: Any, settings: SensorSettings) -> dict[str, tuple[Any, s
             raise InputError(
                 "sensors.livox_messages needs livox_ros_driver2 or livox_interfaces. Source that workspace."
             )
-        livox = import_module(f"{driver}.msg").CustomMsg
+        livox = type_named(f"{driver}/msg/CustomMsg")
         topics |= {sensor: (livox, name) for sensor, (_, name) in topics.items() if kind_of(sensor) == "lidar"}
     if "camera" in topics:
         roles = camera_roles([topics["camera"][1], *map(node.resolve_topic_name, settings.more_camera_topics)])
@@ -72,3 +73,8 @@ def best_effort(depth: int) -> Any:
 
 def type_name(kind: Any) -> str:
     return f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+
+
+def type_named(name: str) -> Any:
+    package, _, kind = name.split("/")
+    return getattr(import_module(f"{package}.msg"), kind)
