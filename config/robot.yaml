@@ -7,7 +7,12 @@ robot:
   # max_accel_mps2: 2.0
   # stamped_commands: true
 sensors:
+  # lidar_topic: /ouster/points
+  # odometry_topic: /diff_drive_controller/odom
+  # imu_topic: /imu/data
   # lidar_mount: [0.1, 0, 0.9, 0, 0, 0]
   # depth_topics: [/front/depth/points, /rear/depth/points]
   # range_topics: [/sonars]
   # bumper_topic: /bumper
+battery:
+  # range_km: 10

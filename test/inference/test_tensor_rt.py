@@ -16,6 +16,7 @@ from support import ROOT, fake_nvidia
 from support.networks import network, operators, outputs_of, quantized, segmenter
 from trundle.cli import doctor
 from trundle.errors import BadModel, NoAccelerator
+from trundle.inference import cpu_support
 from trundle.inference.dispatch import open_session, place
 from trundle.inference.model import Model, load_model, shipped_models
 from trundle.inference.precision import as_half, without_quantizers
@@ -222,3 +223,24 @@ def test_stripping_the_quantizers_keeps_the_function():
     stripped, ranges = without_quantizers(model)
     assert outputs_of(stripped)[0] == pytest.approx(outputs_of(segmenter())[0], abs=0.1)
     assert ranges["image"] == pytest.approx(max(np.abs(model.random_inputs(k)["image"]).max() for k in range(3)))
+
+
+def test_with_cores_offline_an_old_onnx_runtime_is_named_and_never_loaded(jetson, monkeypatch, tmp_path):
+    jetson()
+    for name, cores in (("online", "0-3"), ("present", "0-5")):
+        (tmp_path / name).write_text(f"{cores}\n")
+    monkeypatch.setattr(cpu_support, "_CPUS", tmp_path)
+    monkeypatch.setattr(cpu_support.platform, "machine", lambda: "aarch64")
+    monkeypatch.setattr(cpu_support, "version", lambda _: "1.23.2")
+    monkeypatch.setitem(sys.modules, "trundle.inference.onnx_runtime", None)
+    (placement := place(segmenter(), "auto")).session.close()
+    assert placement.device == "gpu"
+    (finding,) = doctor._check_runtimes()
+    assert (finding.level, "only cores 0-3 of 0-5 are online" in finding.text) == ("mend", True)
+
+
+def test_doctor_says_why_an_installed_tensorrt_does_not_load(monkeypatch, tmp_path):
+    (tmp_path / "tensorrt.py").write_text("raise ImportError('libnvdla_compiler.so: cannot open shared object file')")
+    monkeypatch.syspath_prepend(tmp_path)
+    finding = doctor._check_runtimes()[0]
+    assert (finding.subject, finding.level, "libnvdla_compiler.so" in finding.text) == ("GPU", "mend", True)

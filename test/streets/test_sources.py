@@ -275,3 +275,20 @@ def test_an_export_may_hold_anything_but_what_sounds_like_a_road(tmp_path):
     ) == (60, 0)
     with pytest.raises(InputError, match="'class' is 'primary'"):
         network(drawn(tmp_path, [(path, FOOT), (over, {"class": "primary"})]))
+
+
+@pytest.mark.parametrize(
+    "speed", [{"speed_kmh": 5}, {"speed_kmh": "5.0"}, {"maxspeed": "5 km/h"}, {"speed_mps": 1.389}]
+)
+def test_a_zones_speed_may_be_in_kilometres_an_hour(tmp_path, speed):
+    zone = shapely.box(10, -5, 20, 5), {"kind": "slow", **speed}
+    assert network(drawn(tmp_path, [(shapely.LineString(PATH), FOOT), zone])).zones[0].speed_mps == 1.389
+
+
+@pytest.mark.parametrize(
+    "speed", [{"speed": 2}, {"speed_kmh": 0}, {"maxspeed": "walk"}, {"speed_kmh": 2, "speed_mps": 2}]
+)
+def test_a_zones_speed_that_is_not_plain_is_refused(tmp_path, speed):
+    zone = shapely.box(10, -5, 20, 5), {"kind": "slow", **speed}
+    with pytest.raises(InputError, match="speed"):
+        network(drawn(tmp_path, [(shapely.LineString(PATH), FOOT), zone]))

@@ -24,6 +24,7 @@ def recorded_run(folder, goal_x=22):
 def in_workspace(folder, *command):
     """The nodes' logs and state go to the folder."""
     environment = os.environ | {"ROS_LOG_DIR": str(folder / "log"), "XDG_STATE_HOME": str(folder / "state")}
+    environment["ROS_PYTHON_CHECK_FIELDS"] = "1"  # As Humble always does.
     command = ["tools/in_workspace.sh", *map(str, command)]
     result = subprocess.run(
         command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False, timeout=900

@@ -14,7 +14,7 @@ from rosbags.highlevel import AnyReader
 from trundle.bags.raw import RANGE, ROS1_TYPES, TYPES, in_jazzy_form
 from trundle.bags.unindexed import is_cut, is_from_ros1, read_through
 from trundle.errors import InputError, TrundleError
-from trundle.messages.livox import LIVOX_TYPES, livox_cloud
+from trundle.messages.livox import LIVOX_TYPES, livox_cloud, unpacked_cloud
 
 _log = logging.getLogger(__name__)
 _SUFFIXES = (".mcap", ".db3", ".bag", ".active")
@@ -69,7 +69,7 @@ class Recording:
                 if connection.msgtype == RANGE and reader.is2:  # The bag may not say whose definition it follows.
                     yield connection.topic, received_ns, _from_cdr(raw, RANGE)
                 elif connection.msgtype in LIVOX_TYPES:
-                    yield connection.topic, received_ns, livox_cloud(raw, not reader.is2)
+                    yield connection.topic, received_ns, _livox(reader, raw, connection.msgtype)
                 else:
                     yield connection.topic, received_ns, reader.deserialize(raw, connection.msgtype)
 
@@ -106,6 +106,14 @@ class Recording:
 
 def _from_cdr(content: bytes | memoryview, kind: str) -> Any:
     return livox_cloud(content) if kind in LIVOX_TYPES else TYPES.deserialize_cdr(in_jazzy_form(kind, content), kind)
+
+
+def _livox(reader: AnyReader, content: bytes, kind: str) -> Any:
+    """A fork of the driver may have other fields, and then the bag's own definition is followed."""
+    names = kind, kind.replace("CustomMsg", "CustomPoint")
+    if all(reader.typestore.fielddefs[name] == TYPES.fielddefs[name] for name in names):
+        return livox_cloud(content, not reader.is2)
+    return unpacked_cloud(reader.deserialize(content, kind))
 
 
 def _from_ros1(content: bytes | memoryview, kind: str) -> Any:

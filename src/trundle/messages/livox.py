@@ -46,6 +46,11 @@ def livox_cloud(content: bytes | memoryview, from_ros1: bool = False) -> LivoxCl
     return LivoxCloud(header, count, _POINT_BYTES + len(padding), order == ">", data)
 
 
+def unpacked_cloud(message: Any) -> LivoxCloud:
+    rows = np.array([(each.offset_time, each.x, each.y, each.z) for each in message.points], "<u4,<f4,<f4,<f4")
+    return LivoxCloud(message.header, len(rows), rows.itemsize, False, rows.tobytes())
+
+
 def livox_content(cloud: LivoxCloud) -> bytes:
     """As CDR again, for a player."""
     order, stamp, frame = ">" if cloud.is_bigendian else "<", cloud.header.stamp, cloud.header.frame_id.encode() + b"\0"

@@ -74,7 +74,7 @@ class Crossing:
         self.order, self._move = Order(State.WAIT), Move(1)
         self.is_on_road = self.is_committed = False
         """Some part of the robot is past the kerb, or cannot be stopped short of it; and the same of the first lane."""
-        self._threats, self._headings = list[Threat](), list[complex]()
+        self._threats, self._poised, self._headings = list[Threat](), list[Threat](), list[complex]()
         self._since_s: dict[str, float] = {}
         self._shelter_m, self._wanted_s = 0.0, -math.inf
         self.reverses = False
@@ -97,6 +97,7 @@ class Crossing:
             else each
             for each in self._traffic.threats(tracks, world.t, is_green)
         ]
+        self._poised = self._traffic.poised(world.t)
 
     def step(self, world: World, pose_map_odom: Pose2, station_m: float, hold: str) -> Order:
         """`hold` is whatever else forbids a start."""
@@ -159,6 +160,7 @@ class Crossing:
         if not self.permission.is_green(t) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
         threats = [each for each in self._threats if each.weight > _REMOTE]
+        threats += [each for each in self._poised if each.times_s[0] < _TIME_TO_STOP_S]
         if gaps.spare_s(threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
             return reasons.TRAFFIC
         return ""

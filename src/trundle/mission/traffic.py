@@ -22,6 +22,7 @@ _ASKEW = 0.3  # The sine of a heading that is not along the road.
 _OTHER_LANE_WEIGHT = 0.3
 _WALKING_MPS = 2.2  # People abreast are as long as a bicycle.
 _SEEN_SLOWING_MPS, _SLOWING_SCANS = 0.4, 7
+_MOVES_OFF_S, _RAMP_M = 2.5, 1.5  # A driver's reaction, and ours to it; whoever is so near is waited for.
 _QUEUE_M = 1.5  # Sideways, between two in one lane.
 
 
@@ -50,6 +51,8 @@ class Traffic:
         self._width_m, self._room_m, self._fastest_mps = site.width_m, room_m, fastest_mps
         self._ends = site.at(np.array(site.kerbs_m))
         self._speeds_mps = deque[tuple[float, dict[int, float]]](maxlen=_SLOWING_SCANS)
+        self._turners, self._people_s = dict[int, tuple[float, list[Threat]]](), -math.inf
+        """Cars that were last seen creeping round a corner, with when; and when someone was last on the crossing."""
         self._keeps_right = 1.0
         """Its sign tells which lane a turning driver more likely takes. Traffic that is seen outvotes the guess."""
 
@@ -64,8 +67,27 @@ class Traffic:
         found = []
         for each in vehicles:
             if each not in stopping and not any(self._is_queued(each, first) for first in stopped):
-                found += self._going_on(each) + self._turning(each)
+                found += self._going_on(each) + (turning := self._turning(each))
+                self._turners.pop(each.id, None)
+                if turning and each.kind == "car" and each.speed_mps < _WALKING_MPS:
+                    self._turners[each.id] = t, turning
+        if any(self._is_on_the_crossing(each) for each in tracks if each.kind != "car"):
+            self._people_s = t
         return found
+
+    def poised(self, t: float) -> list[Threat]:
+        """A driver who stopped in a turn is waiting for the people on the crossing, and may not have seen the robot.
+
+        They are giving way to it only once they have stood for a while with nobody else to wait for.
+        """
+        self._turners = {
+            key: each for key, each in self._turners.items() if 0.0 <= t - max(each[0], self._people_s) < _MOVES_OFF_S
+        }
+        return [threat for _, threats in self._turners.values() for threat in threats]
+
+    def _is_on_the_crossing(self, track: Track) -> bool:
+        is_near = -_RAMP_M < track.x < self._width_m + _RAMP_M and abs(self._beyond_m(track)) < _RAMP_M + self._room_m
+        return is_near and track.speed_mps > STOPPED_MPS
 
     def _is_stopping(self, vehicle: Track) -> bool:
         (then_s, before), now_s = self._speeds_mps[0], self._speeds_mps[-1][0]

@@ -27,7 +27,7 @@ from trundle.sim.world import World
 from trundle_msgs.msg import Mission, SignalPhase
 from trundle_ros import convert, parameters
 from trundle_ros.host import signals_told
-from trundle_ros.topics import LATCHED, type_named
+from trundle_ros.topics import LATCHED_LAST, type_named
 
 _SWEEP_S, _BEHIND_S, _PATIENCE_S = 0.1, 0.15, 1.0
 
@@ -51,7 +51,7 @@ class SimRobot:
         if raw.topic not in self._publishers:
             topic = raw.topic if raw.topic.startswith("/tf") else raw.topic.lstrip("/")
             topic = SHARED_TOPICS["lidar"] if topic.startswith(SHARED_TOPICS["lidar"]) else topic
-            qos = LATCHED if raw.is_latched else 20
+            qos = LATCHED_LAST if raw.is_latched else 20
             self._publishers[raw.topic] = self.node.create_publisher(type_named(raw.kind), topic, qos)
         self._publishers[raw.topic].publish(bytes(raw.content))
 

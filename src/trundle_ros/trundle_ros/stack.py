@@ -17,11 +17,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import rclpy
+from rclpy.type_support import check_for_type_support
 
 from trundle.background import FORK, die_with_parent
 from trundle.errors import TrundleError
 from trundle.settings import Settings
 from trundle.warmup import warm_all
+from trundle_msgs.msg import Surroundings
 from trundle_ros import actions, display, guard, localization, parameters, perception, planning, recorder, segmentation
 from trundle_ros.dds import keep_to_this_machine
 
@@ -36,10 +38,11 @@ def main() -> None:
     with TemporaryDirectory(prefix="trundle-") as scratch:
         if not (is_robot := "--robot" in sys.argv):  # A replay or a simulation leaves the robot's own orders alone.
             os.environ["XDG_STATE_HOME"] = scratch
-        with ProcessPoolExecutor(1, FORK) as apart:  # ROS starts threads, after which nothing can be forked safely.
+        with ProcessPoolExecutor(1, FORK) as apart:  # Once DDS has started, nothing can be forked safely.
             settings, arguments = apart.submit(_prepare, Path(scratch)).result()
         sys.argv += arguments
         warm_all(settings or Settings())
+        check_for_type_support(Surroundings)  # Loads what every node would load for itself.
         gc.collect()
         gc.freeze()  # Or each node's collector would touch, and so copy, every page.
         _supervise(_nodes(settings, is_robot))
