@@ -48,10 +48,9 @@ lint-deployment: .venv/ready .venv-lint/ready
 	.venv-lint/bin/docker-compose --file docker/compose.yaml --profile '*' config --quiet
 	.venv-lint/bin/shellcheck --exclude SC1090,SC1091,SC2016 docker/*.sh tools/*.sh .ci/run
 
-bench: .venv/ready ros
-	$(BIN)/python -m compileall -q src/trundle
-	$(UV) pip install --quiet --python $(BIN)/python --group bench --constraint requirements/dev.txt
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: .venv-bench/ready ros
+	.venv-bench/bin/python -m compileall -q src/trundle
+	.venv-bench/bin/python -m benchmarks $(ARGS)
 
 ros: .venv-ros/ready
 	tools/build_workspace.sh
@@ -98,7 +97,7 @@ lock: $(UV)
 
 clean:
 	find src -name '*.nb[ic]' -delete
-	rm -rf .venv .venv-ros .venv-gazebo .venv-lint .venv-tools build install log
+	rm -rf .venv .venv-bench .venv-ros .venv-gazebo .venv-lint .venv-tools build install log
 
 $(UV):
 	tools/apt_install.sh python
@@ -120,6 +119,13 @@ $(UV):
 	$(UV) pip install --quiet --python $(BIN)/python --no-deps --target $@-rtx $(TENSORRT_RTX)
 	for version in $(TENSORRT_VERSIONS); do $(UV) pip install --quiet --python .venv-ros/bin/python --no-deps \
 		--target $@-$${version%%.*} tensorrt-cu12-bindings==$$version || exit; done
+	touch $@
+
+# OMPL and KISS-ICP have no build for the latest Python.
+.venv-bench/ready: requirements/dev.txt pyproject.toml | $(UV)
+	$(UV) venv --quiet --allow-existing --no-project --python $(ROS_PYTHON) .venv-bench
+	.venv-tools/bin/pip --python .venv-bench/bin/python install --quiet torch==$(TORCH_VERSION)
+	$(UV) pip install --quiet --python .venv-bench/bin/python -r requirements/dev.txt --group bench --editable .
 	touch $@
 
 .venv-lint/ready:

@@ -123,9 +123,9 @@ def test_the_profile_finds_the_layers_in_tensorrts_kernels(jetson):
 
 def test_doctor_fails_a_gpu_that_gives_other_results(jetson, monkeypatch):
     _, driver = jetson()
-    assert [passed for *_, passed in doctor._check_accelerator("gpu")] == [True] * len(shipped_models())
+    assert [each.level for each in doctor._check_accelerator("gpu")] == ["ok"] * len(shipped_models())
     monkeypatch.setattr(driver, "cuMemcpyHtoDAsync", lambda *_: driver._ok())
-    assert not any(passed for *_, passed in doctor._check_accelerator("gpu"))
+    assert {each.level for each in doctor._check_accelerator("gpu")} == {"fatal"}
 
 
 def public(thing):

@@ -148,6 +148,17 @@ def test_a_car_threatens_its_lane_until_it_has_passed():
     assert threats(car(6.5, 6, 0, LIMIT_MPS)) == []
 
 
+@pytest.mark.parametrize(("walker_until_s", "poised_until_s"), [(0.0, 2.5), (6.0, 8.4)])
+def test_a_driver_who_stopped_in_a_turn_may_move_off_once_the_people_have_crossed(walker_until_s, poised_until_s):
+    traffic, poised_s = Traffic(SITE, 0.75, LIMIT_MPS), []
+    traffic.threats([car(-1.0, 5.0, 1.2, -0.8)], 0.0)
+    for t in np.arange(1, 120) / 10:
+        walkers = [Track(2, "person", 1.0 + t, 0.0, 1.0, 0.0)] * int(t < walker_until_s)
+        assert traffic.threats([car(-0.5, 4.6, 0.0, 0.0), *walkers], t) == []
+        poised_s += [t] * any(each.times_s[0] < 2 for each in traffic.poised(t))
+    assert (poised_s[0], poised_s[-1]) == (0.1, pytest.approx(poised_until_s, abs=0.15))
+
+
 def test_a_slow_car_on_the_side_road_may_turn_in_and_a_fast_one_will_not():
     turning = threats(car(-10, 12, 5, 0))
     assert any(each.across_m[0] < 3.5 < each.across_m[1] and each.times_s[0] < 4.5 for each in turning)

@@ -183,7 +183,7 @@ def newcomer():
             rclpy.spin_once(node, timeout_sec=0.1)
         client.kill()
         pids = members_of([launch.programs["stack"].process.pid])
-        seen["shared_memory"] = [pid for pid in pids if "/dev/shm/" in Path(f"/proc/{pid}/maps").read_text()]
+        seen["shared_memory"] = [pid for pid in pids if "/dev/shm/fast" in Path(f"/proc/{pid}/maps").read_text()]
         seen["topics"] = [name for name, _ in node.get_topic_names_and_types()]
     return seen | {"said": client.stdout.read().splitlines()[-1]}
 

@@ -78,7 +78,7 @@ def test_a_survey_is_guarded_and_recorded_with_no_map_and_doctor_hears_its_senso
     assert ("/points" in seen["doctor"], "needed at switch-on" in seen["doctor"]) == (True, True)
     assert Bag(run / "survey", SensorSettings()).topics["imu"] == "/imu/data"
     assert seen["recorder"].endswith("Nothing is coming from: gnss (/fix)")
-    for advice in ("imu:=/imu/data", "cmd_vel:=/diff_drive_controller/cmd_vel_unstamped", "stamped_commands to false"):
+    for advice in ("imu:=/imu/data", "cmd_vel:=/diff_drive_controller/cmd_vel_unstamped", "stamped_commands to true"):
         assert advice in seen["doctor"]
     assert "cmd_vel_timeout is 0.5 s" in seen["doctor"]
     succeeds("map", "build", run / "survey", "-o", run / "surveyed")

@@ -12,5 +12,5 @@ sets:
   - images: verges/train
     labels: verges/trainannot
     ids: [*other, road, pavement, grass, tree]
-    weight: 0.5
+    weight: 0.8
     left_out: 0.1
