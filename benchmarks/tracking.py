@@ -13,7 +13,6 @@ from trundle.geometry.poses import between, inverse, transform_points
 from trundle.geometry.trajectory import Trajectory
 from trundle.sensors.measurements import Odometry
 
-
 SETTINGS = [("PLANE_ICP", points, gate_m) for points in (250, 500, 1000, 2000) for gate_m in (0.5, 1.0)]
 
 
@@ -34,7 +33,7 @@ def gicp(pair, target, tree, kind, count, gate_m):
 
 
 def tuned_gicp(pair, wanted_m):
-    """Its fastest setting that is within a tenth of our error, or else its most accurate; and its fastest that holds."""
+    """Its fastest setting within a tenth of our error, or else its most accurate; and its fastest within 0.1 m."""
     clouds = [
         transform_points(pair.survey_poses.at(s.stamp_ns, 0.01) @ s.T_base_lidar, s.points_lidar)
         for s in scans_of(pair.survey)
@@ -42,7 +41,7 @@ def tuned_gicp(pair, wanted_m):
     prepared = small_gicp.preprocess_points(np.vstack(clouds), 0.25)
     runs = {each: gicp(pair, *prepared, *each) for each in SETTINGS}
     chosen = [
-        min(runs, key=lambda each: (max(rms(runs[each][0]), within_m), np.median(runs[each][1])))  # noqa: B023
+        min(runs, key=lambda each: (max(rms(runs[each][0]), within_m), np.median(runs[each][1])))
         for within_m in (1.1 * wanted_m, 0.1)
     ]
     return {f"small_gicp, {count} points, {gate_m} m": runs[kind, count, gate_m] for kind, count, gate_m in chosen}

@@ -10,10 +10,8 @@
   <arg name="cmd_vel" default="cmd_vel" description="The topic that the base obeys."/>
   <arg name="use_sim_time" default="false" description="Take time from /clock."/>
   <arg name="dds_profile" default="$(find-pkg-share trundle_ros)/config/fastdds.xml" description="Keeps Fast DDS to this machine."/>
-  <arg name="cyclone_profile" default="$(find-pkg-share trundle_ros)/config/cyclonedds.xml" description="The same for Cyclone DDS."/>
   <arg name="rmw" default="$(env RMW_IMPLEMENTATION rmw_fastrtps_cpp)" description="The middleware: that of the drivers and tools."/>
 
-  <set_env name="CYCLONEDDS_URI" value="$(var cyclone_profile)"/>
   <set_env name="RMW_IMPLEMENTATION" value="$(var rmw)"/>
   <set_env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(var dds_profile)"/>
   <set_env name="OPENBLAS_NUM_THREADS" value="1"/>

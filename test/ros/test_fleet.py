@@ -108,8 +108,8 @@ def test_no_node_imports_mapping_plotting_or_training_code(tmp_path):
 @pytest.mark.parametrize(
     ("given", "said"),
     [
-        ("RMW_IMPLEMENTATION=", "rmw_fastrtps_cpp fastdds None"),
-        ("RMW_IMPLEMENTATION=rmw_cyclonedds_cpp", "rmw_cyclonedds_cpp None cyclonedds"),
+        ("RMW_IMPLEMENTATION=", "rmw_fastrtps_cpp fastdds"),
+        ("RMW_IMPLEMENTATION=rmw_cyclonedds_cpp", "cannot keep to this machine"),
         ("RMW_IMPLEMENTATION=rmw_zenoh_cpp", "cannot keep to this machine"),
         ("FASTRTPS_DEFAULT_PROFILES_FILE=gone.xml", "gone.xml does not exist"),
     ],
@@ -117,7 +117,7 @@ def test_no_node_imports_mapping_plotting_or_training_code(tmp_path):
 def test_the_middleware_is_kept_to_this_machine_or_refused(tmp_path, given, said):
     program = (
         "import os; from trundle_ros.dds import keep_to_this_machine as keep; keep(); "
-        "names = 'RMW_IMPLEMENTATION', 'FASTRTPS_DEFAULT_PROFILES_FILE', 'CYCLONEDDS_URI'; "
+        "names = 'RMW_IMPLEMENTATION', 'FASTRTPS_DEFAULT_PROFILES_FILE'; "
         "print(*(os.path.basename(str(os.getenv(each))).split('.')[0].removesuffix('_loopback') for each in names))"
     )
     printed = in_workspace(tmp_path, "sh", "-c", 'env "$0" python -c "$1" 2>&1; echo', given, program).stdout

@@ -36,10 +36,16 @@ def level_at(position: Floats, yaw: float) -> Transform:
 
 
 def from_quaternion(xyz: Sequence[float] | Floats, xyzw: Sequence[float] | Floats) -> Transform:
-    T = np.eye(4)
-    T[:3, :3] = Rotation.from_quat(np.asarray(xyzw)).as_matrix()
-    T[:3, 3] = xyz
-    return T
+    """Written out, since it runs for every odometry message in every node, and SciPy takes three times as long."""
+    x, y, z, w = (float(each) / math.hypot(*xyzw) for each in xyzw)
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), xyz[0]],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), xyz[1]],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), xyz[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
 
 
 def quaternion_of(T: Transform) -> Floats:

@@ -39,8 +39,8 @@ def stamp_of(message: Any) -> int:
 
 
 def decode_pose(position: Any, orientation: Any, what: str) -> Transform:
-    xyz, xyzw = _vector(position), (orientation.x, orientation.y, orientation.z, orientation.w)
-    if not (np.abs(xyz) < _FARTHEST_M).all() or not math.isfinite(math.hypot(*xyzw)):
+    xyz, xyzw = (position.x, position.y, position.z), (orientation.x, orientation.y, orientation.z, orientation.w)
+    if not all(abs(each) < _FARTHEST_M for each in xyz) or not math.isfinite(math.hypot(*xyzw)):
         raise BadMessage(f"{what} holds a number that is not finite, or absurdly large")
     if math.hypot(*xyzw) < 1e-6:
         raise BadMessage(f"{what} has an all-zero quaternion; no rotation is written x=0 y=0 z=0 w=1")

@@ -28,20 +28,17 @@ def keep_to_this_machine() -> None:
     chosen = Path(os.environ.get(_PROFILE) or shipped)
     if not chosen.is_file():  # Fast DDS would go on with its defaults, on every interface.
         _refuse(f"The DDS profile {chosen} does not exist.")
-    is_ours = chosen.read_bytes() in (shipped.read_bytes(), loopback.read_bytes())
-    if "cyclonedds" in middleware():
-        if os.environ.setdefault("CYCLONEDDS_URI", own := str(shipped.with_name("cyclonedds.xml"))) == own:
-            os.environ.pop("ROS_LOCALHOST_ONLY", None)  # It would name loopback a second time, which Cyclone refuses.
-    elif is_ours and "fastrtps" not in middleware():
+    if chosen.read_bytes() not in (shipped.read_bytes(), loopback.read_bytes()):
+        return
+    if "fastrtps" not in middleware():  # Cyclone listens on every interface, even when it is given only loopback.
         _refuse(
             f"RMW_IMPLEMENTATION is {middleware()}, which Trundle cannot keep to this machine, so anyone on the "
-            "network might drive the robot. Use rmw_fastrtps_cpp or rmw_cyclonedds_cpp for the drivers and tools too, "
-            f"or confine it yourself and give that file as dds_profile:= and {_PROFILE}."
+            "network might drive the robot. Set it to rmw_fastrtps_cpp, for the drivers and tools too. Or confine it "
+            f"yourself, and say so by giving its own file as dds_profile:= and {_PROFILE}."
         )
-    elif is_ours:
-        # Shared memory stops carrying when logind clears it, and between users. Large sockets do not.
-        os.environ[_PROFILE] = str(loopback if most_buffer_bytes() >= WANTED_BUFFER_BYTES else shipped)
-        os.environ.pop("ROS_LOCALHOST_ONLY", None)  # It would bring shared memory back.
+    # Shared memory stops carrying when logind clears it, and between users. Large sockets do not.
+    os.environ[_PROFILE] = str(loopback if most_buffer_bytes() >= WANTED_BUFFER_BYTES else shipped)
+    os.environ.pop("ROS_LOCALHOST_ONLY", None)  # It would bring shared memory back.
 
 
 def _refuse(why: str) -> None:

@@ -10,7 +10,10 @@ from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
+from rclpy.publisher import PublisherEventCallbacks
+from rclpy.qos import ReliabilityPolicy
 from rclpy.signals import SignalHandlerOptions
+from rclpy.subscription import SubscriptionEventCallbacks
 
 from trundle.errors import TrundleError
 from trundle.settings import Settings
@@ -48,6 +51,17 @@ class Host(LifecycleNode):  # type: ignore[misc]
 
     def argument(self, name: str, default: Any = "") -> Any:
         return parameters.value_of(self, name, default)
+
+    def create_publisher(self, kind: Any, topic: str, qos_profile: Any, **options: Any) -> Any:
+        """Ours are reliable and match any reader. Listening for mismatches would double the cost of every wait."""
+        options.setdefault("event_callbacks", PublisherEventCallbacks(use_default_callbacks=False))
+        return super().create_publisher(kind, topic, qos_profile, **options)
+
+    def create_subscription(self, kind: Any, topic: str, callback: Any, qos_profile: Any, **options: Any) -> Any:
+        """Likewise, a best-effort reader matches any writer."""
+        if getattr(qos_profile, "reliability", None) == ReliabilityPolicy.BEST_EFFORT:
+            options.setdefault("event_callbacks", SubscriptionEventCallbacks(use_default_callbacks=False))
+        return super().create_subscription(kind, topic, callback, qos_profile, **options)
 
     def on_configure(self, _: Any) -> Any:
         try:
