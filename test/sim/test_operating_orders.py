@@ -109,3 +109,10 @@ def test_the_journal_keeps_places_to_their_own_map_and_sets_a_damaged_file_aside
     assert (Journal(path, named).standing, Journal(path, town.store).standing) == (standing, Standing(limit_mps=1))
     path.write_bytes(path.read_bytes()[:40])
     assert (Journal(path, named).standing, (tmp_path / "orders.damaged").stat().st_size) == (Standing(), 40)
+
+
+def test_a_name_may_be_in_any_case_and_have_a_yaw(named):
+    mission = DeliveryMission(named, Settings())
+    assert [mission.named(each).yaw_deg for each in (" DEPOT ", "depot, -90")] == [0, -90]
+    with pytest.raises(InputError, match=r"no stop named 'dep'\. Its stops: Depot"):
+        mission.named("dep")

@@ -1,6 +1,7 @@
 """The mission of a delivery: orders and the robot's place in; the corridor at hand, or a reason to stand, out."""
 
 import math
+import re
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -90,7 +91,11 @@ class DeliveryMission:
         self._fallen_odom: Floats = np.empty((0, 2))
 
     def named(self, name: str) -> Goal:
-        if (goal := self._named.get(name.strip().casefold())) is None:
+        """The name may be followed by a comma and a yaw."""
+        goal, parts = self._named.get(name.strip().casefold()), re.fullmatch(r"(.+),\s*(-?\d{1,3}(?:\.\d*)?)\s*", name)
+        if goal is None and parts:
+            return self.named(parts[1]).model_copy(update={"yaw_deg": float(parts[2])})
+        if goal is None:
             names = ", ".join(each.name for each in list(self._named.values())[:10]) or "none"
             raise InputError(f"The map has no stop named '{name}'. Its stops: {names}. `trundle map edit` adds them.")
         return goal

@@ -23,6 +23,7 @@ _OTHER_LANE_WEIGHT = 0.3
 _WALKING_MPS = 2.2  # People abreast are as long as a bicycle.
 _SEEN_SLOWING_MPS, _SLOWING_SCANS = 0.4, 7
 _MOVES_OFF_S, _RAMP_M = 2.5, 1.5  # A driver's reaction, and ours to it; whoever is so near is waited for.
+_MAY_STOP_MPS = 4.5  # A track lags a car that brakes, and may be lost as it stops.
 _QUEUE_M = 1.5  # Sideways, between two in one lane.
 
 
@@ -52,7 +53,7 @@ class Traffic:
         self._ends = site.at(np.array(site.kerbs_m))
         self._speeds_mps = deque[tuple[float, dict[int, float]]](maxlen=_SLOWING_SCANS)
         self._turners, self._people_s = dict[int, tuple[float, list[Threat]]](), -math.inf
-        """Cars that were last seen creeping round a corner, with when; and when someone was last on the crossing."""
+        """Cars that were last seen going slowly round a corner, with when; and when someone was last on the crossing."""
         self._keeps_right = 1.0
         """Its sign tells which lane a turning driver more likely takes. Traffic that is seen outvotes the guess."""
 
@@ -68,8 +69,9 @@ class Traffic:
         for each in vehicles:
             if each not in stopping and not any(self._is_queued(each, first) for first in stopped):
                 found += self._going_on(each) + (turning := self._turning(each))
-                self._turners.pop(each.id, None)
-                if turning and each.kind == "car" and each.speed_mps < _WALKING_MPS:
+                if each.speed_mps > _WALKING_MPS:  # Any slower, and its heading is too noisy to clear it.
+                    self._turners.pop(each.id, None)
+                if turning and each.kind == "car" and each.speed_mps < _MAY_STOP_MPS:
                     self._turners[each.id] = t, turning
         if any(self._is_on_the_crossing(each) for each in tracks if each.kind != "car"):
             self._people_s = t

@@ -47,8 +47,8 @@ class Operating:
     def _on_battery(self, message: Any) -> None:
         """What a driver does not measure should be NaN, but is often left at zero; and some count to 100."""
         share = message.percentage / (100 if message.percentage > 1.05 else 1)
-        if not share > 0 and message.capacity > 0 and message.charge >= 0:
-            share = message.charge / message.capacity
+        if not share > 0:
+            share = message.charge / message.capacity if message.capacity > 0 else math.nan
         if not 0 <= share <= 1.05:
             raise BadMessage("the battery's state has neither a percentage nor a charge and a capacity")
         self._mission.battery.charge = min(share, 1.0)

@@ -38,7 +38,8 @@ def main() -> None:
     with TemporaryDirectory(prefix="trundle-") as scratch:
         if not (is_robot := "--robot" in sys.argv):  # A replay or a simulation leaves the robot's own orders alone.
             os.environ["XDG_STATE_HOME"] = scratch
-        with ProcessPoolExecutor(1, FORK) as apart:  # Once DDS has started, nothing can be forked safely.
+        # Apart, because nothing can be forked safely once DDS has started.
+        with ProcessPoolExecutor(1, FORK, die_with_parent, (signal.SIGKILL,)) as apart:
             settings, arguments = apart.submit(_prepare, Path(scratch)).result()
         sys.argv += arguments
         warm_all(settings or Settings())
