@@ -19,7 +19,7 @@ export UV_COMPILE_BYTECODE := 1
 DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
-.PHONY: street district actions gazebo gazebo-setup lint-deployment demo test lint check-robot bench ros docs lock clean
+.PHONY: street sidewalk district actions gazebo gazebo-setup lint-deployment demo test lint check-robot bench ros docs lock clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
@@ -78,6 +78,14 @@ street: .venv/training
 		--classes $(MODELS)/street.classes --terms "Trained on CamVid (CC BY-NC 4.0): for non-commercial use only." \
 		,$(DATA)/camvid/train,minmax histogram qat,--labels $(DATA)/camvid/trainannot)
 	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation $(patsubst %,runs/models/street-%.onnx,float minmax histogram qat)
+
+sidewalk: .venv/training
+	mkdir -p runs/models
+	{ echo "root: $(abspath $(DATA))"; cat $(MODELS)/sidewalk.yaml; } > runs/models/sidewalk.yaml
+	$(call retrain,sidewalk,runs/models/sidewalk.yaml --epochs 22 \
+		--terms "Trained on CamVid and on parts of LabelMeFacade and Cityscapes: for non-commercial research only." \
+		,runs/models/sidewalk.yaml,histogram)
+	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation sidewalk
 
 district: .venv/training
 	$(BIN)/python -m trundle.sim.photos runs/photos

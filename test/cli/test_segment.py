@@ -1,5 +1,6 @@
 import json
 import re
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -74,6 +75,13 @@ def test_street_on_camvids_test_set(data):
     scores = dict(re.findall(r"(\w+) +([\d.]+)\n", table))
     assert float(scores["mIoU"]) >= 60
     assert float(scores["pavement"]) >= 75
+
+
+def test_sidewalk_knows_the_pavement_from_on_top_of_it(data):
+    with closing(Segmenter(load_model("sidewalk"), "cpu")) as segmenter:
+        found = on_sidewalks(segmenter.segment, labelled("sidewalks", "test"))
+    assert found["Sidewalk IoU, standing on it"] > 60
+    assert found["Road called sidewalk (%)"] < 14
 
 
 def test_build_profile_and_doctor_say_where_a_model_runs(tmp_path):

@@ -56,7 +56,9 @@ def test_a_finished_model_is_tuned_to_one_more_class(folder, tmp_path):
     options = ["--size", "64x64", "--width", 8, "--backbone", "none", "--epochs", 30, "--classes", "road,pavement"]
     succeeds("model", "train", folder / "pictures", folder / "paved", *options, "-o", tmp_path / "a.onnx")
     succeeds("model", "optimize", tmp_path / "a.onnx", "-o", two := tmp_path / "b.onnx")
-    succeeds("model", "train", folder / "sets.yaml", "--start", two, "--epochs", 160, "-o", three := tmp_path / "c.onnx")
+    succeeds(
+        "model", "train", folder / "sets.yaml", "--start", two, "--epochs", 160, "-o", three := tmp_path / "c.onnx"
+    )
     table = succeeds("model", "evaluate", three, "--data", folder / "pictures", "--labels", folder / "truth")
     assert float(re.search("grass(.*)", table)[1]) > 50
 
