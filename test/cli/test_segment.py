@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from benchmarks.segmentation import labelled, on_sidewalks
 from support import succeeds, trundle
 from support.networks import network
-from trundle.inference.model import SHIPPED
+from trundle.inference.model import SHIPPED, load_model
+from trundle.perception.segmentation import Segmenter
 
 PICTURE = Image.open(SHIPPED / "test_picture.png")
 

@@ -53,7 +53,7 @@ class Traffic:
         self._ends = site.at(np.array(site.kerbs_m))
         self._speeds_mps = deque[tuple[float, dict[int, float]]](maxlen=_SLOWING_SCANS)
         self._turners, self._people_s = dict[int, tuple[float, list[Threat]]](), -math.inf
-        """Cars that were last seen going slowly round a corner, with when; and when someone was last on the crossing."""
+        """Cars last seen going slowly round a corner, with when; and when someone was last on the crossing."""
         self._keeps_right = 1.0
         """Its sign tells which lane a turning driver more likely takes. Traffic that is seen outvotes the guess."""
 
