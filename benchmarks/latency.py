@@ -58,13 +58,14 @@ def measure(scratch, model):
     from trundle.sim.generate import generate_district
     from trundle.sim.scenario import Scenario
     from trundle.sim.survey import district_map
+    from trundle.sim.world import World
     from trundle_msgs.msg import Localization, Mission
     from trundle_ros.dds import keep_to_this_machine
     from trundle_ros.sim_robot import SimRobot
 
     spec = DistrictSpec(seed=3, columns=2, rows=1, block_m=(44, 34))
     camera = {"width": 640, "height": 480, "field_of_view_deg": 50, "mount": (0.3, 0, 0.8, 0, 50, 0)}
-    scenario = Scenario(district=spec, start=(6, 2.4, 0), goal=ENDS[0], people=20, traffic=0, camera=camera)
+    scenario = Scenario(district=spec, start=(6, 2.4, 0), goal=ENDS[0], people=20, traffic=0)
     (scratch / "robot.yaml").write_text(f"camera: {{model: {model or 'null'}}}\n")
     folder = district_map(spec, generate_district(spec))
     launch = Launch("robot.launch.xml", {"map": folder, "config": scratch / "robot.yaml", "use_sim_time": "true"})
@@ -74,8 +75,8 @@ def measure(scratch, model):
     sent_ns, planned_ns, commands_ns, located, masks, phases = {}, {}, [], set(), set(), ["idle"]
     with launch:
         robot = SimRobot(rclpy.create_node("robot"), scenario, Settings())
-        picture = robot.world.camera.shoot(0, robot.world.T_world_base, [])[0]
-        robot.world.camera, node = None, robot.node
+        filmed = World(generate_district(spec), Scenario(**dict(scenario) | {"camera": camera}), Settings().robot)
+        picture, node = filmed.camera.shoot(0, filmed.T_world_base, [])[0], robot.node
 
         # The middleware's own stamps: callbacks wait while this process simulates, and then run in any order.
         def on_planned(message, info):
