@@ -19,16 +19,20 @@ export UV_COMPILE_BYTECODE := 1
 DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
-.PHONY: street sidewalk district actions gazebo gazebo-setup lint-deployment demo test lint check-robot bench ros docs lock clean
+.PHONY: street sidewalk district actions gazebo gazebo-setup lint-deployment demo test kernels lint check-robot bench ros docs lock clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
 
 # Three workers on two cores, since the ROS tests mostly wait. ALL=1 adds the long ones, as CI does.
-test: .venv/training .venv/tensorrt ros
+test: .venv/training .venv/tensorrt ros kernels
 	tools/apt_install.sh browser
-	$(BIN)/python -m compileall -q src/trundle
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(if $(ALL),,-m "not long") $(ARGS)
+
+# Once, rather than in each worker.
+kernels: .venv/ready .venv-ros/ready
+	$(BIN)/python -m compileall -q src/trundle
+	for venv in .venv $(if $(ALL),.venv-ros); do $$venv/bin/python -c 'from trundle.warmup import warm_all; warm_all()' || exit; done
 
 lint: .venv/training
 	$(BIN)/ruff check .
