@@ -139,6 +139,8 @@ def manager():
         seen["sigterm"] = [launch.programs["stack"].process.wait(20), members_of([group])]
         robot.spin(0.5)
         seen["sigterm"].append(robot.commands[-1][1:])
+    robot.patience_s = 0.02  # Time passes in a reboot, with no node to answer.
+    assert robot.run(2, lambda: not robot.base.speed_mps)
     with launch:
         robot.wait_for(*NODES[:-1])
         assert robot.run(30, lambda: robot.estimate.state == "tracking")
