@@ -37,7 +37,8 @@ def level_at(position: Floats, yaw: float) -> Transform:
 
 def from_quaternion(xyz: Sequence[float] | Floats, xyzw: Sequence[float] | Floats) -> Transform:
     """Written out, since it runs for every odometry message in every node, and SciPy takes three times as long."""
-    x, y, z, w = (float(each) / math.hypot(*xyzw) for each in xyzw)
+    length = math.hypot(*xyzw)
+    x, y, z, w = (float(each) / length for each in xyzw)
     return np.array(
         [
             [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), xyz[0]],

@@ -2,7 +2,9 @@
 
 import math
 
-from trundle.geometry.plane import Pose2, wrap
+import numpy as np
+
+from trundle.geometry.plane import Pose2, to_body, wrap
 from trundle.robot.chassis import Limits
 from trundle.robot.kinematics import STILL_MPS, State, towards
 
@@ -15,8 +17,8 @@ _BLOCKED_S, _PATIENCE_S = 1.5, 30.0
 
 
 def seen_from(goal: Pose2, pose: Pose2) -> Pose2:
-    offset = complex(pose[0] - goal[0], pose[1] - goal[1]) / complex(math.cos(goal[2]), math.sin(goal[2]))
-    return offset.real, offset.imag, wrap(pose[2] - goal[2])
+    x, y = to_body(goal, np.array(pose[:2])).tolist()
+    return x, y, wrap(pose[2] - goal[2])
 
 
 def can_line_up(goal: Pose2, pose: Pose2) -> bool:

@@ -20,6 +20,7 @@ from trundle.messages.decoder import stamp_of
 from trundle.messages.roles import SHARED_TOPICS
 from trundle.sensors.measurements import Measurement, Scan
 from trundle.settings import Settings
+from trundle.sim.lidar import SWEEP_S
 from trundle.sim.rehearsal import district_of
 from trundle.sim.robots_map import robots_map
 from trundle.sim.scenario import Scenario, load_scenario
@@ -29,7 +30,7 @@ from trundle_ros import convert, parameters
 from trundle_ros.host import signals_told
 from trundle_ros.topics import LATCHED_LAST, type_named
 
-_SWEEP_S, _BEHIND_S, _PATIENCE_S = 0.1, 0.15, 1.0
+_BEHIND_S, _PATIENCE_S = 0.15, 1.0
 
 
 class SimRobot:
@@ -77,7 +78,7 @@ class SimRobot:
             self.encoder.write(_later(measurement, self._ahead_ns), told_ns + self._ahead_ns)
         self.charge = max(self.charge - (world.referee.distance_m - before_m) / self._range_m, 0.0)
         header = convert.header(told_ns + self._ahead_ns, "map")
-        if not round(world.time_s / _SWEEP_S) % 10:
+        if not round(world.time_s / SWEEP_S) % 10:
             self._battery.publish(BatteryState(header=header, percentage=self.charge, present=True))
         for walk, left_s, (x, y) in world.signals_heard():
             place = [Point(x=float(x), y=float(y))]
@@ -119,9 +120,9 @@ def main() -> None:
         known, end_ns = len(incidents), robot.sweep(start_s)
         for incident in incidents[known:]:
             log.warning(f"The referee saw {incident}")
-        if keeps_time and end_ns - answered_ns[0] < 3 * _SWEEP_S * 1e9:  # A slow computer slows the world.
-            robot.spin(_PATIENCE_S, lambda: answered_ns[0] >= end_ns - _SWEEP_S * 1e9 / 2)  # noqa: B023
-        start_s += _SWEEP_S
+        if keeps_time and end_ns - answered_ns[0] < 3 * SWEEP_S * 1e9:  # A slow computer slows the world.
+            robot.spin(_PATIENCE_S, lambda: answered_ns[0] >= end_ns - SWEEP_S * 1e9 / 2)  # noqa: B023
+        start_s += SWEEP_S
         if time.monotonic() - start_s > _BEHIND_S * (not keeps_time):
             start_s = time.monotonic()
     node.destroy_node()
