@@ -131,10 +131,10 @@ def row(name, runs):
 
 def main(arguments=()):
     asking = parser(__doc__, "junctions")
-    asking.add_argument("--junctions", type=spans, default="13-49", help="those below 13 are for development")
-    asking.add_argument("--turns", type=spans, default=f"0-{EACH - 1}")
+    asking.add_argument("--junctions", type=spans, default="13-66")
+    asking.add_argument("--turns", type=spans, default="10-16", help="those below 10 are for development")
     asked = asking.parse_args(arguments)
-    runs = run_all(trial, CASE, [(junction, turn) for junction in asked.junctions for turn in asked.turns], asked)
+    runs = run_all(trial, CASE, [(junction, turn) for turn in asked.turns for junction in asked.junctions], asked)
     groups = {needs: [run for run in runs if run["needs"] == needs] for needs in ("signal", "gap")}
     header = ["Needs", "Junctions", "Crossings", "Across in time", "Contacts", "At fault", "Hard brakings", "On red"]
     table([*header, "Median wait (s)", "Longest on the road (s)"], [row(*each) for each in groups.items() if each[1]])

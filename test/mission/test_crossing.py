@@ -10,6 +10,7 @@ from trundle.maps.footways import CROSSING, Network, Road
 from trundle.mission.gaps import Gaps, Move
 from trundle.mission.lane_watch import LaneWatch, hidden_among, sight_needed_m
 from trundle.mission.permission import Permission, Signal
+from trundle.mission.ramps import is_on_wheels
 from trundle.mission.route import Mission
 from trundle.mission.site import site_of
 from trundle.mission.sites import Sites
@@ -236,3 +237,49 @@ def test_on_green_a_driver_who_is_stopping_in_time_is_no_threat(braking_mps2, is
         car = Track(1, "car", 3.0, 24 - 9 * t + braking_mps2 * t**2 / 2, 0.0, braking_mps2 * t - 9, 4.4, 1.8)
         threats = traffic.threats([car], t, is_green)
     assert bool(threats) == counts
+
+
+@pytest.mark.parametrize(
+    ("size_m", "yaw_deg", "needs_ramp"),
+    [
+        ((0.4, 0.3, 1.7), 90, False),
+        ((0.4, 0.3, 1.3), 90, False),  # A child, or someone whose head is above the beams.
+        ((2.4, 0.4, 1.7), 90, False),  # People abreast.
+        ((0.7, 0.2, 1.3), 90, True),
+        ((1.4, 0.6, 1.7), 0, True),
+    ],
+)
+def test_wheelchairs_and_prams_need_the_ramp_and_walkers_do_not(size_m, yaw_deg, needs_ramp):
+    track = Track(1, "person", 5.0, 0.0, -1.2, 0.0, *size_m[:2], math.radians(yaw_deg), size_m[2])
+    assert is_on_wheels(track) == needs_ramp
+
+
+def test_a_group_on_the_crossing_is_no_vehicle():
+    assert threats(Track(1, "bicycle", 5.0, -0.5, -1.7, -1.7, 2.4, 0.4)) == []
+    assert threats(Track(1, "bicycle", 5.0, 9.0, 0.0, -2.4, 1.8, 0.6))
+
+
+def test_neither_a_walker_nor_a_car_parked_opposite_is_a_driver_who_waits():
+    assert watched(lambda t: outline(3.0, 3.4, 1.0, 1.4)).waiting_m() == []
+    assert watched(lambda t: outline(7.7, 9.5, 3, 8)).waiting_m() == []
+
+
+@pytest.mark.parametrize(("vx", "vy", "forbids"), [(0.0, -4.0, False), (2.5, -3.1, True)])
+def test_on_green_only_those_who_turn_are_expected_to_speed_up(vx, vy, forbids):
+    found = Traffic(SITE, 0.75, LIMIT_MPS).threats([car(-2.0 if vx else 3.0, 21, vx, vy)], 0.0, True)
+    assert found
+    assert any(each.weight == 1.0 for each in found) == forbids
+
+
+@pytest.mark.parametrize(
+    ("resumes", "times_s", "sign"), [(True, (9.5, 10.0), 1), (False, (9.5, 10.0), -1), (True, (1.0, 4.0), -1)]
+)
+def test_a_retreat_is_given_up_once_the_lane_is_free(resumes, times_s, sign):
+    threat = Threat((0.5, 4.7), times_s)
+    assert Gaps(SITE, ROBOT).best([threat], 1.6, -0.5, (0.2, 12.0), Move(-1), 0.1, resumes).sign == sign
+
+
+def test_the_time_to_clear_the_road_outlasts_the_green():
+    permission = Permission(replace(SITE, needs="signal"), True)
+    heard(permission, RED, (5, True, 10), RED)
+    assert permission.clear_by_s == pytest.approx(13.5)

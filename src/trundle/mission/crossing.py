@@ -13,7 +13,7 @@ from trundle.mission.lane_watch import LaneWatch, sight_needed_m
 from trundle.mission.permission import Permission
 from trundle.mission.ramps import Ramps
 from trundle.mission.site import Site
-from trundle.mission.traffic import Threat, Traffic, in_road_frame
+from trundle.mission.traffic import REMOTE, Threat, Traffic, in_road_frame
 from trundle.perception.track import Track
 from trundle.perception.world import World
 from trundle.robot import reasons
@@ -28,8 +28,7 @@ _FIRM_STOP_SIGHT, _SETTLES_S = 0.8, 20.0  # Enough to stop at 3.5 m/s²; a shado
 _LIDAR_BEYOND_M, _FRONT_BEYOND_M = 0.05, (0.3, 0.55)  # Past a shelter: like a mirror; at most, within a door's sweep.
 _OVERSHOOT_M, _BRINK_M = 0.25, 0.17
 _CORNER_M, _CUT_CORNER_M = 8.0, 0.6  # So near to a side road, turning vehicles sweep over the kerb.
-_REMOTE = 0.05  # The weight of a threat that forbids no start.
-_TIME_TO_STOP_S = 4.0  # From the crossing: 55 m at 50 km/h.
+_BLINK_S = 0.3  # Along an open road, a scan may have no return at all.
 _PEEK_S, _ON_ROAD_S = 12.0, 17.0  # On two lanes, with time left to get off.
 _BLOCKED_S, _STALLED_S, _WANTED_FOR_S, _EDGE_M = 0.7, 3.0, 1.0, 0.7
 _PATIENCE_S, _BLOCKED_PATIENCE_S = 120.0, 30.0  # Longer than a signal's cycle; as at any blocked way.
@@ -71,7 +70,7 @@ class Crossing:
         self._robot, self._road_mps = robot, site.fastest_mps(settings.road_speed_kmh)
         self._wait_m, self._wait_map, self.permission = wait_m, wait_map, Permission(site, settings.wait_for_permission)
         self._use(site)
-        self.order, self._move = Order(State.WAIT), Move(1)
+        self.order, self._move, self._gave_up = Order(State.WAIT), Move(1), False
         self.is_on_road = self.is_committed = False
         """Some part of the robot is past the kerb, or cannot be stopped short of it; and the same of the first lane."""
         self._threats, self._poised, self._headings = list[Threat](), list[Threat](), list[complex]()
@@ -89,14 +88,7 @@ class Crossing:
         if seen.obstacles is not None:
             lidar_map = to_world(pose_map_odom, np.array(seen.lidar_pose[:2]))
             self._lanes.see(world.t, lidar_map, tall_map, site.to_road(tall_map), tracks)
-        # Whoever has time to stop for the light, or is unlikely to come, is waited for short of their lane if they do.
-        is_green = self.permission.is_green(world.t)
-        self._threats = [
-            replace(each, weight=_REMOTE)
-            if each.times_s[0] > _TIME_TO_STOP_S and (is_green or each.weight < 1.0)
-            else each
-            for each in self._traffic.threats(tracks, world.t, is_green)
-        ]
+        self._threats = self._traffic.threats(tracks, world.t, self.permission.is_green(world.t))
         self._poised = self._traffic.poised(world.t)
 
     def step(self, world: World, pose_map_odom: Pose2, station_m: float, hold: str) -> Order:
@@ -104,7 +96,8 @@ class Crossing:
         gaps, t, (dx, dy) = self.gaps, world.t, self._site.line.direction_at(station_m)
         off_rad = abs(wrap(world.pose[2] + pose_map_odom[2] - math.atan2(dy, dx)))
         speed_mps = world.motion.velocity[0] * math.cos(off_rad)
-        farthest_m = max(gaps.stops_at_m(station_m, speed_mps), station_m)
+        gaining_mps = self._robot.usual_accel * self._robot.delay * (self.order.state is State.GO and speed_mps > 0.05)
+        farthest_m = max(gaps.stops_at_m(station_m, speed_mps + gaining_mps), station_m)
         was_going_back, was_going = self.order.going_back, self.order.state in (State.GO, State.HOLD, State.RETREAT)
         was_urgent = self.order.urgent
         self.is_on_road = (farthest_m if was_going else station_m) > gaps.front_at_m(0.0)
@@ -120,7 +113,8 @@ class Crossing:
         else:
             delay_s = 2.0 * off_rad / self._robot.max_yaw_rate + _WARY_S * bool(drivers_m)
             reason = self._why_not(world, pose_map_odom, station_m, speed_mps, delay_s, hold, is_blocked)
-            self.order, self._move = self._at_the_kerb(world, pose_map_odom, station_m, road_s, reason), Move(1)
+            self.order = self._at_the_kerb(world, pose_map_odom, station_m, road_s, reason)
+            self._move, self._gave_up = Move(1), False
             # A start that is called off must not roll on to the kerb, which a turning vehicle may sweep.
             is_called_off = self.order.state is not State.GO and (was_going or was_urgent)
             if is_called_off and speed_mps > 0.3 and farthest_m > (self.order.station_m or 0.0):
@@ -144,7 +138,9 @@ class Crossing:
         """Empty if the robot may set off, or go on setting off."""
         gaps, t, goes = self.gaps, world.t, self.order.state is State.GO
         needed_s = gaps.time_s(gaps.rear_at_m(self._site.width_m) - station_m, speed_mps) + delay_s
-        if reason := hold or self.permission.refusal(t, needed_s + _GAP_S * (not goes), goes):
+        is_setting_off = goes or "clear" in self._since_s
+        spare_s = 0.0 if goes else _LEAST_GAP_S if is_setting_off else _GAP_S
+        if reason := hold or self.permission.refusal(t, needed_s + spare_s, goes):
             return reason
         if is_blocked:
             return reasons.EXIT_BLOCKED
@@ -152,15 +148,15 @@ class Crossing:
             return reasons.RAMP_WANTED
         sight_m, axis = sight_needed_m(self._road_mps), self._site.axis
         bearings_rad = np.arctan2(*(axis[[3, -4]] - axis[len(axis) // 2]).T[::-1]) - pose_map_odom[2]
-        if world.seen.obstacles is None or min(map(world.seen.view_m, bearings_rad)) < sight_m:
+        no_view_s = self._lasted_s("no view", t, min(map(world.seen.view_m, bearings_rad)) < sight_m)
+        if world.seen.obstacles is None or no_view_s >= _BLINK_S * is_setting_off:
             return reasons.NO_SIDE_VIEW
         # On green, whoever is hidden behind the queue has to stop too.
-        sight_m *= _SET_OFF_SIGHT if goes or "clear" in self._since_s else 1.0
+        sight_m *= _SET_OFF_SIGHT if is_setting_off else 1.0
         sight_m *= float(np.interp(t - self._since_s.get("waiting", t), (0.0, _SETTLES_S), (1.0, _FIRM_STOP_SIGHT)))
         if not self.permission.is_green(t) and self._lanes.unseen(sight_m):
             return reasons.ROAD_HIDDEN
-        threats = [each for each in self._threats if each.weight > _REMOTE]
-        threats += [each for each in self._poised if each.times_s[0] < _TIME_TO_STOP_S]
+        threats = [each for each in self._threats if each.weight > REMOTE] + self._poised
         if gaps.spare_s(threats, station_m, speed_mps) - delay_s < (_LEAST_GAP_S if goes else _GAP_S):
             return reasons.TRAFFIC
         return ""
@@ -174,7 +170,8 @@ class Crossing:
         no_exit_s = self._lasted_s("no exit", t, reason == reasons.EXIT_BLOCKED)
         looks |= 0.0 <= no_exit_s < _PASSING_S and last.state is not State.WAIT
         waited_s = self._lasted_s("waiting", t, own_fault or reason == reasons.NOT_GREEN)
-        if waited_s > _PATIENCE_S * (1 if own_fault else 2) or no_exit_s > _BLOCKED_PATIENCE_S:
+        patience_s = _PATIENCE_S * (1 if own_fault and not self.permission.is_green(t) else 2)
+        if (reason and waited_s > patience_s) or no_exit_s > _BLOCKED_PATIENCE_S:
             if not (self.is_on_road and gaps.can_go_back):
                 self._since_s.clear()
                 return Order(State.HELP, reason, station_m)
@@ -184,7 +181,7 @@ class Crossing:
             max(gaps.front_at_m(-OFF_THE_ROAD_M - self._cut_m), self._wait_m),
         )
         self._wanted_s = t if len(comers) else self._wanted_s
-        is_wanted = 0.0 <= t - self._wanted_s < _WANTED_FOR_S
+        is_wanted = reason and 0.0 <= t - self._wanted_s < _WANTED_FOR_S  # To set off also frees the ramp.
         if not gaps.can_go_back and last.state is not State.WAIT:
             kerb_m, looks, road_s = max(kerb_m, station_m), True, 0.0
         elif is_wanted or not looks:
@@ -192,12 +189,14 @@ class Crossing:
             if aside_map is None and gaps.can_go_back and station_m < self._wait_m + 2 * _OVERSHOOT_M:
                 aside_map = self._ramps.place_aside_map(world, pose_map_odom, comers, self._wait_map)
             return Order(State.WAIT, reasons.RAMP_WANTED if looks else reason, self._wait_m, True, aside_map=aside_map)
-        if not self.is_on_road:
-            self._shelter_m = self._lanes.shelter_m() * (reason == reasons.ROAD_HIDDEN or bool(self._shelter_m))
+        if self._shelter_m or (reason == reasons.ROAD_HIDDEN and not self.is_on_road):
+            # Its edge is seen better on the way out to it.
+            self._shelter_m = self._lanes.shelter_m() or self._shelter_m * self.is_on_road
         # A shelter is left in time, and as soon as anything drives in it.
         in_it = any(
             sum(each.across_m) / 2 < self._shelter_m and each.times_s[0] < _PEEK_S / 2 and each.weight == 1.0
             for each in self._threats
+            if not each.turns
         )
         leaves = last.going_back and last.state is State.LOOK and self.is_on_road
         if self._shelter_m and not (in_it or leaves or road_s > _PEEK_S):
@@ -219,11 +218,14 @@ class Crossing:
             abs(world.motion.velocity[0]) + abs(world.motion.velocity[1]) < 0.2 and self.order.state is not State.HOLD
         )
         is_stalled = self._lasted_s("stalled", t, stands and station_m < gaps.front_at_m(width_m)) > _STALLED_S
+        allowed_s = _ON_ROAD_S * max(self._site.lanes / 2, 1.0)
         back_s = gaps.time_s(station_m - near_m, 0.0) + math.pi / self._robot.max_yaw_rate
-        is_late = road_s + back_s > _ON_ROAD_S * max(self._site.lanes / 2, 1.0)
-        gives_up = is_blocked and last.sign > 0 and (is_late or self._site.rails or 2 * station_m < near_m + far_m)
-        if gaps.can_go_back and (gives_up or is_stalled):
-            last = Move(-last.sign)
+        on_s = gaps.time_s(gaps.rear_at_m(width_m) - station_m, speed_mps)
+        gives_up = is_blocked and (road_s + back_s > allowed_s or self._site.rails or 2 * station_m < near_m + far_m)
+        meets_red = 0.0 < self.permission.clear_by_s - t < on_s
+        gives_up |= meets_red and back_s < on_s and speed_mps < _WARY_MPS
+        if gaps.can_go_back and ((gives_up and last.sign > 0) or is_stalled):
+            last, self._gave_up = Move(-last.sign), True
             self._since_s.pop("stalled", None)
         edge_m = gaps.front_at_m(width_m - _EDGE_M)
         unseen = (
@@ -233,12 +235,15 @@ class Crossing:
             each for each in unseen if last.sign * (gaps.front_at_m(each.across_m[0]) - station_m) > 0
         ]
         ends_m = near_m, edge_m if is_blocked else far_m + 1.0
-        self._move = move = gaps.best(threats, station_m, speed_mps, ends_m, last, 0.1 + 0.2 * max(road_s - 8.0, 0.0))
+        has_time = road_s + on_s < allowed_s and not self.permission.refusal(t, on_s, True)
+        resumes, haste = has_time and self.reverses and not (is_blocked or self._gave_up), max(road_s - 8.0, 0.0)
+        self._move = move = gaps.best(threats, station_m, speed_mps, ends_m, last, 0.1 + 0.2 * haste, resumes)
         hold_m = edge_m if is_blocked and move.sign > 0 and move.hold_m is None else move.hold_m
         if hold_m is not None:
             urgent = move.sign * (gaps.stops_at_m(station_m, speed_mps) - hold_m) > 0.0 and abs(speed_mps) > 0.3
             reason = reasons.EXIT_BLOCKED if move.hold_m is None else reasons.TRAFFIC
-            return Order(State.HOLD, reason, hold_m, move.sign < 0, urgent)
+            # A place that it has just passed would have it turn round again.
+            return Order(State.HOLD, reason, min(hold_m, station_m) if move.sign < 0 else hold_m, move.sign < 0, urgent)
         if move.sign < 0:
             return Order(State.RETREAT, reasons.RETREATING, min(near_m, self._wait_m), True, speed_mps > 0.3)
         return Order(State.GO)

@@ -16,8 +16,8 @@ CROSSING_MPS = 1.7
 _STEP_S, _TIMES_S = 0.2, 0.2 * np.arange(1, 51)
 _NEAR_MISS_S, _NEAR_MISS_WEIGHT = 1.0, 0.15  # Before a vehicle comes.
 _CONTACT_COST, _FADING_S = 20.0, 4.0  # For each second, in seconds of delay; later ones can still be avoided.
-_HOLDING_COST, _TURNING_BACK_COST = 0.3, 4.0
-_SHORT_OF_M = 0.15
+_HOLDING_COST, _TURNING_BACK_COST, _RESUMING_COST = 0.3, 4.0, -1.5
+_SHORT_OF_M, _SETTLING_S = 0.15, 1.5
 _REVERSES_UP_TO_M = 4.0  # Farther than that, turning round is quicker.
 
 
@@ -84,9 +84,11 @@ class Gaps:
         ends_m: tuple[float, float],
         last: Move,
         haste: float,
+        resumes: bool = False,
     ) -> Move:
         """Of going on, going back, and either after a wait short of a lane. `ends_m` is where each ends, and `haste`
-        what a second's wait costs."""
+        what a second on the road costs. A robot that `resumes` would rather go on than finish a retreat."""
+        change_cost = _RESUMING_COST if resumes and last.sign < 0 else _TURNING_BACK_COST
         spans_m = np.array([(self.front_at_m(a), self.rear_at_m(b)) for a, b in (each.across_m for each in threats)])
         moves = []
         for sign in (last.sign, -last.sign)[: 1 + self.can_go_back]:
@@ -96,7 +98,7 @@ class Gaps:
                 if self._may_hold and sign * (hold_m - station_m) > -2 * _SHORT_OF_M:
                     moves.append(Move(sign, float(hold_m), threat.times_s[1]))
         if not threats:
-            return moves[0]
+            return moves[change_cost < 0.0]
         times_s, weights = np.array([each.times_s for each in threats]), np.array([each.weight for each in threats])
         early = (times_s[:, :1] - _NEAR_MISS_S < _TIMES_S) & (times_s[:, 1:] + _STEP_S > _TIMES_S)
         prices = early * np.where(times_s[:, :1] - _STEP_S < _TIMES_S, 1.0, _NEAR_MISS_WEIGHT) * weights[:, None]
@@ -107,19 +109,29 @@ class Gaps:
             # A slight overlap is only the vehicle's margin.
             depths = np.clip(np.minimum(stations_m - spans_m[:, :1], spans_m[:, 1:] - stations_m) / 0.5, 0.0, 1.0)
             waiting = 0.0 if move.hold_m is None else _HOLDING_COST * (last.hold_m is None) + haste * move.release_s
-            return float((prices * depths).sum()) + waiting + _TURNING_BACK_COST * (move.sign != last.sign)
+            return float((prices * depths).sum()) + waiting + change_cost * (move.sign != last.sign)
 
-        return moves[0] if cost(moves[0]) == 0.0 else min(moves, key=cost)
+        def whole_cost(move: Move) -> float:
+            top_mps, turning_s = self._pace(move, station_m, speed_mps, ends_m[0], last.sign < 0)
+            return cost(move) + haste * (turning_s + abs(ends_m[move.sign > 0] - station_m) / top_mps)
+
+        return moves[0] if change_cost > 0.0 and cost(moves[0]) == 0.0 else min(moves, key=whole_cost)
+
+    def _pace(
+        self, move: Move, station_m: float, speed_mps: float, near_m: float, is_going_back: bool
+    ) -> tuple[float, float]:
+        """Its top speed, and how long it must first spend on turning round."""
+        robot, faces_back = self._robot, is_going_back and speed_mps < -self._robot.max_reverse_speed - 0.1
+        if self.reverses(station_m - near_m) and not faces_back:
+            return min(self._speed_mps, robot.max_reverse_speed) if move.sign < 0 else self._speed_mps, 0.0
+        turning_s = abs(speed_mps) / robot.max_accel + math.pi / robot.max_yaw_rate + _SETTLING_S
+        return self._speed_mps, turning_s * ((move.sign < 0) != is_going_back)
 
     def _rolled_out(
         self, move: Move, station_m: float, speed_mps: float, ends_m: tuple[float, float], is_going_back: bool
     ) -> Floats:
         robot, end_m, stations_m = self._robot, ends_m[move.sign > 0], []
-        top_mps, turning_s = self._speed_mps, 0.0
-        if move.sign < 0 and self.reverses(station_m - end_m) and speed_mps > -robot.max_reverse_speed - 0.1:
-            top_mps = min(top_mps, robot.max_reverse_speed)
-        elif (move.sign < 0) != is_going_back:
-            turning_s = abs(speed_mps) / robot.max_accel + math.pi / robot.max_yaw_rate + 0.5
+        top_mps, turning_s = self._pace(move, station_m, speed_mps, ends_m[0], is_going_back)
         for t in _TIMES_S.tolist():
             until_m = end_m if move.hold_m is None or t > move.release_s else move.hold_m
             room_m = max(move.sign * (until_m - station_m) - abs(speed_mps) * _STEP_S, 0.0)

@@ -16,6 +16,7 @@ from trundle.geometry.plane import bearing_rad
 from trundle.jit import kernel
 from trundle.mission.site import AXIS_M, Site
 from trundle.mission.traffic import STOPPED_MPS, Threat
+from trundle.perception.surroundings import TALL_CLOSE_M, TALL_SPACINGS_M
 from trundle.perception.track import Track
 
 _REACTION_S, _COMFORTABLE_BRAKING_MPS2, _SPARE_M = 1.0, 2.5, 6.0  # Of a driver who is not alarmed.
@@ -26,7 +27,7 @@ _STANDS_S, _PARKED_S = 2.0, 3.5  # The side of a slow car stays in one place for
 _LONGEST_GAP_S, _TURNS_IN_S = 0.5, 1.5
 _KERBSIDE_M, _PARKING_M, _LEAST_LANE_M, _LEAST_PARKING_M = (0.15, 1.0), 2.9, 2.75, 1.6
 _KEEPS_OUT_SHARE, _KEEPS_OUT_M = 0.4, 1.95  # From the kerb to the middle of a car: of a wide lane; at most.
-_GIVES_WAY_WITHIN_M, _PARKED_CAR_M = 10.0, 2.4
+_GIVES_WAY_WITHIN_M, _FEWEST_CAR_CELLS = 10.0, 12  # Someone who stands takes fewer.
 _LIVE_AFTER = 5  # Sightings of a vehicle that drives in a strip.
 _UNSEEN_WEIGHT, _UNSEEN_FOR_S = 0.05, 2.0
 
@@ -52,6 +53,7 @@ class LaneWatch:
         for island_m in site.islands_m:
             from_m, to_m = site.at(np.array(island_m))[:, 0]
             self._is_lane &= (self._across_m < from_m) | (self._across_m > to_m)
+        self._has_parking = not site.rails and self._width_m >= _LEAST_LANE_M * site.lanes + _LEAST_PARKING_M
         entries_m = np.array([*site.mouths_m, *site.ends_m])
         self._mouths = np.abs(self._along_m[:, None] - entries_m).min(axis=1) < 1.5
         self._is_road = (self._along_m > site.ends_m[0]) & (self._along_m < site.ends_m[1])
@@ -112,7 +114,7 @@ class LaneWatch:
 
     def shelter_m(self) -> float:
         """How far out from the near kerb the nearest parked vehicles reach; 0 if that ground may be a live lane."""
-        if self._site.rails or self._width_m < _LEAST_LANE_M * self._site.lanes + _LEAST_PARKING_M:
+        if not self._has_parking:
             return 0.0
         edge_m = float(np.median(self._edges_m or 0.0))
         is_live = self._driven[self._across_m < edge_m - _HALF_VEHICLE_M + _STRIP_M / 2].sum() >= _LIVE_AFTER
@@ -131,9 +133,10 @@ class LaneWatch:
 
     def waiting_m(self) -> list[float]:
         """How far across each vehicle begins that stands in a lane near the crossing, and so may move off."""
-        stands = (self._standing & (np.abs(self._beyond_m) < _GIVES_WAY_WITHIN_M)).any(axis=1)
-        edges_m = self._across_m[stands & ~np.append(False, stands[:-1])] - _STRIP_M / 2
-        return edges_m[edges_m < self._width_m - _PARKED_CAR_M].tolist()
+        things = ndimage.label(self._standing & (np.abs(self._beyond_m) < _GIVES_WAY_WITHIN_M))[0]
+        sizes, lanes_end_m = np.bincount(things.ravel())[1:], self._width_m - _PARKING_M * self._has_parking
+        edges_m = self._across_m[[strips.start for strips, _ in ndimage.find_objects(things)]] - _STRIP_M / 2
+        return edges_m[(sizes >= _FEWEST_CAR_CELLS) & (edges_m < lanes_end_m)].tolist()
 
     def _strips_of(self, vehicle: Track) -> Bools:
         return np.abs(self._across_m - vehicle.x) < 2 * _HALF_VEHICLE_M
@@ -172,11 +175,10 @@ def hidden_among(cells: Floats, tall: Floats) -> Bools:
     nearest_m, hidden, per_rad = np.full(_BINS, np.inf), np.zeros(len(cells), np.bool_), _BINS / math.tau
     for n in range(len(tall)):
         range_m = math.sqrt(tall[n, 0] ** 2 + tall[n, 1] ** 2) + 1e-3
-        # Points are thinned to 0.2 m, and a LiDAR's columns are a third of a degree apart.
-        middle, half = (
-            bearing_rad(tall[n, 0], tall[n, 1]) * per_rad + _BINS,
-            min(max(0.11 / range_m, 0.0035), 0.5) * per_rad,
-        )
+        # Each point stands for its neighbours, and a LiDAR's columns are a third of a degree apart.
+        half_m = 0.55 * TALL_SPACINGS_M[int(range_m > TALL_CLOSE_M - 1.0)]
+        middle = bearing_rad(tall[n, 0], tall[n, 1]) * per_rad + _BINS
+        half = min(max(half_m / range_m, 0.0035), 0.5) * per_rad
         for k in range(int(middle - half), int(middle + half) + 1):
             nearest_m[k % _BINS] = min(nearest_m[k % _BINS], range_m)
     for n in range(len(cells)):

@@ -42,6 +42,8 @@ class Permission:
         self._signal: Signal | None = None
         self._green_since_s = math.nan
         """NaN unless it was seen to turn green."""
+        self.clear_by_s = math.inf
+        """When the road must be clear, by the last green that told."""
 
     def hear(self, signal: Signal) -> None:
         """At a corner, two may be near enough. The nearer one is this crossing's."""
@@ -54,6 +56,8 @@ class Permission:
         elif not before.walk:
             self._green_since_s = t
         self._signal = signal
+        if signal.walk:
+            self.clear_by_s = math.inf if math.isnan(signal.time_left_s) else t + signal.time_left_s
 
     def is_green(self, t: float) -> bool:
         return bool((signal := self._live(t)) and signal.walk)
@@ -68,7 +72,7 @@ class Permission:
         if math.isnan(signal.time_left_s):
             in_time = has_set_off or t - self._green_since_s < _FRESH_S
         else:
-            in_time = signal.time_left_s - (t - signal.stamp_ns * 1e-9) > needed_s
+            in_time = t + needed_s < self.clear_by_s
         return "" if signal.walk and in_time and not math.isnan(self._green_since_s) else reasons.NOT_GREEN
 
     def _off_m(self, signal: Signal) -> float:

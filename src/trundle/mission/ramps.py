@@ -15,7 +15,8 @@ RAMP_M = 1.6
 """A dropped kerb reaches about so far into the sidewalk."""
 _SPARE_M, _OFF_THE_ROAD_M = 0.08, 0.3  # Beside the robot, and behind it.
 _WALKS_ON_MPS, _STRIDE_M = 0.5, 0.5
-_SEATED_M, _WALKER_M = 1.5, 0.9  # A wheelchair is lower than the first, and a pram longer than the second.
+_SEATED_M, _SEAT_M = 1.5, 0.55  # A wheelchair is lower than the first, and wider than the second.
+_WALKER_M = 0.9  # A pram is longer, in the way that it goes. People abreast are only wider.
 _MOUTH_M = 5.0  # From the middle of a side road, which may be level with a corner.
 _COMING_WITHIN_S, _PASSING_M, _ASIDE_M = 8.0, 0.8, 1.4  # A wheelchair's half width and more; and room for the whole.
 
@@ -65,8 +66,7 @@ class Ramps:
     def _coming(self, track: Track, pose_map_odom: Pose2, own_m: float) -> Floats | None:
         now, then = self._here(pose_map_odom, np.array([(track.x, track.y), (track.x + track.vx, track.y + track.vy)]))
         closing_mps = now[0] - then[0]
-        on_wheels = track.height_m < _SEATED_M or track.length_m > _WALKER_M
-        comes = track.kind != "car" and on_wheels and closing_mps > max(MOVING_MPS, 2 * abs(then[1] - now[1]))
+        comes = track.kind != "car" and closing_mps > max(MOVING_MPS, 2 * abs(then[1] - now[1])) and is_on_wheels(track)
         near = own_m - self._body.radius_m < now[0] < min(closing_mps * _COMING_WITHIN_S, self._length_m)
         return now if comes and near and abs(now[1]) < self._site.breadth_m / 2 + _STRIDE_M else None
 
@@ -78,3 +78,8 @@ class Ramps:
         half_m = max(self._site.breadth_m / 2, self._body.radius_m + 2 * _SPARE_M)
         sides_m = points[(points[:, 0] > from_m) & (points[:, 0] < to_m) & (np.abs(points[:, 1]) < half_m), 1]
         return bool(np.diff(np.sort(sides_m), prepend=-half_m, append=half_m).max() >= needed_m)
+
+
+def is_on_wheels(track: Track) -> bool:
+    length_m = np.ptp(track.outline @ (track.vx, track.vy)) / track.speed_mps
+    return bool(length_m > _WALKER_M or (track.height_m < _SEATED_M and not 0.0 < track.length_m < _SEAT_M))

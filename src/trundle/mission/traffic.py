@@ -19,8 +19,11 @@ _ACCEL_MPS2, _ACCEL_FOR_S = 1.5, 3.0
 _TURNING_MPS, _SLOWING_MPS2, _SLOWS_FROM_MPS = 7.0, 2.0, 8.5  # Faster than the last, a driver shows no sign of turning.
 _WIDEST_TURN_M, _CUT_CORNER_M = 12.0, 2.0
 _ASKEW = 0.3  # The sine of a heading that is not along the road.
-_OTHER_LANE_WEIGHT = 0.3
-_WALKING_MPS = 2.2  # People abreast are as long as a bicycle.
+REMOTE = 0.05
+"""The weight of a threat that forbids no start."""
+_OTHER_LANE_WEIGHT, _SURE_OF_SIDE = 0.3, 5.0
+_TIME_TO_STOP_S = 4.0  # From the crossing: 55 m at 50 km/h.
+_WALKING_MPS, _RUNNING_MPS = 2.2, 2.8  # People abreast are as long as a bicycle.
 _SEEN_SLOWING_MPS, _SLOWING_SCANS = 0.4, 7
 _MOVES_OFF_S, _RAMP_M = 2.5, 1.5  # A driver's reaction, and ours to it; whoever is so near is waited for.
 _MAY_STOP_MPS = 4.5  # A track lags a car that brakes, and may be lost as it stops.
@@ -34,6 +37,8 @@ class Threat:
     """From now."""
     weight: float = 1.0
     """Less for what only may come."""
+    turns: bool = False
+    """It is from a side road, and its lane is a guess."""
 
 
 def in_road_frame(site: Site, pose_map_odom: Pose2, tracks: tuple[Track, ...]) -> list[Track]:
@@ -50,16 +55,21 @@ class Traffic:
     def __init__(self, site: Site, room_m: float, fastest_mps: float) -> None:
         """`room_m` is what the robot takes up along the road, to each side of the crossing's line."""
         self._width_m, self._room_m, self._fastest_mps = site.width_m, room_m, fastest_mps
-        self._ends = site.at(np.array(site.kerbs_m))
+        self._ends, self._flow = site.at(np.array(site.kerbs_m)), site.flow
         self._speeds_mps = deque[tuple[float, dict[int, float]]](maxlen=_SLOWING_SCANS)
         self._turners, self._people_s = dict[int, tuple[float, list[Threat]]](), -math.inf
         """Cars last seen going slowly round a corner, with when; and when someone was last on the crossing."""
-        self._keeps_right = 1.0
+        self._must_stop, self._keeps_right = False, 1.0
         """Its sign tells which lane a turning driver more likely takes. Traffic that is seen outvotes the guess."""
 
     def threats(self, tracks: list[Track], t: float = 0.0, must_stop: bool = False) -> list[Threat]:
-        """`tracks` are in the road's frame. Where drivers `must_stop`, one who is seen to do so in time is none."""
-        vehicles = [each for each in tracks if each.kind != "person"]
+        """`tracks` are in the road's frame. Where drivers `must_stop`, one who is seen to do so in time is none.
+
+        Whoever has time to stop, or is unlikely to come, is remote: waited for short of their lane if they do come.
+        """
+        self._must_stop = must_stop
+        walkers = [each for each in tracks if self._walks_over(each)]
+        vehicles = [each for each in tracks if each.kind != "person" and each not in walkers]
         self._speeds_mps.append((t, {each.id: each.speed_mps for each in vehicles}))
         stopping = [
             each for each in vehicles if each.speed_mps < STOPPED_MPS or (must_stop and self._is_stopping(each))
@@ -73,7 +83,7 @@ class Traffic:
                     self._turners.pop(each.id, None)
                 if turning and each.kind == "car" and each.speed_mps < _MAY_STOP_MPS:
                     self._turners[each.id] = t, turning
-        if any(self._is_on_the_crossing(each) for each in tracks if each.kind != "car"):
+        if walkers:
             self._people_s = t
         return found
 
@@ -85,11 +95,13 @@ class Traffic:
         self._turners = {
             key: each for key, each in self._turners.items() if 0.0 <= t - max(each[0], self._people_s) < _MOVES_OFF_S
         }
-        return [threat for _, threats in self._turners.values() for threat in threats]
+        stopped = (threats for moved_s, threats in self._turners.values() if moved_s < t)
+        return [each for threats in stopped for each in threats if each.times_s[0] < _TIME_TO_STOP_S]
 
-    def _is_on_the_crossing(self, track: Track) -> bool:
+    def _walks_over(self, track: Track) -> bool:
         is_near = -_RAMP_M < track.x < self._width_m + _RAMP_M and abs(self._beyond_m(track)) < _RAMP_M + self._room_m
-        return is_near and track.speed_mps > STOPPED_MPS
+        is_slow = track.kind == "person" or (track.kind == "bicycle" and track.speed_mps < _RUNNING_MPS)
+        return is_near and is_slow and track.speed_mps > STOPPED_MPS
 
     def _is_stopping(self, vehicle: Track) -> bool:
         (then_s, before), now_s = self._speeds_mps[0], self._speeds_mps[-1][0]
@@ -117,7 +129,7 @@ class Traffic:
             return []
         half_m += _SIDEWAYS_ERROR * abs(gap_m)
         across_m = min(then_m, vehicle.x if is_in_lane else then_m), max(then_m, vehicle.x if is_in_lane else then_m)
-        return self._threat((across_m[0] - half_m, across_m[1] + half_m), gap_m, abs(vehicle.vy), vehicle)
+        return self._threat((across_m[0] - half_m, across_m[1] + half_m), gap_m, vehicle)
 
     def _turning(self, vehicle: Track) -> list[Threat]:
         """Whoever is slow enough, and heads over the road's lanes, may turn into any of them."""
@@ -142,20 +154,31 @@ class Traffic:
             if from_m <= to_m:
                 sideways_m = abs(min(max(vehicle.x, from_m), to_m) - vehicle.x)
                 gap_m = abs(self._beyond_m(vehicle, (from_m + to_m) / 2)) + max(sideways_m - _CUT_CORNER_M, 0.0)
-                is_likely = (self._keeps_right * beyond_m < 0.0) == is_far
-                threats = self._threat((from_m - half_m, to_m + half_m), gap_m, speed_mps, vehicle, _TURNING_MPS)
-                found += [replace(each, weight=1.0 if is_likely else _OTHER_LANE_WEIGHT) for each in threats]
+                across_m, weight = (from_m - half_m, to_m + half_m), self._weight_of_turn(beyond_m, bool(is_far))
+                found += self._threat(across_m, gap_m, vehicle, True, weight)
         return found
 
+    def _weight_of_turn(self, beyond_m: float, is_far: bool) -> float:
+        """Into one half of the road. Few drive against the traffic, once it is known which way that goes."""
+        if self._flow:
+            return 1.0 if self._flow * beyond_m < 0.0 else _OTHER_LANE_WEIGHT
+        if (self._keeps_right * beyond_m < 0.0) == is_far:
+            return 1.0
+        return float(np.interp(abs(self._keeps_right), (1.0, _SURE_OF_SIDE), (_OTHER_LANE_WEIGHT, 2 * REMOTE)))
+
     def _threat(
-        self, across_m: tuple[float, float], gap_m: float, speed_mps: float, vehicle: Track, top_mps: float = math.inf
+        self, across_m: tuple[float, float], gap_m: float, vehicle: Track, turns: bool = False, weight: float = 1.0
     ) -> list[Threat]:
         """It comes soonest if it speeds up, and leaves last if it slows a little."""
         front_m = gap_m - vehicle.length_m / 2 - self._room_m
         rear_m = gap_m + max(_LENGTH_M - vehicle.length_m / 2, vehicle.length_m / 2) + self._room_m
         if gap_m + vehicle.length_m / 2 + self._room_m < 0.0:
             return []
+        speed_mps, top_mps = (vehicle.speed_mps, _TURNING_MPS) if turns else (abs(vehicle.vy), math.inf)
         top_mps = max(min(top_mps, self._fastest_mps, speed_mps + _ACCEL_MPS2 * _ACCEL_FOR_S), speed_mps)
         front_m, lost_s = max(front_m, 0.0), (top_mps - speed_mps) ** 2 / (2 * _ACCEL_MPS2 * top_mps)
         first_s = min(front_m / top_mps + lost_s, front_m / speed_mps)
-        return [Threat(across_m, (first_s, rear_m / (0.85 * speed_mps)))]
+        # Those who turn may have a green of their own, and so speed up.
+        comes_s = front_m / speed_mps if self._must_stop and not turns else first_s
+        has_time = comes_s > _TIME_TO_STOP_S and (self._must_stop or weight < 1.0)
+        return [Threat(across_m, (first_s, rear_m / (0.85 * speed_mps)), REMOTE if has_time else weight, turns)]

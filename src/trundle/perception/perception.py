@@ -19,7 +19,7 @@ from trundle.perception.occlusions import occlusions_of
 from trundle.perception.outside_tracks import OutsideTracks
 from trundle.perception.rays import LOW_M, TALL_M, TOP_M, Rays, verdicts_on
 from trundle.perception.readings import Readings
-from trundle.perception.surroundings import Surroundings
+from trundle.perception.surroundings import TALL_CLOSE_M, TALL_SPACINGS_M, Surroundings
 from trundle.perception.tracking import Tracked, Tracker
 from trundle.robot.chassis import Robot
 from trundle.robot.kinematics import STILL_MPS, stopping_distance_m
@@ -78,14 +78,14 @@ class Perception:
         obstacles, lasting = self._obstacles(end_ns, pose, terrains, columns, tracked.on_movers, elapsed_s)
         unknown = self._frontier(pose, terrains, tracked, obstacles, elapsed_s)
         tall = columns[(columns[:, TOP_M] > TALL_M) & (columns[:, LOW_M] < 2.0), :2]
-        close = np.hypot(*(tall - pose[:2]).T) < _REMEMBERED_WITHIN_M
+        close = np.hypot(*(tall - pose[:2]).T) < TALL_CLOSE_M
         has_returns = ndimage.maximum_filter1d(views[0].nearest_tall_m > 0.0, 3, mode="wrap")
         return Surroundings(
             end_ns,
             _rounded(obstacles),
             self._sight_m(views),
             (*tracked.confirmed, *self._outside.at(end_ns * 1e-9, pose)),
-            _rounded(np.vstack([thin(tall[close], 0.1), thin(tall[~close], 0.2)])),
+            _rounded(np.vstack([*map(thin, (tall[close], tall[~close]), TALL_SPACINGS_M)])),
             views[0].pose,
             has_returns * self._max_range_m,
             tracked.tentative,

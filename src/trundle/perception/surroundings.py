@@ -11,6 +11,8 @@ from trundle.perception.ground_segmentation import SECTORS, sector_of
 from trundle.perception.track import Track
 
 _NEAR_M, _COMING_S = 12.0, 4.0  # Whoever is farther off than that, and their way in that time, cannot matter yet.
+TALL_CLOSE_M, TALL_SPACINGS_M = 5.0, (0.1, 0.2)
+"""Of the tall points within that distance of the robot, and beyond it."""
 
 
 @dataclass(frozen=True, eq=False)
