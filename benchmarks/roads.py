@@ -27,7 +27,7 @@ def row(name, runs):
 def main(arguments=()):
     asking = parser(__doc__, "roads")
     asking.add_argument("--families", type=among(ROAD_FAMILIES), default=list(ROAD_FAMILIES))
-    asking.add_argument("--seeds", type=spans, default="3000-3029", help="those below 3000 are for development")
+    asking.add_argument("--seeds", type=spans, default="4000-4029", help="those below 4000 are for development")
     asking.add_argument("--yaml", action="store_true", help="print the first run's scenario, and run nothing")
     asked = asking.parse_args(arguments)
     cases = [(name, seed) for seed in asked.seeds for name in asked.families]

@@ -38,6 +38,7 @@ from trundle.settings import PluginSettings, RobotSettings
 
 _GUARD_SILENT_NS = 600_000_000  # It answers every command, and `Navigator` may be stepped as seldom as twice a second.
 _SIGHTLESS_S = 8.0  # As long as the robot waits at a blocked way before it asks for help.
+_TRAFFIC_MPS = 2.8
 _CAUTIONS = (
     reasons.WAVING,
     reasons.FALLEN,
@@ -118,6 +119,9 @@ class Driver:
         status = self._mission.status()
         if missing and status.phase is not Phase.CROSSING:
             task = Hold(missing, urgent=True)
+        if status.phase is Phase.CROSSING:
+            # The crossing says what to do about traffic. Swerving from it too would only keep the robot on the road.
+            world = replace(world, forecast=world.forecast.slower_than(_TRAFFIC_MPS))
         plan = self._behavior.step(world, task, safety, outlook)
         command = self._controller.command(world, plan, outlook)
 

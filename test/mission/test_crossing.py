@@ -283,3 +283,12 @@ def test_the_time_to_clear_the_road_outlasts_the_green():
     permission = Permission(replace(SITE, needs="signal"), True)
     heard(permission, RED, (5, True, 10), RED)
     assert permission.clear_by_s == pytest.approx(13.5)
+
+
+def test_a_driver_who_was_seen_to_brake_for_the_light_is_believed_while_they_go_on_slowing():
+    traffic, y, speed_mps, counted = Traffic(SITE, 0.7, LIMIT_MPS), 26.0, 9.0, []
+    for k in range(16):
+        speed_mps -= 0.25 if k < 7 else 0.02
+        counted.append(bool(traffic.threats([car(3.0, y := y - speed_mps / 10, 0.0, -speed_mps)], k / 10, True)))
+    assert counted[0]
+    assert not any(counted[6:])

@@ -223,7 +223,7 @@ class Crossing:
         on_s = gaps.time_s(gaps.rear_at_m(width_m) - station_m, speed_mps)
         gives_up = is_blocked and (road_s + back_s > allowed_s or self._site.rails or 2 * station_m < near_m + far_m)
         meets_red = 0.0 < self.permission.clear_by_s - t < on_s
-        gives_up |= meets_red and back_s < on_s and speed_mps < _WARY_MPS
+        gives_up |= meets_red and 3 * station_m < 2 * near_m + far_m and speed_mps < _WARY_MPS
         if gaps.can_go_back and ((gives_up and last.sign > 0) or is_stalled):
             last, self._gave_up = Move(-last.sign), True
             self._since_s.pop("stalled", None)
@@ -240,10 +240,11 @@ class Crossing:
         self._move = move = gaps.best(threats, station_m, speed_mps, ends_m, last, 0.1 + 0.2 * haste, resumes)
         hold_m = edge_m if is_blocked and move.sign > 0 and move.hold_m is None else move.hold_m
         if hold_m is not None:
-            urgent = move.sign * (gaps.stops_at_m(station_m, speed_mps) - hold_m) > 0.0 and abs(speed_mps) > 0.3
+            # Once there it only stands: steering for the last centimetres would turn it broadside to the traffic.
+            short_m = _OVERSHOOT_M * (abs(speed_mps) < 0.3)
+            urgent = move.sign * (gaps.stops_at_m(station_m, speed_mps) - hold_m) > -short_m
             reason = reasons.EXIT_BLOCKED if move.hold_m is None else reasons.TRAFFIC
-            # A place that it has just passed would have it turn round again.
-            return Order(State.HOLD, reason, min(hold_m, station_m) if move.sign < 0 else hold_m, move.sign < 0, urgent)
+            return Order(State.HOLD, reason, hold_m, move.sign < 0, urgent)
         if move.sign < 0:
             return Order(State.RETREAT, reasons.RETREATING, min(near_m, self._wait_m), True, speed_mps > 0.3)
         return Order(State.GO)

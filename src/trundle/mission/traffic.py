@@ -24,7 +24,7 @@ REMOTE = 0.05
 _OTHER_LANE_WEIGHT, _SURE_OF_SIDE = 0.3, 5.0
 _TIME_TO_STOP_S = 4.0  # From the crossing: 55 m at 50 km/h.
 _WALKING_MPS, _RUNNING_MPS = 2.2, 2.8  # People abreast are as long as a bicycle.
-_SEEN_SLOWING_MPS, _SLOWING_SCANS = 0.4, 7
+_SEEN_SLOWING_MPS, _SLOWING_SCANS, _FIRM_BRAKING_MPS2 = 0.4, 7, 3.0
 _MOVES_OFF_S, _RAMP_M = 2.5, 1.5  # A driver's reaction, and ours to it; whoever is so near is waited for.
 _MAY_STOP_MPS = 4.5  # A track lags a car that brakes, and may be lost as it stops.
 _QUEUE_M = 1.5  # Sideways, between two in one lane.
@@ -59,6 +59,7 @@ class Traffic:
         self._speeds_mps = deque[tuple[float, dict[int, float]]](maxlen=_SLOWING_SCANS)
         self._turners, self._people_s = dict[int, tuple[float, list[Threat]]](), -math.inf
         """Cars last seen going slowly round a corner, with when; and when someone was last on the crossing."""
+        self._stopping = set[int]()
         self._must_stop, self._keeps_right = False, 1.0
         """Its sign tells which lane a turning driver more likely takes. Traffic that is seen outvotes the guess."""
 
@@ -75,6 +76,7 @@ class Traffic:
             each for each in vehicles if each.speed_mps < STOPPED_MPS or (must_stop and self._is_stopping(each))
         ]
         stopped = [each for each in stopping if each.kind == "car"]
+        self._stopping = {each.id for each in stopping}
         found = []
         for each in vehicles:
             if each not in stopping and not any(self._is_queued(each, first) for first in stopped):
@@ -107,6 +109,8 @@ class Traffic:
         (then_s, before), now_s = self._speeds_mps[0], self._speeds_mps[-1][0]
         lost_mps, gap_m = before.get(vehicle.id, 0.0) - vehicle.speed_mps, abs(self._beyond_m(vehicle)) - self._room_m
         left_m = gap_m - vehicle.length_m / 2
+        if vehicle.id in self._stopping and lost_mps > 0.0:  # A track's speed falls by fits and starts.
+            return vehicle.speed_mps**2 < 2 * _FIRM_BRAKING_MPS2 * left_m
         return lost_mps > _SEEN_SLOWING_MPS and 0.0 < vehicle.speed_mps**2 * (now_s - then_s) < 2 * lost_mps * left_m
 
     def _is_queued(self, vehicle: Track, first: Track) -> bool:

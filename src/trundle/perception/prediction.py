@@ -51,6 +51,11 @@ class Forecast:
         radii_m = np.vstack([radii_m[~self.standing], np.full((len(self.bonds), STEPS), _BOND_RADIUS_M)])
         return np.dstack([np.concatenate([self.paths[~self.standing], self.bonds]), radii_m])
 
+    def slower_than(self, speed_mps: float) -> "Forecast":
+        kept = np.hypot(*self.states[:, 2:].T) < speed_mps
+        states, radii_m, paths = self.states[kept], self.radii_m[kept], self.paths[kept]
+        return Forecast(states, radii_m, paths, self.spreads_m[kept], self.standing[kept], self.bonds)
+
 
 class Forecaster:
     def __init__(self, predictor: Predictor | None) -> None:
