@@ -8,7 +8,6 @@ from typing import Any, Protocol
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.publisher import PublisherEventCallbacks
 from rclpy.qos import ReliabilityPolicy
@@ -19,6 +18,11 @@ from trundle.errors import TrundleError
 from trundle.settings import Settings
 from trundle_ros import parameters
 from trundle_ros.dds import keep_to_this_machine
+
+try:  # It takes a sixth of the time for each message, but Humble does not have it.
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:
+    from rclpy.executors import SingleThreadedExecutor as Executor
 
 Health = tuple[bytes, str, dict[str, object]]
 """A `DiagnosticStatus` level, a summary and details."""
@@ -53,7 +57,7 @@ class Host(LifecycleNode):  # type: ignore[misc]
         return parameters.value_of(self, name, default)
 
     def create_publisher(self, kind: Any, topic: str, qos_profile: Any, **options: Any) -> Any:
-        """Ours are reliable and match any reader. Listening for mismatches would double the cost of every wait."""
+        """Our readers match our writers. On Humble, listening for mismatches would double the cost of every wait."""
         options.setdefault("event_callbacks", PublisherEventCallbacks(use_default_callbacks=False))
         return super().create_publisher(kind, topic, qos_profile, **options)
 
@@ -140,7 +144,7 @@ def signals_told() -> list[int]:
 def spin(start: Callable[[], Any], is_done: Callable[[Any], bool], finish: Callable[[Any], object]) -> None:
     """Until the node is done, or Ctrl-C. The context outlives that, so that `finish` can still publish."""
     signals = signals_told()
-    node, executor = start(), SingleThreadedExecutor()
+    node, executor = start(), Executor()
     executor.add_node(node)
     try:
         while not signals and not is_done(node):
