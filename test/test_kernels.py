@@ -11,6 +11,8 @@ from trundle.geometry.plane import Polyline, bearing_rad
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.clusters import clusters
 from trundle.perception.obstacles import columns_of
+from trundle.perception.outliers import without_outliers
+from trundle.perception.returns import directions_of, in_order
 from trundle.sim.bodies import Body, hit_bodies
 
 
@@ -55,3 +57,17 @@ def test_rays_in_bundles_meet_the_same_bodies_as_single_rays(pitch_rad):
     hit_bodies(bodies, *rays, bundled_m, 8)
     assert (single_m < 99).sum() > 100
     assert (single_m == bundled_m).all()
+
+
+def test_an_outlier_is_a_return_with_too_few_others_near_it_in_three_sectors():
+    rng = np.random.default_rng(4)
+    bearings, ranges_m = rng.uniform(-0.1, 0.1, 3000), np.append(rng.normal(3, 0.03, 2950), rng.uniform(0.3, 20, 50))
+    points = np.column_stack([ranges_m * np.cos(bearings), ranges_m * np.sin(bearings), rng.uniform(-1, 1, 3000)])
+    sectors, elevations = directions_of(points, np.zeros(3), np.eye(3))
+    together = np.abs(sectors[:, None].astype(int) - sectors) <= 1
+    together &= np.abs(ranges_m[:, None] - ranges_m) < 0.1 + 0.02 * ranges_m[:, None]
+    together &= np.abs(points[:, 2:] - points[:, 2]) < 0.03 + 0.04 * ranges_m[:, None]
+    kept = together.sum(axis=1) > np.select([ranges_m < 1.2, ranges_m < 15], [4, 2], 0)
+    found = without_outliers(in_order(points, np.zeros(3), np.eye(3), sectors, elevations, 360))
+    assert 10 < np.count_nonzero(~kept) < 50
+    assert found.z_m.tolist() == [points[n, 2] for n in np.lexsort((elevations, sectors)) if kept[n]]

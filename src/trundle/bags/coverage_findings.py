@@ -8,7 +8,7 @@ from trundle.arrays import Floats
 from trundle.bags.finding import Finding
 from trundle.perception.coverage import Coverage
 from trundle.perception.ground_layer import CELL_M
-from trundle.perception.ground_segmentation import SECTORS
+from trundle.perception.returns import SECTORS
 from trundle.robot.footprint import Footprint, covers, shape_of
 from trundle.settings import SPEED_CAP_MPS, RobotSettings
 

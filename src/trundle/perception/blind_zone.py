@@ -7,7 +7,7 @@ import numpy as np
 
 from trundle.arrays import Floats
 from trundle.geometry.plane import Pose2, to_body, to_world
-from trundle.perception.ground_segmentation import sector_of
+from trundle.perception.returns import sector_of
 from trundle.perception.track import CONFIRMED, LOW_M, Track
 
 _GOES_ON_S, _STRAYS_MPS, _MOST_STRAY_M = 1.5, 0.3, 3.0

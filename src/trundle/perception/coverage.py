@@ -10,7 +10,8 @@ from scipy import ndimage
 from trundle.arrays import Floats, Transform
 from trundle.geometry.plane import bearing_rad
 from trundle.jit import kernel
-from trundle.perception.ground_segmentation import GRAZING, SECTORS
+from trundle.perception.ground_segmentation import GRAZING
+from trundle.perception.returns import SECTORS
 from trundle.robot.chassis import Robot
 from trundle.robot.footprint import Footprint, gap_m, shape_of
 from trundle.robot.kinematics import sighted_speed_mps
@@ -96,10 +97,11 @@ def _survey(points: Floats, T: Transform, height_m: float, body: Footprint, blin
         px, py, pz = float(points[n, 0]), float(points[n, 1]), float(points[n, 2])
         x, y = T[0, 0] * px + T[0, 1] * py + T[0, 2] * pz, T[1, 0] * px + T[1, 1] * py + T[1, 2] * pz
         z, range_m = T[2, 0] * px + T[2, 1] * py + T[2, 2] * pz, math.sqrt(x * x + y * y)
-        if gap_m(body, x + T[0, 3], y + T[1, 3], 1.0, 0.0, 0.0) < 0.0:
+        ahead, base_x, base_y = abs(y) < _FAN_RAD * x, x + T[0, 3], y + T[1, 3]
+        if base_x**2 + base_y**2 < body.radius_m**2 and gap_m(body, base_x, base_y, 1.0, 0.0, 0.0) < 0.0:
             continue
-        ahead, elevation_rad = abs(y) < _FAN_RAD * x, bearing_rad(range_m, z)
-        if ahead and _ELEVATIONS_RAD[0] < elevation_rad < _ELEVATIONS_RAD[1]:
+        elevation_rad = bearing_rad(range_m, z) if ahead else math.pi
+        if _ELEVATIONS_RAD[0] < elevation_rad < _ELEVATIONS_RAD[1]:
             elevations[int((elevation_rad - _ELEVATIONS_RAD[0]) / _BIN_RAD)] = 1.0
         if z < -GRAZING * range_m and height_m > 0.0:
             x, y = T[0, 3] - x * height_m / z, T[1, 3] - y * height_m / z

@@ -7,7 +7,8 @@ import numpy as np
 from trundle.arrays import Floats, Ints
 from trundle.geometry.plane import Pose2, bearing_rad
 from trundle.jit import inner_kernel, kernel
-from trundle.perception.ground_segmentation import SECTORS, Terrain
+from trundle.perception.ground_segmentation import Terrain
+from trundle.perception.returns import SECTORS
 from trundle.robot.footprint import Footprint, gap_m
 
 CELL_M = 0.1

@@ -6,20 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trundle.arrays import Floats, Ints
-from trundle.geometry.plane import Pose2, bearing_rad, to_world
+from trundle.arrays import Floats
+from trundle.geometry.plane import Pose2, to_world
 from trundle.jit import inner_kernel, kernel
 from trundle.perception.outliers import without_outliers
-from trundle.perception.rays import BAND_M, BELOW, BIN_M, GROUND, RAISED, TALL_M, Rays
+from trundle.perception.rays import BAND_M, BELOW, BIN_M, GROUND, RAISED, TALL_M, Rays, note_farthest_ground
+from trundle.perception.returns import SECTORS, Returns, directions_of, in_order
 from trundle.settings import RobotSettings
 
-SECTORS = 360
 HEADROOM_M = 0.1
 HOLE_M = 0.2
 """A return vouches for the ground this far towards its sensor, so a wider hole stays unknown."""
 GRAZING = 0.095
 """The slope of the flattest ray that vouches for anything. A flatter one passes over a hole without falling a step."""
-_ELEVATION_BINS = 512
 _HIGHEST_M = 3.0
 _LOW_THING_M = 0.1  # So much can lie under a ray that vouches.
 _EDGE_WITHIN_M, _EDGE_PER_HEIGHT, _EDGE_BEYOND_M = 3.5, 4.0, 0.15  # Farther off, wet or dark paving returns nothing.
@@ -55,73 +54,39 @@ class _Rules(NamedTuple):
     edge_within_m: float
 
 
-def sector_of(xy: Floats) -> Ints:
-    """For offsets in the base's axes."""
-    return np.floor((np.arctan2(xy[:, 1], xy[:, 0]) + math.pi) * (SECTORS / math.tau)).astype(int) % SECTORS
-
-
 def segment_ground(
     points_base: Floats, sensor_base: Floats, R_level_base: Floats, pose: Pose2, robot: RobotSettings, is_main: bool
 ) -> Terrain:
     """`pose` is the base's in odom. Only the main LiDAR looks to the horizon, so only there does ground that ends
     mean a drop."""
     sensor, height_m = R_level_base @ sensor_base, robot.base_height_m + float(sensor_base[2])
-    offsets, ranges_m, sectors, elevations = _polar(points_base, np.array(sensor_base, float), R_level_base)
-    count = SECTORS
+    reading = points_base, np.array(sensor_base, float), R_level_base
+    (sectors, elevations), count = directions_of(*reading), SECTORS
     if not is_main:
         per_degree = len(sectors) / max(int(np.count_nonzero(np.bincount(sectors // 10))), 1) / 10
         width = next((each for each in (1, 2, 3, 4) if each * per_degree >= _RAYS_A_SECTOR), 5)
-        sectors, count = sectors // np.int16(width), SECTORS // width
-    order = _counting_order(sectors, _counting_order(elevations, np.arange(len(sectors))))
+        sectors, count = sectors // np.uint16(width), SECTORS // width
+    returns = in_order(*reading, sectors, elevations, count)
     if count == SECTORS:  # In a sparse reading, any return is alone.
-        order = without_outliers(offsets, ranges_m, sectors, order, count)
-    noise_m = _range_noise_m(offsets, ranges_m, elevations, order)
+        returns = without_outliers(returns)
+    noise_m = _range_noise_m(returns)
     edge_within_m = min(_EDGE_WITHIN_M, _EDGE_PER_HEIGHT * height_m) * is_main
     rules = _Rules(robot.max_step_m, robot.max_slope, robot.height_m + HEADROOM_M, noise_m, edge_within_m)
     x, y = to_world(pose, sensor[:2]).tolist()
-    rays = _rays((x, y, float(pose[2])), offsets, ranges_m, sectors, order, count, -height_m)
-    raised, vouched, summary = _walk(offsets, order, rays, rules)
+    rays = _rays((x, y, float(pose[2])), returns, -height_m)
+    raised, vouched, summary = _walk(returns, rays, rules)
     return Terrain(raised, _drops(summary, rays, edge_within_m), rays, vouched)
 
 
 @kernel
-def _polar(points: Floats, sensor: Floats, R: Floats) -> tuple[Floats, Floats, Ints, Ints]:
-    """Each point's levelled offset from the sensor, its range on the level, its sector, and its elevation's bin."""
-    offsets, ranges_m = np.empty_like(points), np.empty(len(points))
-    sectors, elevations = np.empty(len(points), np.int16), np.empty(len(points), np.int16)
-    sensor_x, sensor_y, sensor_z = sensor[0], sensor[1], sensor[2]
-    for n in range(len(points)):
-        px, py, pz = points[n, 0] - sensor_x, points[n, 1] - sensor_y, points[n, 2] - sensor_z
-        x, y = R[0, 0] * px + R[0, 1] * py + R[0, 2] * pz, R[1, 0] * px + R[1, 1] * py + R[1, 2] * pz
-        z = R[2, 0] * px + R[2, 1] * py + R[2, 2] * pz
-        range_m = math.sqrt(x * x + y * y)
-        offsets[n, 0], offsets[n, 1], offsets[n, 2], ranges_m[n] = x, y, z, range_m
-        sectors[n] = np.int32((bearing_rad(x, y) + math.pi) * ((SECTORS - 1e-6) / math.tau))
-        elevations[n] = np.int32((0.5 + 0.5 * z / (abs(z) + range_m + 1e-9)) * (_ELEVATION_BINS - 1))
-    return offsets, ranges_m, sectors, elevations
-
-
-@kernel
-def _rays(
-    pose: Pose2, offsets: Floats, ranges_m: Floats, sectors: Ints, order: Ints, count: int, ground_z_m: float
-) -> Rays:
+def _rays(pose: Pose2, returns: Returns, ground_z_m: float) -> Rays:
     """Yet to be walked."""
-    starts, sorted_m, rises_m, farthest_m = (
-        np.zeros(count + 1, np.int64),
-        np.empty(len(order)),
-        np.empty(len(order)),
-        0.0,
-    )
-    for place in range(len(order)):
-        n = order[place]
-        starts[sectors[n] + 1] += 1
-        sorted_m[place], rises_m[place], farthest_m = (
-            max(ranges_m[n], 1e-3),
-            offsets[n, 2],
-            max(farthest_m, ranges_m[n]),
-        )
-    occupied, ends = np.zeros((count, int(farthest_m / BIN_M) + 1), np.uint8), np.zeros(len(order), np.int8)
-    return Rays(pose, np.cumsum(starts), sorted_m, rises_m, ends, ground_z_m, occupied, np.zeros(count))
+    ranges_m, total, count, farthest_m = returns.ranges_m, len(returns.z_m), len(returns.starts) - 1, 0.0
+    for n in range(total):
+        ranges_m[n], farthest_m = max(ranges_m[n], 1e-3), max(farthest_m, ranges_m[n])
+    occupied, ends = np.zeros((count, int(farthest_m / BIN_M) + 1), np.uint8), np.zeros(total, np.int8)
+    tall_m, farthest = np.zeros(count), np.empty(total, np.int32)
+    return Rays(pose, returns.starts, ranges_m, returns.z_m, ends, ground_z_m, occupied, tall_m, farthest)
 
 
 @kernel
@@ -159,26 +124,12 @@ def _ground_ends(summary: Floats, rays: Rays, k: int, within_m: float) -> bool:
 
 
 @kernel
-def _counting_order(keys: Ints, order: Ints) -> Ints:
-    """`order`, stably sorted by small keys."""
-    starts = np.zeros(max(SECTORS, _ELEVATION_BINS) + 1, np.int64)
-    for key in keys:
-        starts[key + 1] += 1
-    starts, result = np.cumsum(starts), np.empty_like(order)
-    for n in order:
-        result[starts[keys[n]]] = n
-        starts[keys[n]] += 1
-    return result
-
-
-@kernel
-def _range_noise_m(offsets: Floats, ranges_m: Floats, elevations: Ints, order: Ints) -> float:
+def _range_noise_m(returns: Returns) -> float:
     """From the median difference in height between steep rays that lie side by side."""
-    counts_by_mm = np.zeros(200, np.int64)
-    for place in range(1, len(order)):
-        n, before = order[place], order[place - 1]
-        if elevations[n] == elevations[before] and offsets[n, 2] < -0.3 * ranges_m[n]:
-            along_m = abs(offsets[n, 2] - offsets[before, 2]) / _steepness(offsets[n, 2], ranges_m[n])
+    counts_by_mm, z_m, ranges_m, elevations = np.zeros(200, np.int64), returns.z_m, returns.ranges_m, returns.elevations
+    for n in range(1, len(z_m)):
+        if z_m[n] < -0.3 * ranges_m[n] and elevations[n] == elevations[n - 1]:
+            along_m = abs(z_m[n] - z_m[n - 1]) / _steepness(z_m[n], ranges_m[n])
             counts_by_mm[min(int(1000 * along_m), 199)] += 1
     total = counts_by_mm.sum()
     return float((np.cumsum(counts_by_mm) < total / 2).sum() / 954) if total > 100 else 0.0
@@ -191,19 +142,22 @@ def _steepness(z_m: float, range_m: float) -> float:
 
 
 @kernel
-def _walk(offsets: Floats, order: Ints, rays: Rays, rules: _Rules) -> tuple[Floats, Floats, Floats]:
+def _walk(returns: Returns, rays: Rays, rules: _Rules) -> tuple[Floats, Floats, Floats]:
     """The raised returns, those that vouch, and by sector how far the ground is whole and where it first drops."""
-    raised, vouched, summary = np.empty((len(order), 3)), np.empty((len(order), 3)), np.zeros((len(rays.starts) - 1, 2))
-    sizes_m, cos, sin, raised_count, count = np.zeros(len(order)), math.cos(rays.pose[2]), math.sin(rays.pose[2]), 0, 0
+    total, summary = len(rays.ends), np.zeros((len(rays.starts) - 1, 2))
+    sizes_m, cos, sin = np.zeros(total), math.cos(rays.pose[2]), math.sin(rays.pose[2])
     for sector in range(len(summary)):
         _walk_sector(rays, sector, rules, sizes_m, summary[sector])
-    for place in range(len(order)):
-        if sizes_m[place] > 0.0:
-            x, y = offsets[order[place], 0], offsets[order[place], 1]
-            row = raised[raised_count] if rays.ends[place] == RAISED else vouched[count]
-            row[0], row[1], row[2] = rays.pose[0] + x * cos - y * sin, rays.pose[1] + x * sin + y * cos, sizes_m[place]
-            raised_count, count = raised_count + (rays.ends[place] == RAISED), count + (rays.ends[place] != RAISED)
-    return raised[:raised_count], vouched[:count], summary
+        note_farthest_ground(rays, sector)
+    # Raised ones fill the first half, and those that vouch the second.
+    rows, raised_end, vouched_end = np.empty((2 * total, 3)), 0, total
+    for n in range(total):
+        if sizes_m[n] > 0.0:
+            x, y, is_raised = returns.x_m[n], returns.y_m[n], rays.ends[n] == RAISED
+            k = np.uint64(raised_end if is_raised else vouched_end)
+            rows[k, 0], rows[k, 1] = rays.pose[0] + x * cos - y * sin, rays.pose[1] + x * sin + y * cos
+            rows[k, 2], raised_end, vouched_end = sizes_m[n], raised_end + is_raised, vouched_end + (not is_raised)
+    return rows[:raised_end], rows[total:vouched_end], summary
 
 
 @inner_kernel
@@ -225,10 +179,11 @@ def _walk_sector(rays: Rays, sector: int, rules: _Rules, sizes_m: Floats, summar
     ring_before_z_m = ground_z_m  # The latest "ground" may have been a shoe, or a stray from under the ground.
     summary[_DROP_M], rays.nearest_tall_m[sector] = np.inf, np.inf if end > first else 0.0
     for n in range(first, end):
-        range_m, z_m = rays.ranges_m[n], rays.rises_m[n]
+        range_m, z_m, step_m = rays.ranges_m[np.uint64(n)], rays.rises_m[np.uint64(n)], rules.step_m
         rise_m, run_m = z_m - ground_z_m, range_m - ground_m
         # In bad weather, steep rays cannot tell a low step. It was seen by flatter ones, and is remembered.
-        step_m = min(max(_STEP_SIGMAS * rules.noise_m * _steepness(z_m, range_m), rules.step_m), 2 * rules.step_m)
+        if _STEP_SIGMAS * rules.noise_m * abs(z_m) > step_m * range_m:
+            step_m = min(max(_STEP_SIGMAS * rules.noise_m * _steepness(z_m, range_m), step_m), 2 * step_m)
         step_m = max(step_m, rules.step_m + _POINTING_RAD * min(range_m, _POINTING_WITHIN_M))
         if -rise_m > step_m and _is_mirrored(rays, n, end, ground_z_m, step_m):
             rays.ends[n] = BELOW

@@ -12,13 +12,14 @@ from trundle.perception.blind_zone import BlindZoneWatch
 from trundle.perception.coverage import Coverage
 from trundle.perception.echo_layer import EchoLayer
 from trundle.perception.ground_layer import GroundLayer
-from trundle.perception.ground_segmentation import HEADROOM_M, SECTORS, Terrain, sector_of
+from trundle.perception.ground_segmentation import HEADROOM_M, Terrain
 from trundle.perception.obstacle_layer import ObstacleLayer
 from trundle.perception.obstacles import columns_of, obstacles_among
 from trundle.perception.occlusions import occlusions_of
 from trundle.perception.outside_tracks import OutsideTracks
 from trundle.perception.rays import LOW_M, TALL_M, TOP_M, Rays, verdicts_on
 from trundle.perception.readings import Readings
+from trundle.perception.returns import SECTORS, sector_of
 from trundle.perception.surroundings import TALL_CLOSE_M, TALL_SPACINGS_M, Surroundings
 from trundle.perception.tracking import Tracked, Tracker
 from trundle.robot.chassis import Robot

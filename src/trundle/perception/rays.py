@@ -41,6 +41,8 @@ class Rays(NamedTuple):
     """[sector, range bin]: a bit for each band of heights at which a ray ended on something raised."""
     nearest_tall_m: Floats
     """By sector. Infinite where the view is open, and 0 where there are no returns."""
+    farthest_ground: Ints
+    """Of the rays of its sector up to each, the one that ended on the ground farthest off; -1 for none."""
 
 
 @inner_kernel
@@ -52,15 +54,27 @@ def polar(rays: Rays, x: float, y: float) -> tuple[int, float]:
 
 
 @inner_kernel
+def note_farthest_ground(rays: Rays, sector: int) -> None:
+    farthest, farthest_m = -1, 0.0
+    for n in range(np.uint64(rays.starts[sector]), np.uint64(rays.starts[sector + 1])):
+        is_farther = (rays.ends[n] == GROUND) & (rays.ranges_m[n] > farthest_m)
+        farthest, farthest_m = (np.int64(n), rays.ranges_m[n]) if is_farther else (farthest, farthest_m)
+        rays.farthest_ground[n] = farthest
+
+
+@inner_kernel
 def _ground_about(rays: Rays, sector: int, range_m: float) -> tuple[int, int]:
-    """The last ray that ended on the ground short of a range, and the first beyond it; -1 for none."""
-    before = -1
-    for n in range(rays.starts[sector], rays.starts[sector + 1]):
-        if rays.ends[n] == GROUND:
-            if rays.ranges_m[n] > range_m:
-                return before, n
-            before = n
-    return before, -1
+    """The first ray that ended on the ground beyond a range, after the last one before it that did; -1 for none."""
+    first, after, end = rays.starts[sector], rays.starts[sector], rays.starts[sector + 1]
+    while after < end:
+        middle = (after + end) >> 1
+        farthest = rays.farthest_ground[np.uint64(middle)]
+        is_beyond = farthest >= 0 and rays.ranges_m[np.uint64(farthest)] > range_m
+        after, end = (after, middle) if is_beyond else (middle + 1, end)
+    before = after - 1 if after > first and rays.farthest_ground[after - 1] >= 0 else -1
+    while before >= 0 and rays.ends[np.uint64(before)] != GROUND:
+        before -= 1
+    return before, after if after < rays.starts[sector + 1] else -1
 
 
 @inner_kernel

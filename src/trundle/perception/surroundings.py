@@ -7,7 +7,7 @@ import numpy as np
 
 from trundle.arrays import Floats, no_points
 from trundle.geometry.plane import Pose2
-from trundle.perception.ground_segmentation import SECTORS, sector_of
+from trundle.perception.returns import SECTORS, sector_of
 from trundle.perception.track import Track
 
 _NEAR_M, _COMING_S = 12.0, 4.0  # Whoever is farther off than that, and their way in that time, cannot matter yet.

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from trundle.arrays import Floats, Transform
-from trundle.perception.ground_segmentation import SECTORS, sector_of
+from trundle.perception.returns import SECTORS, sector_of
 from trundle.robot.footprint import Footprint, covers
 
 _HALF_ROWS = 9
