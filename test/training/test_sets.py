@@ -1,6 +1,7 @@
 """Sets whose labels differ or are partial, the views made of them, and learning from a teacher."""
 
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from trundle.models.labelled import Confusion
 from trundle.models.sets import load_sets
 from trundle.perception.framing import Framing
 from trundle.training.augment import Views
+from trundle.training.losses import SegmentationLoss
 from trundle.training.teacher import Teacher
 
 SETS = """
@@ -107,3 +109,12 @@ def test_views_step_onto_a_sidewalk_that_was_seen_from_the_road(tmp_path):
     assert 0.1 < stands_on_it.float().mean() < 0.5
     red = [(images[:, 0] * allowed[:, k]).sum((1, 2)) / allowed[:, k].sum((1, 2)) for k in (0, 1)]
     assert torch.all((red[1] > red[0])[torch.isfinite(red[0] + red[1])])
+
+
+def test_a_broad_label_does_not_favour_the_rarer_of_its_classes():
+    loss = SegmentationLoss(SimpleNamespace(class_pixels=np.array([1000.0, 1.0, 500.0]), classes=("a", "b", "c")))
+    scores = torch.zeros((1, 3, 8, 8), requires_grad=True)
+    loss(scores, torch.tensor([True, True, False])[None, :, None, None].expand(1, 3, 8, 8)).backward()
+    common, rare, excluded = scores.grad.sum((0, 2, 3)).tolist()
+    assert common == pytest.approx(rare)
+    assert rare < 0 < excluded

@@ -19,7 +19,8 @@ _TEACHERS_SHARE = 0.3
 class SegmentationLoss:
     """Cross entropy that favours rare classes, plus a smooth stand-in for the mean IoU.
 
-    A label that may be several classes is shared among them as the teacher thinks, or else as the network itself does.
+    A label that may be several classes is shared among them as the teacher thinks. With no teacher it says only what
+    the pixel is not: to favour a rare class there would feed the network's own guesses, until it saw poles everywhere.
     """
 
     def __init__(self, views: Views) -> None:
@@ -31,14 +32,20 @@ class SegmentationLoss:
 
     def __call__(self, scores: Tensor, allowed: Tensor, teachers: Tensor | None = None) -> Tensor:
         scores, allowed = _by_pixel(scores), _by_pixel(allowed)
-        opinion, counts = scores.detach() if teachers is None else _by_pixel(teachers), allowed.any(1, keepdim=True)
-        aim = (opinion - 1e4 * (counts & ~allowed)).softmax(1)
-        aim = aim * counts if teachers is None else torch.lerp(aim, opinion.softmax(1), _TEACHERS_SHARE)
-        log_chances, area = scores.log_softmax(1), aim.sum(0)
-        entropy = -((aim * log_chances).sum(0) @ self._weights) / (area @ self._weights).clamp(min=1)
-        chances = log_chances.exp() * counts
-        overlap, labelled = (chances * aim).sum(0), (aim * counts).sum(0)
-        iou, is_there = overlap / (labelled + chances.sum(0) - overlap + 1), labelled > 1
+        opinion, breadth = scores.detach() if teachers is None else _by_pixel(teachers), allowed.sum(1, keepdim=True)
+        is_labelled = breadth > 0
+        aim = (opinion - 1e4 * (is_labelled & ~allowed)).softmax(1)
+        if teachers is None:
+            weights = torch.where(allowed, self._weights, self._weights.max()).amin(1) * is_labelled[:, 0]
+            is_known = is_labelled & ((breadth == 1) | ~allowed)
+        else:
+            aim = torch.lerp(aim, opinion.softmax(1), _TEACHERS_SHARE)
+            weights, is_known = aim @ self._weights, is_labelled
+        log_chances = scores.log_softmax(1)
+        entropy = -((aim * log_chances).sum(1) @ weights) / weights.sum().clamp(min=1)
+        chances, aim = log_chances.exp() * is_known, aim * is_known
+        overlap, area = (chances * aim).sum(0), aim.sum(0)
+        iou, is_there = overlap / (area + chances.sum(0) - overlap + 1), area > 1
         return entropy + ((1 - iou) * is_there).sum() / is_there.sum().clamp(min=1)
 
 
