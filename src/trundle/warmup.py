@@ -5,6 +5,7 @@ Each part is run on a small made-up scene, which is the surest way to reach its 
 
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -28,8 +29,6 @@ from trundle.safety.warmup import warm_guard, warm_raw_returns
 from trundle.sensors.deskew import Crop
 from trundle.sensors.samples import sample_scan
 from trundle.settings import Settings
-
-_PARTS = 3
 
 
 def warm_localization() -> None:
@@ -57,7 +56,7 @@ def warm_all(settings: Settings | None = None) -> None:
     steers = settings is None or settings.robot.min_turn_radius_m > 0
     if not is_cached(_marker) and can_be_cached(_marker):
         _compile_apart(steers)
-    for part in range(_PARTS):
+    for part in range(len(_parts(steers))):
         _warm_part(part, steers)
     _marker()
 
@@ -65,7 +64,9 @@ def warm_all(settings: Settings | None = None) -> None:
 def _compile_apart(steers: bool) -> None:
     """On several cores, and so that this process is not left with the compiler's memory. A failure recurs here."""
     imports = f"import sys; sys.path[:] = {sys.path!r}; from trundle.warmup import _warm_part"
-    commands = ([sys.executable, "-c", f"{imports}; _warm_part({part}, {steers})"] for part in range(_PARTS))
+    commands = (
+        [sys.executable, "-c", f"{imports}; _warm_part({part}, {steers})"] for part in range(len(_parts(steers)))
+    )
     children = [subprocess.Popen(each, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for each in commands]
     try:
         for child in children:
@@ -75,13 +76,16 @@ def _compile_apart(steers: bool) -> None:
             child.kill()
 
 
-def _warm_part(part: int, steers: bool) -> None:
-    parts = (
+def _parts(steers: bool) -> tuple[tuple[Callable[[], None], ...], ...]:
+    return (
         (partial(warm_planning, False), partial(warm_planning, steers), warm_guard),
         (warm_perception, warm_horizon, warm_raw_returns),
         (warm_localization, warm_relocalization, warm_actions, warm_ground),
     )
-    for warm in parts[part]:
+
+
+def _warm_part(part: int, steers: bool) -> None:
+    for warm in _parts(steers)[part]:
         warm()
 
 

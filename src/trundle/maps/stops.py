@@ -1,6 +1,7 @@
 """A place as people give it: in metres, by latitude and longitude, or by a stop's name."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
@@ -31,19 +32,24 @@ def degrees_in(text: str, option: str) -> list[float] | None:
     return values
 
 
-def place_in(store: MapStore, text: str, option: str) -> Stop:
-    """A number that follows either pair, or a stop's name, is a yaw in the map's frame."""
-    stops = {stop.name.casefold(): stop for stop in read_network(store.folder).stops}
-    if stop := stops.get(text.strip().casefold()):
+def stop_named(stops: Sequence[Stop], text: str) -> Stop | None:
+    """A number that follows the name and a comma is a yaw in the map's frame."""
+    by_name, (name, _, yaw) = {stop.name.casefold(): stop for stop in stops}, text.rpartition(",")
+    if (stop := by_name.get(text.strip().casefold())) or not (stop := by_name.get(name.strip().casefold())):
         return stop
-    name, _, yaw = text.rpartition(",")
-    if stop := stops.get(name.strip().casefold()):
-        return replace(stop, yaw_deg=parse_numbers(yaw, f"The yaw of {option}", "yaw_deg")[0])
+    return replace(stop, yaw_deg=parse_numbers(yaw, f"The yaw at '{stop.name}'", "yaw_deg")[0])
+
+
+def place_in(store: MapStore, text: str, option: str) -> Stop:
+    """A number that follows either pair is a yaw in the map's frame."""
+    if stop := stop_named(stops := read_network(store.folder).stops, text):
+        return stop
     if degrees := degrees_in(text, option):
         return Stop("", *store.needed_origin().to_map(np.array(degrees[:2])).tolist(), *degrees[2:])
     if _NUMBERS.fullmatch(text.strip()):
         return Stop("", *two_or_three(text.replace("m", ""), option, "x,y"))
-    nearest = "".join(f" Did you mean '{stops[each].name}'?" for each in get_close_matches(text.casefold(), stops, 1))
+    names = {stop.name.casefold(): stop.name for stop in stops}
+    nearest = "".join(f" Did you mean '{names[each]}'?" for each in get_close_matches(text.casefold(), names, 1))
     raise InputError(f"{option} is '{text}', and no stop has that name.{nearest} Give a name, x,y or 60.17N,24.94E.")
 
 

@@ -1,7 +1,6 @@
 """The mission of a delivery: orders and the robot's place in; the corridor at hand, or a reason to stand, out."""
 
 import math
-import re
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -16,6 +15,7 @@ from trundle.localization.estimate import Estimate, State
 from trundle.maps.footways import CROSSING, Zone, least_width_m, read_network
 from trundle.maps.overhead import is_covered
 from trundle.maps.places import read_places
+from trundle.maps.stops import stop_named
 from trundle.maps.store import MapStore
 from trundle.mission import route_limits
 from trundle.mission.battery import Battery
@@ -77,7 +77,7 @@ class DeliveryMission:
         self._store, self._z_map_m, network = store, 0.0, read_network(store.folder)
         self._zones, self._closed = network.zones, dict[tuple[float, float], Zone]()
         self.battery = Battery(settings.battery)
-        self._named = {each.name.casefold(): Goal(**asdict(each)) for each in network.stops}
+        self._stops = network.stops
         self._routes = RoutePlanner(
             network, read_places(store) if network.ways else None, least_width_m(settings.robot)
         )
@@ -92,13 +92,10 @@ class DeliveryMission:
 
     def named(self, name: str) -> Goal:
         """The name may be followed by a comma and a yaw."""
-        goal, parts = self._named.get(name.strip().casefold()), re.fullmatch(r"(.+),\s*(-?\d{1,3}(?:\.\d*)?)\s*", name)
-        if goal is None and parts:
-            return self.named(parts[1]).model_copy(update={"yaw_deg": float(parts[2])})
-        if goal is None:
-            names = ", ".join(each.name for each in list(self._named.values())[:10]) or "none"
+        if (stop := stop_named(self._stops, name)) is None:
+            names = ", ".join(each.name for each in self._stops[:10]) or "none"
             raise InputError(f"The map has no stop named '{name}'. Its stops: {names}. `trundle map edit` adds them.")
-        return goal
+        return Goal(**asdict(stop))
 
     def go_to(self, *stops: Goal) -> None:
         """At each stop but the last, a pickup say, the robot pauses until it is resumed."""
