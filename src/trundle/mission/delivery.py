@@ -364,14 +364,15 @@ class DeliveryMission:
         """A delivery is finished only when the robot is back at the depot, if the map has one."""
         if math.isnan(self.battery.charge):
             return ""
-        stops, home = [each.xy for each in self._orders.stops], self._named.get(DEPOT)
-        for start, goal in pairwise([*stops, home.xy] if home else stops):
+        stops, depot = [each.xy for each in self._orders.stops], stop_named(self._stops, DEPOT)
+        home = [(depot.x, depot.y)] if depot else []
+        for start, goal in pairwise(stops + home):
             try:
                 route = self._routes.plan(np.array(start), np.array(goal), _ROUTE_REACH_M, t, True)
                 needed_m += sum(Polyline(each.points).length_m for each in route)
             except NoRoute:  # It may be open again by then.
                 needed_m += math.dist(start, goal)
-        return self.battery.refusal(needed_m, home is not None and stops == [home.xy])
+        return self.battery.refusal(needed_m, stops == home)
 
     def _plan(self, t: float, xy_map: Floats, cause: str = "") -> None:
         covered = partial(is_covered, self._store, np.append(xy_map, self._z_map_m))

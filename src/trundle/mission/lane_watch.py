@@ -135,7 +135,7 @@ class LaneWatch:
         """How far across each vehicle begins that stands in a lane near the crossing, and so may move off."""
         things = ndimage.label(self._standing & (np.abs(self._beyond_m) < _GIVES_WAY_WITHIN_M))[0]
         sizes, lanes_end_m = np.bincount(things.ravel())[1:], self._width_m - _PARKING_M * self._has_parking
-        edges_m = self._across_m[[strips.start for strips, _ in ndimage.find_objects(things)]] - _STRIP_M / 2
+        edges_m = self._across_m[[box[0].start for box in ndimage.find_objects(things) if box]] - _STRIP_M / 2
         return edges_m[(sizes >= _FEWEST_CAR_CELLS) & (edges_m < lanes_end_m)].tolist()
 
     def _strips_of(self, vehicle: Track) -> Bools:

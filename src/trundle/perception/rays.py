@@ -55,7 +55,7 @@ def polar(rays: Rays, x: float, y: float) -> tuple[int, float]:
 
 @inner_kernel
 def note_farthest_ground(rays: Rays, sector: int) -> None:
-    farthest, farthest_m = -1, 0.0
+    farthest, farthest_m = np.int64(-1), 0.0
     for n in range(np.uint64(rays.starts[sector]), np.uint64(rays.starts[sector + 1])):
         is_farther = (rays.ends[n] == GROUND) & (rays.ranges_m[n] > farthest_m)
         farthest, farthest_m = (np.int64(n), rays.ranges_m[n]) if is_farther else (farthest, farthest_m)

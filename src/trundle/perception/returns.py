@@ -63,7 +63,7 @@ def in_order(points: Floats, sensor: Floats, R: Floats, sectors: Ints, elevation
     x_m, y_m, z_m, ranges_m = np.empty(total), np.empty(total), np.empty(total), np.empty(total)
     own = np.empty_like(elevations)
     for place in range(total):
-        x, y, z = _levelled(flat, np.int64(order[place]), sensor, R)
+        x, y, z = _levelled(flat, int(order[place]), sensor, R)
         x_m[place], y_m[place], z_m[place], ranges_m[place] = x, y, z, math.sqrt(x * x + y * y)
         own[place] = elevations[order[place]]
     return Returns(starts, x_m, y_m, z_m, ranges_m, own)
