@@ -85,6 +85,8 @@ RED = (3, False, math.nan)
         ([RED, (2, True, 30)], ""),
         ([RED, (20, True, 30)], ""),
         ([RED, (25, True, 30)], reasons.NOT_GREEN),
+        ([RED, (5, True, 20), RED, (2, True, 20)], ""),
+        ([RED, (5, True, 20), RED, (4.5, True, 20)], reasons.NOT_GREEN),
         ([RED, (2, True, math.nan)], ""),
         ([RED, (8, True, math.nan)], reasons.NOT_GREEN),
     ],

@@ -207,7 +207,9 @@ class Crossing:
             self._lasted_s("hidden", t, reason == reasons.ROAD_HIDDEN) > 1.0 or (last.station_m or 0.0) > kerb_m
         ):
             kerb_m = max(kerb_m, gaps.front_at_m(-_BRINK_M - self._cut_m))
-        goes_back = self.is_on_road and gaps.can_go_back
+        # The kerb's place is not exact, so a way back is not ended at it.
+        is_returning = last.going_back and last.state is not State.WAIT and station_m > kerb_m + _OVERSHOOT_M
+        goes_back = (self.is_on_road or is_returning) and gaps.can_go_back
         return Order(State.LOOK, reason or reasons.LOOKING, kerb_m if goes_back else max(kerb_m, station_m), goes_back)
 
     def _on_the_road(self, world: World, station_m: float, speed_mps: float, road_s: float, is_blocked: bool) -> Order:
@@ -236,8 +238,9 @@ class Crossing:
         ]
         ends_m = near_m, edge_m if is_blocked else far_m + 1.0
         has_time = road_s + on_s < allowed_s and not self.permission.refusal(t, on_s, True)
-        resumes, haste = has_time and self.reverses and not (is_blocked or self._gave_up), max(road_s - 8.0, 0.0)
-        self._move = move = gaps.best(threats, station_m, speed_mps, ends_m, last, 0.1 + 0.2 * haste, resumes)
+        resumes = has_time and self.reverses and not (is_blocked or self._gave_up) and station_m > gaps.rear_at_m(0.0)
+        haste = 0.1 + 0.2 * max(road_s - 8.0, 0.0)
+        self._move = move = gaps.best(threats, station_m, speed_mps, ends_m, last, haste, resumes)
         hold_m = edge_m if is_blocked and move.sign > 0 and move.hold_m is None else move.hold_m
         if hold_m is not None:
             # Once there it only stands: steering for the last centimetres would turn it broadside to the traffic.

@@ -11,6 +11,7 @@ from trundle.robot import reasons
 
 _STALE_S = 1.5  # A roadside unit sends ten times a second, and a detector at least once.
 _FRESH_S = 5.0  # A walk phase lasts about this long at the least, and is followed by time to finish.
+_TO_THE_KERB_S = 2.0  # From standing.
 _FOR_THIS_ONE_M = 3.0  # From the crossing's line.
 _SAME_PLACE_M = 0.5
 
@@ -44,6 +45,8 @@ class Permission:
         """NaN unless it was seen to turn green."""
         self.clear_by_s = math.inf
         """When the road must be clear, by the last green that told."""
+        self._clearance_s = 0.0
+        """How long before that a green has been seen to end."""
 
     def hear(self, signal: Signal) -> None:
         """At a corner, two may be near enough. The nearer one is this crossing's."""
@@ -51,10 +54,13 @@ class Permission:
         before_m = self._off_m(self._signal) if self._signal else _FOR_THIS_ONE_M
         if not off_m <= min(before_m + _SAME_PLACE_M, _FOR_THIS_ONE_M):
             return
-        if (before := self._live(t)) is None or not signal.walk or off_m < before_m - _SAME_PLACE_M:
+        before = self._live(t) if off_m >= before_m - _SAME_PLACE_M else None
+        if before is None or not signal.walk:
             self._green_since_s = math.nan
         elif not before.walk:
             self._green_since_s = t
+        if before and before.walk and not signal.walk and math.isfinite(self.clear_by_s):
+            self._clearance_s = max(self.clear_by_s - t, 0.0)
         self._signal = signal
         if signal.walk:
             self.clear_by_s = math.inf if math.isnan(signal.time_left_s) else t + signal.time_left_s
@@ -72,7 +78,7 @@ class Permission:
         if math.isnan(signal.time_left_s):
             in_time = has_set_off or t - self._green_since_s < _FRESH_S
         else:
-            in_time = t + needed_s < self.clear_by_s
+            in_time = t + max(needed_s, (self._clearance_s + _TO_THE_KERB_S) * (not has_set_off)) < self.clear_by_s
         return "" if signal.walk and in_time and not math.isnan(self._green_since_s) else reasons.NOT_GREEN
 
     def _off_m(self, signal: Signal) -> float:
