@@ -294,3 +294,13 @@ def test_a_driver_who_was_seen_to_brake_for_the_light_is_believed_while_they_go_
         counted.append(bool(traffic.threats([car(3.0, y := y - speed_mps / 10, 0.0, -speed_mps)], k / 10, True)))
     assert counted[0]
     assert not any(counted[6:])
+
+
+def test_a_step_beside_the_middle_of_a_road_is_not_its_kerb():
+    kerbs = [np.array([[x, -20.0], [x, 20.0]]) for x in (4.4, 7.0)]
+    site = site_of(mission((1, 0), (9, 0)), [road((5, -100), (5, 100), width_m=3.5)], kerbs)
+    assert site.kerbs_m == pytest.approx((2.4, 6.0))
+
+
+def test_a_car_that_is_close_by_is_a_threat_though_its_heading_swings():
+    assert any(each.across_m[0] < 8.5 < each.across_m[1] for each in threats(car(8.5, 7, 3.0, -8.5)))

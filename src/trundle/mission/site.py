@@ -16,7 +16,7 @@ from trundle.mission.route import Mission
 KERB_M = 1.0
 """Where no kerb is known, a crossing is taken to begin and end this far onto the sidewalk."""
 AXIS_M = 80.0
-_KNOT_M, _SPEEDING_KMH = 8.0, 10.0
+_KNOT_M, _SPEEDING_KMH, _HALF_LANE_M = 8.0, 10.0, 1.6
 _CORNER_RAD = math.radians(60)  # Between two knots.
 _JOINS_WITHIN_M, _BEND_RAD = 1.0, math.radians(35)  # Of a road and the one that continues it.
 
@@ -100,9 +100,11 @@ def site_of(crossing: Mission, roads: list[Road], kerbs: list[Floats]) -> Site:
     # A street map's widths are often guesses, so they only ever make the road wider than the crossing says.
     edges_m = [line.station_of(xy) + side * road.width_m / 2 for road, xy in crossed for side in (-1, 1)]
     inset_m = min(KERB_M, line.length_m / 4)
+    # A step that is right beside a road's middle is no kerb of it.
+    lanes_m = [line.station_of(xy) + side * _HALF_LANE_M for _, xy in crossed for side in (-1, 1)]
     kerbs_m = (
-        near.station_m if near else max(min([inset_m, *edges_m]), 0.0),
-        far.station_m if far else min(max([line.length_m - inset_m, *edges_m]), line.length_m),
+        min([near.station_m if near else max(min([inset_m, *edges_m]), 0.0), *lanes_m]),
+        max([far.station_m if far else min(max([line.length_m - inset_m, *edges_m]), line.length_m), *lanes_m]),
     )
     square = (line.points[-1] - line.points[0])[::-1] * (-1.0, 1.0) + (0.0, 1e-9)
     direction = next((each.direction for each in (near, far) if each), square)

@@ -19,6 +19,7 @@ _ACCEL_MPS2, _ACCEL_FOR_S = 1.5, 3.0
 _TURNING_MPS, _SLOWING_MPS2, _SLOWS_FROM_MPS = 7.0, 2.0, 8.5  # Faster than the last, a driver shows no sign of turning.
 _WIDEST_TURN_M, _CUT_CORNER_M = 12.0, 2.0
 _ASKEW = 0.3  # The sine of a heading that is not along the road.
+_WOBBLE = 0.45  # So far can the heading of a car that passes close by seem to swing.
 REMOTE = 0.05
 """The weight of a threat that forbids no start."""
 _OTHER_LANE_WEIGHT, _SURE_OF_SIDE = 0.3, 5.0
@@ -125,7 +126,7 @@ class Traffic:
         if abs(vehicle.vy) < _ASKEW * vehicle.speed_mps:
             return []
         gap_m, half_m = -self._beyond_m(vehicle) * math.copysign(1.0, vehicle.vy), _HALF_WIDTH_M[vehicle.kind]
-        is_in_lane = 0.0 < vehicle.x < self._width_m and abs(vehicle.vx) < _ASKEW * vehicle.speed_mps
+        is_in_lane = 0.0 < vehicle.x < self._width_m and abs(vehicle.vx) < _WOBBLE * vehicle.speed_mps
         self._keeps_right += 0.1 * is_in_lane * math.copysign(1.0, (vehicle.x - self._width_m / 2) * vehicle.vy)
         # A track's heading is too noisy to be followed far, unless the road itself may be misplaced.
         then_m = vehicle.x + vehicle.vx * min(max(gap_m, 0.0) / abs(vehicle.vy), 1.0 if is_in_lane else math.inf)
