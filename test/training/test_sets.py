@@ -15,8 +15,9 @@ from trundle.models.labelled import Confusion
 from trundle.models.sets import load_sets
 from trundle.perception.framing import Framing
 from trundle.training.augment import Views
+from trundle.training.device import DEVICE
 from trundle.training.losses import SegmentationLoss
-from trundle.training.teacher import Teacher
+from trundle.training.teacher import teachers_features
 
 SETS = """
 classes: [road, pavement, grass]
@@ -47,7 +48,7 @@ def folder(tmp_path_factory):
 def test_two_partial_sets_teach_every_class(folder, taught):
     options = ["--size", "64x64", "--width", 8, "--backbone", "none", "--epochs", 40, "-o", model := folder / "a.onnx"]
     said = succeeds("model", "train", folder / "sets.yaml", *options, *["--teacher", folder / "teacher"] * taught)
-    assert ("Teacher: Epoch 20 of 20" in said) == taught
+    assert ("The teacher is reading 28 pictures" in said) == taught
     table = succeeds("model", "evaluate", model, "--data", folder / "pictures", "--labels", folder / "truth")
     assert float(re.search("mIoU(.*)", table)[1]) > 75
     assert "road or grass" in succeeds("model", "evaluate", model, "--data", folder / "sets.yaml")
@@ -93,7 +94,7 @@ def test_a_mistake_in_the_file_is_named(folder, old, new, cause):
 
 def test_a_teacher_that_is_missing_is_named(folder):
     with pytest.raises(InputError, match="Cannot use the teacher"):
-        Teacher(str(folder / "truth"), 3)
+        teachers_features(str(folder / "truth"), None, print)
 
 
 def test_views_step_onto_a_sidewalk_that_was_seen_from_the_road(tmp_path):
@@ -104,7 +105,9 @@ def test_views_step_onto_a_sidewalk_that_was_seen_from_the_road(tmp_path):
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / "0.png")
     (tmp_path / "a.yaml").write_text("classes: [road, pavement, sky]\nsets: [{images: pictures, labels: labels}]")
     views = Views(load_sets(tmp_path / "a.yaml").training, Framing(160, 128), is_cropped=False)
-    images, allowed = (each.cpu() for each in next(views.batches(200, np.random.default_rng(0))))
+    views.features = torch.nn.functional.avg_pool2d(torch.tensor(ids == 1, device=DEVICE)[None, None].float(), 16)
+    images, allowed, features = (each.cpu() for each in next(views.batches(200, np.random.default_rng(0))))
+    assert ((features[:, 0] > 0.5) == allowed[:, 1, 8::16, 8::16]).float().mean() > 0.95
     stands_on_it = allowed[:, 1, -16:, 60:100].float().mean((1, 2)) > 0.7
     assert 0.1 < stands_on_it.float().mean() < 0.5
     red = [(images[:, 0] * allowed[:, k]).sum((1, 2)) / allowed[:, k].sum((1, 2)) for k in (0, 1)]

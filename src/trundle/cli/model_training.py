@@ -44,9 +44,7 @@ def train(
     size: Annotated[str, typer.Option(metavar="WIDTHxHEIGHT", help="The network's input.")] = "480x352",
     width: Annotated[int, typer.Option(min=8, max=128, help="Channels in the first stage.")] = 64,
     backbone: Backbone = _RESNET,
-    teacher: Annotated[
-        str | None, typer.Option(help="A DINOv2 to tune first and learn from, such as facebook/dinov2-small.")
-    ] = None,
+    teacher: Annotated[str | None, typer.Option(help="A DINOv2 to learn from, such as facebook/dinov2-small.")] = None,
     start: Annotated[
         str | None, typer.Option(metavar="MODEL", help="Tune this model, in place of a new network.")
     ] = None,
@@ -61,7 +59,7 @@ def train(
     from trundle.models.labelled import LabelledImages
     from trundle.training.adapt import adapted
     from trundle.training.fit import Schedule
-    from trundle.training.segmentation import Recipe, teachers_checkpoint
+    from trundle.training.segmentation import Recipe
 
     checkpoint, sets = check_model_output(output, start or ""), labelled_sets(images, labels, class_names(classes))
     recipe = Recipe(picture_size(size), width, None if backbone == "none" else backbone, epochs, seed, batch, teacher)
@@ -74,7 +72,6 @@ def train(
         model = _trained(output.stem, sets.training, validation, recipe, checkpoint)
     with_metadata(model, {"terms": terms} if terms else {}).save(output)
     checkpoint.unlink()
-    teachers_checkpoint(checkpoint).unlink(missing_ok=True)
     say(f"Wrote {output}. Next: trundle model optimize, then quantize.")
 
 

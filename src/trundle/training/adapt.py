@@ -15,7 +15,7 @@ from trundle.inference.precision import without_quantizers
 from trundle.models.labelled import LabelledImages
 from trundle.models.quantize import prepared, weighted_layers
 from trundle.perception.segmentation import Labelling, framing_of
-from trundle.training.augment import Views
+from trundle.training.augment import Batch, Views
 from trundle.training.device import DEVICE, half_precision
 from trundle.training.fit import Checkpoint, Schedule, fit
 from trundle.training.losses import SegmentationLoss
@@ -37,10 +37,10 @@ def adapted(
     network.rounds, loss = False, SegmentationLoss(views)
     network.freeze_first(_FROZEN_SHARE)
 
-    def loss_of(images: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
+    def loss_of(batch: Batch) -> torch.Tensor:
         with half_precision():
-            scores = network(images)
-        return loss(functional.interpolate(scores.float(), images.shape[2:], mode="bilinear"), allowed)
+            scores = network(batch.images)
+        return loss(functional.interpolate(scores.float(), batch.images.shape[2:], mode="bilinear"), batch.allowed)
 
     saved = Checkpoint(checkpoint, f"{model.checksum}, {schedule} on {len(views)} pictures of {views.classes}")
     groups = network.groups(_RATE)

@@ -1,6 +1,7 @@
 """Random views of labelled pictures, so that a few hundred teach as much as thousands."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,11 +18,21 @@ from trundle.training.device import DEVICE
 from trundle.training.network import STRIDE
 from trundle.training.viewpoint import Layout, draw_viewpoint
 
+FEATURE_STRIDE = 16
 _CROP_SHARES = (0.67, 0.75)
 _FOR_PAVEMENT = 12.0
 """Few pictures are taken from a sidewalk, so one that it fills a quarter of is shown four times as often."""
 _KEPT_BYTES = 2 * 10**9
 """Pictures past this are read again each time."""
+
+
+class Batch(NamedTuple):
+    images: Tensor
+    """Normalized."""
+    allowed: Tensor
+    """[picture, class, row, column]: whether the pixel may be of the class."""
+    features: Tensor | None
+    """The teacher's, and zero outside the picture."""
 
 
 class Views:
@@ -48,6 +59,8 @@ class Views:
         )
         self._allowed, self._is_pavement = (torch.from_numpy(each).to(DEVICE) for each in (allowed, is_pavement))
         self._kept: list[Tensor] = []
+        self.features: Tensor | None = None
+        """A teacher's, for each whole picture."""
         self._layouts, self.class_pixels = [], np.zeros(len(self.classes))
         weights, paved_shares = np.array([sets[number].weight for number, _ in self._pictures]), []
         for number, index in self._pictures:
@@ -67,20 +80,29 @@ class Views:
     def batch_count(self, size: int) -> int:
         return max(1, int((self._showings[-1] + 0.5) / size))
 
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Tensor, Tensor]]:
-        """One epoch: normalized pictures, and [picture, class, row, column] for whether a pixel may be of a class."""
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Batch]:
+        """One epoch."""
         count = self.batch_count(size) * size
         order = np.searchsorted(self._showings, (rng.permutation(count) + rng.random()) * self._showings[-1] / count)
         return (self._batch(chosen, rng) for chosen in order.reshape(-1, size).tolist())
+
+    def whole(self, index: int) -> Tensor:
+        return self._normalized(self._pixels(index)[None, :3] / 255)
+
+    def _pixels(self, index: int) -> Tensor:
+        return self._kept[index] if index < len(self._kept) else self._read(*self._pictures[index]).to(DEVICE)
+
+    def _normalized(self, images: Tensor) -> Tensor:
+        mean, std = torch.tensor([self.framing.mean, self.framing.std]).to(DEVICE, non_blocking=True)[..., None, None]
+        return ((images.flip(1) if self.framing.bgr else images) - mean) / std
 
     def _read(self, number: int, index: int) -> Tensor:
         rgb, ids = self._sets[number][index]
         grey = [round(255 * each) for each in self.framing.mean]
         return torch.from_numpy(self.framing.fitted(rgb, ids, (*grey, IGNORED))).permute(2, 0, 1).contiguous()
 
-    def _batch(self, chosen: list[int], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        framing, kept = self.framing, self._kept
-        pixels = torch.stack([kept[k] if k < len(kept) else self._read(*self._pictures[k]).to(DEVICE) for k in chosen])
+    def _batch(self, chosen: list[int], rng: np.random.Generator) -> Batch:
+        framing, pixels = self.framing, torch.stack([self._pixels(k) for k in chosen])
         drawn = [(self._pictures[k][0], *draw_viewpoint(self._layouts[k], rng)) for k in chosen]
         number, x, y, half_width, half_height, roll_rad, horizon, shear, squeeze = (
             torch.tensor(drawn, dtype=torch.float32).to(DEVICE, non_blocking=True).T[..., None, None]
@@ -104,7 +126,10 @@ class Views:
         is_inside = grid[:, None, ..., 1].abs() < 1.02
         labels = number.long(), torch.where(is_inside, ids, IGNORED)[:, 0].long()
         images = repaved(images / 255, self._is_pavement[labels][:, None], across[:, None], depth[:, None], rng)
-        images = recoloured(images, rng).flip(1) if framing.bgr else recoloured(images, rng)
-        mean, std = torch.tensor([framing.mean, framing.std]).to(DEVICE, non_blocking=True)[..., None, None]
-        images = ((images - mean) / std * is_inside).contiguous(memory_format=torch.channels_last)
-        return images, self._allowed[labels].permute(0, 3, 1, 2)
+        images = (self._normalized(recoloured(images, rng)) * is_inside).contiguous(memory_format=torch.channels_last)
+        features = None
+        if self.features is not None:
+            coarse = grid[:, FEATURE_STRIDE // 2 :: FEATURE_STRIDE, FEATURE_STRIDE // 2 :: FEATURE_STRIDE]
+            features = functional.grid_sample(self.features[chosen].float(), coarse, "bilinear", "reflection", False)
+            features *= coarse[:, None, ..., 1].abs() < 1
+        return Batch(images, self._allowed[labels].permute(0, 3, 1, 2), features)

@@ -14,15 +14,12 @@ from trundle.errors import InputError, JobFailed
 from trundle.files.atomic import replacing_file
 from trundle.models.labelled import Confusion, LabelledImages
 from trundle.perception.framing import Framing
-from trundle.training.augment import Views
+from trundle.training.augment import Batch, Views
 from trundle.training.device import DEVICE
 
 _WARM_UP_SHARE = 0.04
 _CHECKS = 6
 """How often the validation set is run, all in the second half, where the best weights are."""
-
-Loss = Callable[[Tensor, Tensor], Tensor]
-"""From a batch of `Views`."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Checkpoint:
 def fit(
     network: nn.Module,
     optimizer: torch.optim.Optimizer,
-    loss_of: Loss,
+    loss_of: Callable[[Batch], Tensor],
     views: Views,
     validation: LabelledImages | None,
     schedule: Schedule,
@@ -79,7 +76,7 @@ def fit(
             for group, rate in zip(optimizer.param_groups, rates, strict=True):
                 group["lr"] = rate * min(done / _WARM_UP_SHARE, 1 - done)
             optimizer.zero_grad()
-            loss = loss_of(*batch)
+            loss = loss_of(batch)
             torch.autograd.backward(loss)
             optimizer.step()
             losses.append(loss.detach())

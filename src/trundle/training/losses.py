@@ -12,15 +12,13 @@ from trundle.training.augment import Views
 from trundle.training.device import DEVICE
 
 _log = logging.getLogger(__name__)
-_TEACHERS_SHARE = 0.3
-"""Of the aim at a labelled pixel. Labels are drawn roughly, and a teacher says how sure one can be."""
 
 
 class SegmentationLoss:
     """Cross entropy that favours rare classes, plus a smooth stand-in for the mean IoU.
 
-    A label that may be several classes is shared among them as the teacher thinks. With no teacher it says only what
-    the pixel is not: to favour a rare class there would feed the network's own guesses, until it saw poles everywhere.
+    A label that may be several classes says only what the pixel is not: to favour a rare class there would feed the
+    network's own guesses, until it saw poles everywhere.
     """
 
     def __init__(self, views: Views) -> None:
@@ -30,17 +28,13 @@ class SegmentationLoss:
             _log.warning("No label holds the class '%s', so the model will not learn it.", name)
         self._weights = torch.tensor(1 / np.log(1.15 + counts / counts.sum()), dtype=torch.float32, device=DEVICE)
 
-    def __call__(self, scores: Tensor, allowed: Tensor, teachers: Tensor | None = None) -> Tensor:
+    def __call__(self, scores: Tensor, allowed: Tensor) -> Tensor:
         scores, allowed = _by_pixel(scores), _by_pixel(allowed)
-        opinion, breadth = scores.detach() if teachers is None else _by_pixel(teachers), allowed.sum(1, keepdim=True)
+        breadth = allowed.sum(1, keepdim=True)
         is_labelled = breadth > 0
-        aim = (opinion - 1e4 * (is_labelled & ~allowed)).softmax(1)
-        if teachers is None:
-            weights = torch.where(allowed, self._weights, self._weights.max()).amin(1) * is_labelled[:, 0]
-            is_known = is_labelled & ((breadth == 1) | ~allowed)
-        else:
-            aim = torch.lerp(aim, opinion.softmax(1), _TEACHERS_SHARE)
-            weights, is_known = aim @ self._weights, is_labelled
+        aim = (scores.detach() - 1e4 * (is_labelled & ~allowed)).softmax(1)
+        weights = torch.where(allowed, self._weights, self._weights.max()).amin(1) * is_labelled[:, 0]
+        is_known = is_labelled & ((breadth == 1) | ~allowed)
         log_chances = scores.log_softmax(1)
         entropy = -((aim * log_chances).sum(1) @ weights) / weights.sum().clamp(min=1)
         chances, aim = log_chances.exp() * is_known, aim * is_known

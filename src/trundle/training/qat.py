@@ -9,7 +9,7 @@ from torch.nn import functional
 from trundle.inference.model import Model
 from trundle.models.labelled import LabelledImages
 from trundle.perception.segmentation import framing_of
-from trundle.training.augment import Views
+from trundle.training.augment import Batch, Views
 from trundle.training.device import DEVICE
 from trundle.training.fit import Checkpoint, Schedule, fit
 from trundle.training.onnx_module import OnnxModule
@@ -32,10 +32,11 @@ def tune_for_int8(
     teacher.rounds = False
     optimizer = torch.optim.Adam([*student.groups(_WEIGHT_RATE), {"params": [student.log_ranges], "lr": _RANGE_RATE}])
 
-    def loss_of(images: torch.Tensor, _: torch.Tensor) -> torch.Tensor:
+    def loss_of(batch: Batch) -> torch.Tensor:
         with torch.no_grad():
-            wanted = _log_chances(teacher(images))
-        return 100 * functional.kl_div(_log_chances(student(images)), wanted, reduction="batchmean", log_target=True)
+            wanted = _log_chances(teacher(batch.images))
+        given = _log_chances(student(batch.images))
+        return 100 * functional.kl_div(given, wanted, reduction="batchmean", log_target=True)
 
     recipe = f"{model.checksum} for {epochs} epochs on {len(views)} pictures"
     fit(student, optimizer, loss_of, views, data[1], Schedule(epochs, _BATCH_SIZE), Checkpoint(checkpoint, recipe), say)

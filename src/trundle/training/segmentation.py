@@ -11,16 +11,15 @@ from torch.nn import functional
 from trundle.errors import InputError
 from trundle.models.labelled import LabelledImages
 from trundle.perception.framing import Framing
-from trundle.training.augment import Views
+from trundle.training.augment import Batch, Views
 from trundle.training.device import DEVICE, half_precision
 from trundle.training.fit import Checkpoint, Schedule, fit
 from trundle.training.losses import SegmentationLoss
 from trundle.training.network import STRIDE, SegmentationNetwork
-from trundle.training.teacher import Teacher
+from trundle.training.teacher import teachers_features
 
-_NEW_RATE, _PRETRAINED_RATE, _ENCODER_RATE = 3e-3, 4e-4, 1.5e-5
-_TEACHERS_EPOCHS = 20
-_IMITATION = 3.0
+_NEW_RATE, _PRETRAINED_RATE = 3e-3, 4e-4
+_IMITATION = 2.0
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,6 @@ class Recipe:
     seed: int
     batch_size: int = 6
     teacher: str | None = None
-
-
-def teachers_checkpoint(checkpoint: Path) -> Path:
-    return checkpoint.with_suffix(".teacher")
 
 
 def train_network(
@@ -53,56 +48,39 @@ def train_network(
     torch.manual_seed(recipe.seed)
     network = SegmentationNetwork(len(views.classes), recipe.width)
     pretrained = network.load_backbone(recipe.backbone) if recipe.backbone else set()
-    teacher = _taught(recipe.teacher, views, loss, recipe, checkpoint, say) if recipe.teacher else None
-    if teacher:
+    if recipe.teacher:
         # The network also learns to tell the teacher's features from its own, which says far more than labels do.
+        views.features = teachers_features(recipe.teacher, views, say)
         network.imitation = nn.Sequential(
-            nn.Conv2d(2 * recipe.width, teacher.width, 1), nn.ReLU(), nn.Conv2d(teacher.width, teacher.width, 1)
+            nn.Conv2d(2 * recipe.width, 4 * recipe.width, 1),
+            nn.ReLU(),
+            nn.Conv2d(4 * recipe.width, views.features.shape[1], 1),
         )
     for name, weights in network.named_parameters():
         # ImageNet's first filters need no tuning, and they are the dearest to tune.
-        weights.requires_grad_(not (name in pretrained and name.startswith(("conv1", "bn1"))))
+        weights.requires_grad_(not (name in pretrained and name.startswith(("conv1", "bn1", "layer1"))))
 
-    def loss_of(images: Tensor, allowed: Tensor) -> Tensor:
+    def loss_of(batch: Batch) -> Tensor:
         with half_precision():
-            scores, features = network.with_features(images)
-            with torch.no_grad():
-                teachers, wanted = teacher.with_features(images) if teacher else (None, None)
-            likeness = (
-                1.0 if wanted is None else functional.cosine_similarity(network.imitation(features), wanted).mean()
-            )
-        return loss(scores, allowed, teachers) + _IMITATION * (1 - likeness)
+            scores, features = network.with_features(batch.images)
+            imitated = network.imitation(features)
+        likeness = (
+            1.0 if batch.features is None else functional.cosine_similarity(imitated.float(), batch.features).mean()
+        )
+        return loss(scores, batch.allowed) + _IMITATION * (1 - likeness)
 
-    optimizer = _optimizer(network, pretrained, _PRETRAINED_RATE)
+    optimizer = _optimizer(network, pretrained)
     schedule = Schedule(recipe.epochs, recipe.batch_size, recipe.seed)
     fit(network, optimizer, loss_of, views, validation, schedule, Checkpoint(checkpoint, f"{recipe} on {data}"), say)
     network.imitation = nn.Sequential()
     return network.cpu()
 
 
-def _taught(
-    source: str, views: Views, loss: SegmentationLoss, recipe: Recipe, checkpoint: Path, say: Callable[[str], None]
-) -> Teacher:
-    teacher = Teacher(source, len(views.classes))
-
-    def loss_of(images: Tensor, allowed: Tensor) -> Tensor:
-        with half_precision():
-            scores = teacher(images)
-        return loss(scores, allowed)
-
-    encoder = {name for name, _ in teacher.named_parameters() if name.startswith("encoder.")}
-    schedule = Schedule(min(_TEACHERS_EPOCHS, recipe.epochs), recipe.batch_size, recipe.seed)
-    saved = Checkpoint(teachers_checkpoint(checkpoint), f"{source}, {schedule} on {len(views)} of {views.classes}")
-    optimizer = _optimizer(teacher, encoder, _ENCODER_RATE)
-    fit(teacher, optimizer, loss_of, views, None, schedule, saved, lambda line: say(f"Teacher: {line}"))
-    return teacher
-
-
-def _optimizer(network: nn.Module, pretrained: Collection[str], pretrained_rate: float) -> torch.optim.Optimizer:
+def _optimizer(network: nn.Module, pretrained: Collection[str]) -> torch.optim.Optimizer:
     network.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     groups: dict[float, list[Tensor]] = {}
     for name, weights in network.named_parameters():
-        groups.setdefault(pretrained_rate if name in pretrained else _NEW_RATE, []).append(weights)
+        groups.setdefault(_PRETRAINED_RATE if name in pretrained else _NEW_RATE, []).append(weights)
     return torch.optim.AdamW(
         [{"params": weights, "lr": rate} for rate, weights in groups.items()], weight_decay=0.05, fused=True
     )

@@ -1,42 +1,39 @@
-"""A vision transformer with a light decoder: too slow for the robot, but it knows more than the data shows."""
+"""What a vision transformer makes of each picture. It is too slow for the robot, but knows more than labels show."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from trundle.errors import InputError
-from trundle.training.network import Merge, Residual
+from trundle.training.augment import FEATURE_STRIDE, Views
+from trundle.training.device import DEVICE, half_precision
 
-_LAYERS_READ = 4
+_KEPT_CHANNELS, _PICTURES_FOR_AXES = 128, 48
 
 
-class Teacher(nn.Module):
-    def __init__(self, source: str, class_count: int) -> None:
-        """`source` is a DINOv2's Hugging Face repository or folder."""
-        super().__init__()
-        self.encoder = _pretrained(source)
-        self.width: int = self.encoder.config.hidden_size
-        self.read = nn.Sequential(nn.Conv2d(_LAYERS_READ * self.width, 256, 1), nn.BatchNorm2d(256), nn.ReLU())
-        self.by4 = nn.Sequential(nn.Conv2d(3, 32, 7, 2, 3), nn.BatchNorm2d(32), nn.ReLU(), Residual(32, 32, 2))
-        self.by8 = Residual(32, 64, 2)
-        self.merge8, self.merge4, self.head = Merge(256, 64, 128), Merge(128, 32, 64), nn.Conv2d(64, class_count, 1)
+@torch.no_grad()
+def teachers_features(source: str, views: Views, say: Callable[[str], None]) -> Tensor:
+    """[picture, channel, row, column], on the main axes. `source` is a DINOv2's Hugging Face repository or folder.
 
-    def forward(self, image: Tensor) -> Tensor:
-        return self.with_features(image)[0]
+    Each picture is read once, and its features are moved with each view: to read every view would triple the time.
+    """
+    encoder = _pretrained(source).to(DEVICE)
+    rows, columns = (side // FEATURE_STRIDE for side in (views.framing.height, views.framing.width))
+    size = [count * encoder.config.patch_size for count in (rows, columns)]
 
-    def with_features(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        """Scores, and what the encoder makes of each 16 pixels."""
-        rows, columns = (side // 16 for side in image.shape[2:])
-        patch = self.encoder.config.patch_size
-        fitted = functional.interpolate(image, (rows * patch, columns * patch), mode="bilinear")
-        states = self.encoder(fitted, output_hidden_states=True).hidden_states
-        read = [states[round((len(states) - 1) * (k + 1) / _LAYERS_READ)] for k in range(_LAYERS_READ)]
-        tokens = torch.cat([self.encoder.layernorm(each[:, 1:]) for each in read], 2)
-        features, by4 = tokens.reshape(len(image), rows, columns, -1).permute(0, 3, 1, 2), self.by4(image)
-        scores = self.head(self.merge4(self.merge8(self.read(features), self.by8(by4)), by4))
-        return functional.interpolate(scores.float(), scale_factor=4.0, mode="bilinear"), features[:, -self.width :]
+    def tokens_of(index: int) -> Tensor:
+        with half_precision():
+            image = functional.interpolate(views.whole(index), size, mode="bilinear")
+            return encoder(image).last_hidden_state[0, 1:].float()
+
+    say(f"The teacher is reading {len(views)} pictures.")
+    some = torch.cat([tokens_of(index) for index in range(0, len(views), len(views) // _PICTURES_FOR_AXES + 1)])
+    mean, axes = some.mean(0), torch.linalg.eigh(some.T.cov()).eigenvectors[:, -_KEPT_CHANNELS:]
+    features = torch.stack([((tokens_of(index) - mean) @ axes).half() for index in range(len(views))])
+    return features.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
 
 
 def _pretrained(source: str) -> Any:

@@ -4,7 +4,7 @@ sets:
   - images: camvid/train
     labels: camvid/trainannot
     ids: [sky, building, pole, road, pavement, [tree, grass], sign, fence, car, pedestrian, bicyclist]
-    weight: 1.5
+    weight: 1.9
   - images: sidewalks/train
     labels: sidewalks/trainannot
     ids: [&other [sky, building, pole, sign, fence, car, pedestrian, bicyclist], road, pavement, [], [tree, grass]]
@@ -12,5 +12,5 @@ sets:
   - images: verges/train
     labels: verges/trainannot
     ids: [*other, road, pavement, grass, tree]
-    weight: 0.8
+    weight: 0.55
     left_out: 0.1
