@@ -64,6 +64,11 @@ def inner_kernel(function: _Function) -> _Function:
     return _compiled(function, _nrt=False, forceinline=True)
 
 
+def summing_kernel(function: _Function) -> _Function:
+    """An inner kernel that may add in any order, without which no sum is vectorized. Its last digits vary."""
+    return _compiled(function, _nrt=False, fastmath={"reassoc", "contract"})
+
+
 def is_cached(function: Any) -> bool:
     """Whether a kernel of no arguments could be called without being compiled."""
     return bool(function.overloads) or function._cache.load_overload((), function.targetctx) is not None
@@ -73,7 +78,7 @@ def can_be_cached(function: Any) -> bool:
     return os.access(function._cache.cache_path, os.W_OK)
 
 
-def _compiled(function: _Function, **options: bool) -> _Function:
+def _compiled(function: _Function, **options: object) -> _Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     dispatcher._cache = _PackageCache(function)
     return cast(_Function, dispatcher)

@@ -10,7 +10,7 @@ from trundle.arrays import Floats
 from trundle.calibration.trials import Trial
 from trundle.errors import JobFailed
 from trundle.localization.ekf import SIGMAS_FOR_99
-from trundle.localization.localizability import FEWEST_INLIERS, LEAST_SUPPORT, SURE, Boundary, Features
+from trundle.localization.localizability import FEWEST_INLIERS, LEAST_SUPPORT, SURE, Boundary, Weights, features_of
 
 RIGHT_M, WRONG_M = 0.25, 0.5
 _RIDGE = 1e-5
@@ -34,7 +34,7 @@ def fit_boundary(groups: list[list[Trial]], fitted_on: str) -> Boundary:
     rows, signs, shares = [], [], []
     for trials in groups:
         for sign, chosen in zip((1.0, -1.0), _split(trials), strict=True):
-            rows += [(*Features.of(trial.metrics).numbers(), 1.0) for trial in chosen]
+            rows += [(*features_of(trial.metrics), 1.0) for trial in chosen]
             signs += [sign] * len(chosen)
             shares += [1.0 / (len(chosen) * len(groups)) for _ in chosen]
     if min(signs.count(1.0), signs.count(-1.0)) < 50:
@@ -47,11 +47,11 @@ def fit_boundary(groups: list[list[Trial]], fitted_on: str) -> Boundary:
             weights * expit(-margins)
         )
 
-    count = len(Features.model_fields)
+    count = len(Weights.model_fields)
     *values, bias = minimize(loss, np.zeros(count + 1), jac=True, bounds=[(0, None)] * count + [(None, None)]).x.round(
         3
     )
-    features = Features.model_validate(dict(zip(Features.model_fields, values, strict=True)))
+    features = Weights.model_validate(dict(zip(Weights.model_fields, values, strict=True)))
     per_sigma, per_residual = _fit_bound(groups)
     return Boundary(
         weights=features, bias=bias, bound_per_sigma=per_sigma, bound_per_residual=per_residual, fitted_on=fitted_on

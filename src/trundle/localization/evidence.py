@@ -4,15 +4,17 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dsyev
 
-from trundle.arrays import Floats, Transform
-from trundle.jit import inner_kernel, kernel
-from trundle.localization.icp import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, surface_weight
+from trundle.arrays import Floats, Ints, Transform
+from trundle.jit import inner_kernel, kernel, summing_kernel
+from trundle.localization.icp import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, surface_weight, weighted_sums
 from trundle.maps.submap import Planes, Submap, find_cell
 from trundle.maps.tile import FLATNESS, MM_PER_M, NORMAL, POINT, UNIT
 
 _LEVER_M = 10.0
 _SCALE = np.array([1 / _LEVER_M] * 3 + [1.0] * 3)
+_SCALES = np.outer(_SCALE, _SCALE)
 _FACING = 0.3
 """A point speaks for a direction only if its surface faces that way this much; less is noise in the normals."""
 _CHANCE_SUPPORT = 1.5
@@ -44,9 +46,10 @@ class Evidence:
 
 
 def evidence_of(found: Match, points_base: Floats, lidar_base: Floats, submap: Submap) -> Evidence:
-    inliers, residual_m, upright_fit, hessian = _inlier_sums(found.rows)
-    fitting, near = _support_along(found.rows, _COMPASS)
-    weakest = int(np.argmin(fitting))
+    terms = found.terms
+    weights, upright, inliers, residual_m, upright_fit = _inliers(terms)
+    fitting, near = _support_along(terms, weights, _COMPASS)
+    weakest = int(fitting.argmin())
     T_submap_base = found.T_map_base.copy()
     T_submap_base[:3, 3] -= submap.corner_m
     return Evidence(
@@ -54,12 +57,12 @@ def evidence_of(found: Match, points_base: Floats, lidar_base: Floats, submap: S
         inliers=inliers,
         residual_m=residual_m,
         upright_fit=upright_fit,
-        worst_fit=float(np.min((fitting + 1.0) / (near + 2.0))),
-        see_through=_see_through(points_base, found.rows, lidar_base, T_submap_base, submap.fine),
-        breadth=_breadth(points_base, found.rows),
+        worst_fit=min(((fitting + 1.0) / (near + 2.0)).tolist()),
+        see_through=_see_through(points_base, upright, lidar_base, T_submap_base, submap.fine),
+        breadth=_breadth(points_base, terms, weights),
         support=float(fitting[weakest]),
         weak_direction_rad=float(_COMPASS_RAD[weakest]),
-        information=_information(found.rows, hessian),
+        information=_information(terms, weights),
     )
 
 
@@ -68,100 +71,93 @@ _COMPASS = np.column_stack([np.zeros((12, 3)), np.cos(_COMPASS_RAD), np.sin(_COM
 
 
 def upright_fit_of(found: Match) -> float:
-    return _inlier_sums(found.rows)[2]
+    return _inliers(found.terms)[4]
 
 
 def information_of(found: Match) -> Floats:
-    return _information(found.rows, _inlier_sums(found.rows)[3])
+    return _information(found.terms, _inliers(found.terms)[0])
 
 
-def _information(rows: Floats, hessian: Floats) -> Floats:
+def _information(terms: Floats, weights: Floats) -> Floats:
     """Along each principal direction, count again only the points that truly face it."""
-    directions = np.linalg.eigh(hessian * np.outer(_SCALE, _SCALE))[1]
-    supports = _support_along(rows, np.ascontiguousarray(directions.T * _SCALE))[0]
-    unscaled = directions / _SCALE[:, None]
-    return unscaled * np.maximum(supports - _CHANCE_SUPPORT, 0.0) @ unscaled.T / POINT_SIGMA_M**2
+    directions = dsyev(weighted_sums(terms, weights)[0] * _SCALES)[1].T
+    supports = _support_along(terms, weights, directions * _SCALE)[0]
+    unscaled = directions / (_SCALE * POINT_SIGMA_M)
+    return unscaled.T * np.maximum(supports - _CHANCE_SUPPORT, 0.0) @ unscaled
 
 
 def weakest_direction(normals: Floats, flatness: Floats) -> tuple[float, float]:
     """The support and direction that a perfect match on these surfaces would report."""
-    rows = np.zeros((len(normals), 9))
-    rows[:, 3:6], rows[:, WEIGHT] = normals, surface_weight(flatness)
-    fitting = _support_along(rows, _COMPASS)[0]
+    terms = np.zeros((9, len(normals)))
+    terms[3:6], terms[WEIGHT] = normals.T, surface_weight(flatness)
+    fitting = _support_along(terms, terms[WEIGHT], _COMPASS)[0]
     return float(fitting.min()), float(_COMPASS_RAD[np.argmin(fitting)])
 
 
 @inner_kernel
-def _is_inlier(rows: Floats, n: int) -> bool:
-    return rows[n, WEIGHT] > 0.0 and abs(rows[n, RESIDUAL]) < INLIER_M + rows[n, TOLERANCE]
-
-
-@inner_kernel
-def _is_level(rows: Floats, n: int) -> bool:
-    return abs(rows[n, 5]) > 0.9 and rows[n, WEIGHT] > 0.4
+def _is_level(terms: Floats, n: int) -> bool:
+    return (abs(terms[5, n]) > 0.9) & (terms[WEIGHT, n] > 0.4)
 
 
 @kernel
-def _inlier_sums(rows: Floats) -> tuple[int, float, float, Floats]:
-    hessian = np.zeros((6, 6))
-    inliers, level, squares_m2 = 0, 0, 0.0
-    for n in range(len(rows)):
-        if _is_inlier(rows, n):
-            inliers += 1
-            level += _is_level(rows, n)
-            squares_m2 += rows[n, RESIDUAL] ** 2
-            for i in range(6):
-                for j in range(6):
-                    hessian[i, j] += rows[n, WEIGHT] * rows[n, i] * rows[n, j]
-    return inliers, math.sqrt(squares_m2 / max(inliers, 1)), (inliers - level) / (len(rows) - level + 1), hessian
+def _inliers(terms: Floats) -> tuple[Floats, Ints, int, float, float]:
+    """Each point's weight if it fits, those not on level ground, and `inliers`, `residual_m` and `upright_fit`."""
+    weights, upright = np.empty(terms.shape[1]), np.empty(terms.shape[1], np.int64)
+    inliers, count, squares_m2 = 0, 0, 0.0
+    for n in range(len(weights)):
+        fits = (terms[WEIGHT, n] > 0.0) & (abs(terms[RESIDUAL, n]) < INLIER_M + terms[TOLERANCE, n])
+        weights[n], upright[count] = terms[WEIGHT, n] * fits, n
+        inliers += fits
+        count += not fits & _is_level(terms, n)
+        squares_m2 += terms[RESIDUAL, n] ** 2 * fits
+    upright_fit = (inliers - len(weights) + count) / (count + 1)
+    return weights, upright[:count], inliers, math.sqrt(squares_m2 / max(inliers, 1)), upright_fit
 
 
 @kernel
-def _breadth(points: Floats, rows: Floats) -> float:
-    counts = np.zeros(_BEARINGS)
-    for n in range(0, len(rows), len(rows) // 500 + 1):
-        if _is_inlier(rows, n) and not _is_level(rows, n):
-            counts[math.floor(math.atan2(points[n, 1], points[n, 0]) * _BEARINGS / math.tau) % _BEARINGS] += 0.5
-    return np.minimum(counts, 1.0).mean()
+def _breadth(points: Floats, terms: Floats, weights: Floats) -> float:
+    counts, total = np.zeros(_BEARINGS), 0
+    for n in range(0, len(weights), len(weights) // 500 + 1):
+        if weights[n] > 0.0 and not _is_level(terms, n):
+            bearing = math.floor(math.atan2(points[n, 1], points[n, 0]) * _BEARINGS / math.tau) % _BEARINGS
+            counts[bearing] += 1
+            total += counts[bearing] <= 2
+    return total / (2 * _BEARINGS)
 
 
 @kernel
-def _support_along(rows: Floats, directions: Floats) -> tuple[Floats, Floats]:
+def _support_along(terms: Floats, weights: Floats, directions: Floats) -> tuple[Floats, Floats]:
     """Per direction: the weight of the inliers that face it, and of all points near a surface that does."""
-    fitting, near = np.zeros(len(directions)), np.zeros(len(directions))
-    for n in range(len(rows)):
-        if rows[n, WEIGHT] == 0.0:
-            continue
-        inlier = 1.0 if _is_inlier(rows, n) else 0.0
-        for k in range(len(directions)):
-            facing = 0.0
-            for i in range(6):
-                facing += rows[n, i] * directions[k, i]
-            share = rows[n, WEIGHT] * facing**2 if abs(facing) > _FACING else 0.0
-            near[k] += share
-            fitting[k] += share * inlier
+    fitting, near = np.empty(len(directions)), np.empty(len(directions))
+    for k in range(len(directions)):
+        fitting[k], near[k] = _support(terms, weights, directions[k])
+    return fitting, near
+
+
+@summing_kernel
+def _support(terms: Floats, weights: Floats, direction: Floats) -> tuple[float, float]:
+    fitting, near = 0.0, 0.0
+    for n in range(len(weights)):
+        facing = 0.0
+        for i in range(6):
+            facing += terms[i, n] * direction[i]
+        share = facing**2 * (abs(facing) > _FACING)
+        near += share * terms[WEIGHT, n]
+        fitting += share * weights[n]
     return fitting, near
 
 
 @kernel
-def _see_through(points: Floats, rows: Floats, lidar: Floats, T: Transform, planes: Planes) -> float:
+def _see_through(points: Floats, upright: Ints, lidar: Floats, T: Transform, planes: Planes) -> float:
     origin, ray = np.empty(3), np.empty(3)
     for axis in range(3):
         origin[axis] = T[axis, 0] * lidar[0] + T[axis, 1] * lidar[1] + T[axis, 2] * lidar[2] + T[axis, 3]
-    upright = 0
-    for n in range(len(points)):
-        upright += not (_is_inlier(rows, n) and _is_level(rows, n))
-    cast, through, seen = 0, 0, 0
-    for n in range(len(points)):
-        if _is_inlier(rows, n) and _is_level(rows, n):
-            continue
-        seen += 1
-        if seen * _RAYS < (cast + 1) * upright:
-            continue
+    cast, through = min(_RAYS, len(upright)), 0
+    for k in range(cast):
+        n = upright[((k + 1) * len(upright) - 1) // cast]
         for axis in range(3):
             ray[axis] = T[axis, 0] * points[n, 0] + T[axis, 1] * points[n, 1] + T[axis, 2] * points[n, 2]
             ray[axis] += T[axis, 3] - origin[axis]
-        cast += 1
         through += _crosses_surface(planes, origin, ray)
     return through / max(cast, 1)
 
@@ -171,18 +167,19 @@ def _crosses_surface(planes: Planes, origin: Floats, ray: Floats) -> bool:
     """Whether a ray passes close by a flat piece of the map and ends well behind it."""
     cells, voxel_m = planes.cells, planes.voxel_m
     steps = int(math.sqrt(ray[0] ** 2 + ray[1] ** 2 + ray[2] ** 2) / (1.5 * voxel_m))
+    per_m, per_step = 1.0 / voxel_m, 1.0 / steps
     for step in range(int(_NEAR_M / (1.5 * voxel_m)), steps):
-        share = step / steps
-        vx = math.floor((origin[0] + share * ray[0]) / voxel_m)
-        vy = math.floor((origin[1] + share * ray[1]) / voxel_m)
-        vz = math.floor((origin[2] + share * ray[2]) / voxel_m)
+        share = step * per_step
+        vx = math.floor((origin[0] + share * ray[0]) * per_m)
+        vy = math.floor((origin[1] + share * ray[1]) * per_m)
+        vz = math.floor((origin[2] + share * ray[2]) * per_m)
         cell = find_cell(planes, vx, vy, vz)
         if cell < 0 or cells[cell, FLATNESS] < 0.75 * UNIT:
             continue
-        px = (vx + 0.5) * voxel_m + cells[cell, POINT] / MM_PER_M - origin[0]
-        py = (vy + 0.5) * voxel_m + cells[cell, POINT + 1] / MM_PER_M - origin[1]
-        pz = (vz + 0.5) * voxel_m + cells[cell, POINT + 2] / MM_PER_M - origin[2]
-        nx, ny, nz = cells[cell, NORMAL] / UNIT, cells[cell, NORMAL + 1] / UNIT, cells[cell, NORMAL + 2] / UNIT
+        px = (vx + 0.5) * voxel_m + cells[cell, POINT] * (1 / MM_PER_M) - origin[0]
+        py = (vy + 0.5) * voxel_m + cells[cell, POINT + 1] * (1 / MM_PER_M) - origin[1]
+        pz = (vz + 0.5) * voxel_m + cells[cell, POINT + 2] * (1 / MM_PER_M) - origin[2]
+        nx, ny, nz = cells[cell, NORMAL] * (1 / UNIT), cells[cell, NORMAL + 1] * (1 / UNIT), cells[cell, NORMAL + 2] * (1 / UNIT)
         depth_m = nx * ray[0] + ny * ray[1] + nz * ray[2]
         hit = (nx * px + ny * py + nz * pz) / depth_m
         if hit > 0.0 and (1.0 - hit) * abs(depth_m) > _BEHIND_M:

@@ -18,9 +18,7 @@ SURE = 0.9
 """The trust that a pose needs when nothing else speaks for it: a hint, or a cold start."""
 
 
-class Features(Document):
-    """The metrics as the boundary sees them, each turned so that more is better. Also the weights for those."""
-
+class Weights(Document):
     upright_fit: float
     worst_fit: float
     solidity: float
@@ -30,27 +28,25 @@ class Features(Document):
     agreement: float
     converged: float
 
-    @classmethod
-    def of(cls, metrics: Metrics) -> "Features":
-        return cls.model_construct(
-            upright_fit=metrics.upright_fit,
-            worst_fit=metrics.worst_fit,
-            solidity=-math.sqrt(metrics.see_through),
-            tightness=-metrics.residual_m / 0.1,
-            breadth=metrics.breadth,
-            support=math.log1p(min(metrics.support, 100.0)) / 4,
-            agreement=-min(metrics.odometry_gap_m, 1.0),
-            converged=float(metrics.converged),
-        )
 
-    def numbers(self) -> tuple[float, ...]:
-        return tuple(self.__dict__.values())
+def features_of(metrics: Metrics) -> tuple[float, ...]:
+    """The metrics as the boundary sees them, each turned so that more is better, in the order of `Weights`."""
+    return (
+        metrics.upright_fit,
+        metrics.worst_fit,
+        -math.sqrt(metrics.see_through),
+        -metrics.residual_m / 0.1,
+        metrics.breadth,
+        math.log1p(min(metrics.support, 100.0)) / 4,
+        -min(metrics.odometry_gap_m, 1.0),
+        float(metrics.converged),
+    )
 
 
 class Boundary(Document):
     """A logistic decision boundary between right and wrong matches, and the scale of the error bound."""
 
-    weights: Features
+    weights: Weights
     bias: float
     bound_per_sigma: float = Field(gt=0)
     """Times the filter's standard deviation."""
@@ -63,7 +59,7 @@ class Boundary(Document):
         if metrics.inliers < FEWEST_INLIERS:
             return 0.0
         odds = self.bias + sum(
-            w * x for w, x in zip(self.weights.numbers(), Features.of(metrics).numbers(), strict=True)
+            w * x for w, x in zip(vars(self.weights).values(), features_of(metrics), strict=True)
         )
         return 0.5 + 0.5 * math.tanh(odds / 2)
 

@@ -23,7 +23,8 @@ class TreeMatcher:
     def match(
         self, points_base: Floats, start: Transform, rounds_m: tuple[tuple[float, ...], ...] = FINE_ROUNDS_M
     ) -> Match:
-        T, stiffness, rows = start, LOOSE * POINT_SIGMA_M**2, np.zeros((len(points_base), 9))
+        T, stiffness, terms = start, LOOSE * POINT_SIGMA_M**2, np.zeros((9, len(points_base)))
+        rows = terms.T
         rows[:, TOLERANCE] = icp.ANGLE_NOISE_RAD * np.linalg.norm(points_base, axis=1)
         for scales_m in rounds_m:
             near, planes = self._nearest_planes(points_base @ T[:3, :3].T + T[:3, 3], max(2.0 * scales_m[0], 0.7))
@@ -33,9 +34,9 @@ class TreeMatcher:
                 arms = points_base[near] @ T[:3, :3].T
                 rows[near, :3] = np.cross(arms, planes[:, 3:6])
                 rows[near, RESIDUAL] = np.einsum("ni,ni->n", arms + T[:3, 3] - planes[:, :3], planes[:, 3:6])
-                hessian, gradient = icp.normal_equations(rows, scale_m)
+                hessian, gradient = icp.normal_equations(terms, len(rows), scale_m)
                 T = corrected(T, np.linalg.solve(hessian + stiffness, -gradient - stiffness @ pose_error(T, start)))
-        return Match(T, rows, sum(map(len, rounds_m)), True)
+        return Match(T, terms, sum(map(len, rounds_m)), True)
 
     def find(self, points_base: Floats, start: Transform) -> Match:
         """A quick match of some of the points, from a start that may be a metre or two off."""

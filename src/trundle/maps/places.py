@@ -34,18 +34,18 @@ class Places:
 
 class Quality:
     def __init__(self, store: MapStore) -> None:
-        self._errors_m: Floats = np.empty(0)
+        self._errors_m: list[float] = []
         with suppress(BadTile):  # The relocalizer reports it.
             places = read_places(store)
             known = np.isfinite(places.error_m)
-            self._tree, self._errors_m = KDTree(places.positions_m[known]), places.error_m[known]
+            # The tree names a missing neighbour by the index after the last.
+            self._tree, self._errors_m = KDTree(places.positions_m[known]), [*places.error_m[known].tolist(), 0.0]
 
     def error_m(self, position_m: Floats) -> float:
         """That of the worst of the nearest places."""
-        if not len(self._errors_m):
+        if len(self._errors_m) < 2:
             return 0.0
-        gaps_m, nearest = self._tree.query(position_m, [1, 2, 3], distance_upper_bound=_SPEAKS_FOR_M)
-        return float(self._errors_m[np.asarray(nearest)[np.isfinite(gaps_m)]].max(initial=0.0))
+        return max(self._errors_m[k] for k in self._tree.query(position_m, 3, distance_upper_bound=_SPEAKS_FOR_M)[1])
 
 
 def describe(offsets_m: Floats) -> NDArray[np.uint16]:

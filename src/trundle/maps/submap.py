@@ -27,22 +27,24 @@ class Planes(NamedTuple):
 @inner_kernel
 def find_cell(planes: Planes, x: int, y: int, level: int) -> int:
     """The row in `planes.cells` of a voxel, counted from the submap's corner, or -1 if no surface is near."""
-    tile_x, tile_y = x >> planes.side_bits, y >> planes.side_bits
-    if not (0 <= tile_x < planes.slot_of_tile.shape[0] and 0 <= tile_y < planes.slot_of_tile.shape[1]):
+    # Unsigned indices spare Numba's test for negative ones.
+    bits, cells = planes.side_bits, planes.cells
+    tile_x, tile_y = np.uint64(x >> bits), np.uint64(y >> bits)
+    if tile_x >= np.uint64(planes.slot_of_tile.shape[0]) or tile_y >= np.uint64(planes.slot_of_tile.shape[1]):
         return -1
     slot = planes.slot_of_tile[tile_x, tile_y]
     if slot < 0:
         return -1
-    mask = (1 << planes.side_bits) - 1
-    column = (x & mask) << planes.side_bits | (y & mask)
-    first, end = planes.columns[slot, column], planes.columns[slot, column + 1]
+    mask = (1 << bits) - 1
+    column = (x & mask) << bits | (y & mask)
+    first, end = planes.columns[slot, np.uint64(column)], planes.columns[slot, np.uint64(column + 1)]
     if first == end:
         return -1
     # Levels rise by at least one a row, and on ground and walls by exactly one, so this guess is usually right.
-    row = min(first + level - planes.cells[first, LEVEL], end - 1)
-    while row >= first and planes.cells[row, LEVEL] > level:
+    row = min(first + level - cells[np.uint32(first), LEVEL], end - 1)
+    while row >= first and cells[np.uint32(row), LEVEL] > level:
         row -= 1
-    return row if row >= first and planes.cells[row, LEVEL] == level else -1
+    return row if row >= first and cells[np.uint32(row), LEVEL] == level else -1
 
 
 @dataclass(frozen=True, eq=False)

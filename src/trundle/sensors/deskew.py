@@ -1,7 +1,7 @@
 """Bringing a scan's points into the base frame at one instant."""
 
-import math
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -41,18 +41,27 @@ def deskew(scan: Scan, twist: Floats, crop: Crop, at_ns: int | None = None, max_
     at_s = 0.0 if at_ns is None else (at_ns - scan.stamp_ns) * 1e-9
     first_s, last_s = ((stamp_ns - scan.stamp_ns) * 1e-9 for stamp_ns in scan.sweep_ns)
     knots = _knot_poses(twist, first_s - at_s, last_s - at_s, _KNOTS if last_s > first_s else 1)
-    total = len(scan.points_lidar)
+    points, times_s = scan.points_lidar, _NO_TIMES if scan.times_s is None else scan.times_s
+    if max_points and len(points) > max_points:
+        chosen = (_even_shares(max_points) * len(points)).astype(np.intp)
+        points, times_s = points.take(chosen, 0), times_s.take(chosen) if len(times_s) else times_s
     return _deskew(
-        scan.points_lidar,
-        _NO_TIMES if scan.times_s is None else scan.times_s,
+        points,
+        times_s,
         scan.T_base_lidar,
         knots,
         first_s,
         (_KNOTS - 1) / (last_s - first_s) if last_s > first_s else 0.0,
-        min(total, max_points or total),
         float(crop.max_range_m),
         crop.body,
     )
+
+
+@cache
+def _even_shares(count: int) -> Floats:
+    """A plain stride can fall in step with the rings and see only one of them, so it is jittered."""
+    steps = np.arange(count)
+    return (steps + steps * _GOLDEN_FRACTION % 1) / count
 
 
 @kernel
@@ -74,17 +83,11 @@ def _deskew(
     knots: Floats,
     first_s: float,
     knots_per_s: float,
-    count: int,
     max_range_m: float,
     body: Footprint,
 ) -> Floats:
-    result = np.empty((count, 3))
-    stride = len(points) / max(count, 1)
-    kept = 0
-    for n in range(count):
-        # A plain stride can fall in step with the rings and see only one of them, so jitter it.
-        jitter = n * _GOLDEN_FRACTION - math.floor(n * _GOLDEN_FRACTION)
-        i = min(int((n + jitter) * stride), len(points) - 1) if count < len(points) else n
+    result, kept = np.empty((len(points), 3)), 0
+    for i in range(len(points)):
         px, py, pz = float(points[i, 0]), float(points[i, 1]), float(points[i, 2])
         if not px * px + py * py + pz * pz <= max_range_m**2:
             continue
