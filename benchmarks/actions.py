@@ -61,10 +61,22 @@ def main():
     )
     rows, features = [], pose_features(times_s[window], poses[window])
     for name, each in (("ternary", network), ("float", as_float(network))):
-        tokens = each.embed(features)
         size_kb = sum(values.nbytes for values in each.weights.values()) / 1e3
-        times_ms = [
-            best_ms(lambda n=n, each=each, tokens=tokens: each.classify(tokens[:n], times_s[:n])) for n in (16, 120)
-        ]
-        rows.append([name, f"{size_kb:.0f}", *(f"{ms:.2f}" for ms in times_ms)])
-    table(["Weights", "kB in all", "ms for 16 frames", "For 120"], rows)
+        rows.append([name, f"{size_kb:.0f}", *(f"{ms:.3f}" for n in (16, 120) for ms in frame_ms(each, features[:n]))])
+    table(["Weights", "kB in all", "ms for a new frame of 16", "Its layers", "Of 120", "Its layers"], rows)
+
+
+def frame_ms(network, features):
+    """What streaming runs for one person; and of that, the layers that are ternary or stand for ternary ones."""
+    tokens, ages_s, calls = network.embed(features), np.arange(len(features)) / 10, []
+
+    def frame():
+        network.embed(features[-1:])
+        network.classify(tokens, ages_s)
+
+    whole_ms, layers = best_ms(frame, 200), dict(network._linear)
+    for name in (name for name in layers if name.startswith(("spatial", "frame", "temporal"))):
+        network._linear[name] = lambda x, layer=layers[name]: calls.append((layer, x)) or layer(x)
+    frame()
+    network._linear = layers
+    return whole_ms, best_ms(lambda: [layer(x) for layer, x in calls], 200)

@@ -31,12 +31,12 @@ def labels_of(clip, recognizer=None):
     ]
 
 
-@pytest.mark.parametrize("tokens", [1, 16, 37])
-def test_the_ternary_kernel_equals_the_plain_product(tokens):
+@pytest.mark.parametrize(("tokens", "inputs"), [(1, 64), (16, 4), (37, 52)])
+def test_the_ternary_kernel_equals_the_plain_product(tokens, inputs):
     rng = np.random.default_rng(0)
-    signs, rows = rng.integers(-1, 2, (50, 64)), rng.integers(-99, 99, (tokens, 64)).astype(np.float32)
+    signs, rows = rng.integers(-1, 2, (50, inputs)), rng.integers(-99, 99, (tokens, inputs)).astype(np.float32)
     assert (unpack(pack(signs)) == signs).all()
-    assert (signed_sums(pack(signs), rows) == rows @ signs.T).all()
+    assert (signed_sums(pack(signs), rows, 2.0, np.ones(len(signs), np.float32)) == 2 * rows @ signs.T + 1).all()
 
 
 @pytest.mark.parametrize("ternary", [False, True])

@@ -35,4 +35,4 @@ def warm_ground() -> None:
 
 
 def warm_actions() -> None:
-    signed_sums(np.zeros((1, 1), np.uint8), np.zeros((1, 4), np.float32))
+    signed_sums(np.zeros((1, 1), np.uint8), np.zeros((1, 4), np.float32), 1.0, np.zeros(1, np.float32))
