@@ -18,7 +18,7 @@ from trundle.localization.localizability import load_boundary
 from trundle.localization.relocalization import branch_and_bound
 from trundle.localization.relocalization.features import likeness
 from trundle.localization.relocalization.query import Query, View, outline_of
-from trundle.localization.relocalization.score_grid import correlate, score_grid, turned_offsets
+from trundle.localization.relocalization.score_grid import correlate, distinct, score_grid, turned_offsets
 from trundle.localization.relocalization.verification import fit_at
 from trundle.localization.tracker import Tracker
 from trundle.maps.places import SECTORS
@@ -47,7 +47,7 @@ def warm_relocalization() -> None:
     )
     likeness(outline.upright_m, np.zeros((1, SECTORS), np.uint16))
     correlate(grid, offsets, np.zeros(2, int), np.ones(2, int), np.arange(1))
-    branch_and_bound.search(grid, offsets, 0.1, 0.9)
+    distinct(branch_and_bound.search(grid, offsets, 0.1, 0.9)[0], 1)
     fit_at((0.0, 0.0, 0.0), outline, query.views, submap, load_boundary(None))
 
 

@@ -8,7 +8,16 @@ from scipy.linalg.lapack import dsyev
 
 from trundle.arrays import Floats, Ints, Transform
 from trundle.jit import inner_kernel, kernel, summing_kernel
-from trundle.localization.icp import INLIER_M, POINT_SIGMA_M, RESIDUAL, TOLERANCE, WEIGHT, Match, surface_weight, weighted_sums
+from trundle.localization.icp import (
+    INLIER_M,
+    POINT_SIGMA_M,
+    RESIDUAL,
+    TOLERANCE,
+    WEIGHT,
+    Match,
+    surface_weight,
+    weighted_sums,
+)
 from trundle.maps.submap import Planes, Submap, find_cell
 from trundle.maps.tile import FLATNESS, MM_PER_M, NORMAL, POINT, UNIT
 
@@ -179,7 +188,11 @@ def _crosses_surface(planes: Planes, origin: Floats, ray: Floats) -> bool:
         px = (vx + 0.5) * voxel_m + cells[cell, POINT] * (1 / MM_PER_M) - origin[0]
         py = (vy + 0.5) * voxel_m + cells[cell, POINT + 1] * (1 / MM_PER_M) - origin[1]
         pz = (vz + 0.5) * voxel_m + cells[cell, POINT + 2] * (1 / MM_PER_M) - origin[2]
-        nx, ny, nz = cells[cell, NORMAL] * (1 / UNIT), cells[cell, NORMAL + 1] * (1 / UNIT), cells[cell, NORMAL + 2] * (1 / UNIT)
+        nx, ny, nz = (
+            cells[cell, NORMAL] * (1 / UNIT),
+            cells[cell, NORMAL + 1] * (1 / UNIT),
+            cells[cell, NORMAL + 2] * (1 / UNIT),
+        )
         depth_m = nx * ray[0] + ny * ray[1] + nz * ray[2]
         hit = (nx * px + ny * py + nz * pz) / depth_m
         if hit > 0.0 and (1.0 - hit) * abs(depth_m) > _BEHIND_M:

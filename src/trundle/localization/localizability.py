@@ -58,9 +58,7 @@ class Boundary(Document):
         """The chance that the match is within half a metre in every direction that it claims to constrain."""
         if metrics.inliers < FEWEST_INLIERS:
             return 0.0
-        odds = self.bias + sum(
-            w * x for w, x in zip(vars(self.weights).values(), features_of(metrics), strict=True)
-        )
+        odds = self.bias + sum(w * x for w, x in zip(vars(self.weights).values(), features_of(metrics), strict=True))
         return 0.5 + 0.5 * math.tanh(odds / 2)
 
     def error_bound_m(self, sigma_m: float, residual_m: float) -> float:

@@ -18,13 +18,13 @@ from trundle.localization.relocalization import branch_and_bound
 from trundle.localization.relocalization.features import likeness
 from trundle.localization.relocalization.query import REACH_M, Answer, Outline, Query, Refusal, Window, outline_of
 from trundle.localization.relocalization.score_grid import (
+    DISTINCT_CELLS,
     SCORE,
     YAW,
     YAWS,
     ScoreGrid,
-    X,
-    Y,
     correlate,
+    distinct,
     score_grid,
     turned_offsets,
 )
@@ -45,7 +45,6 @@ _REGION_TILES = 8
 _CANDIDATES = 12
 _NARROW_SHARE, _SCOUTED = 0.7, 300
 _ALONE_TRUST = 0.7
-_DISTINCT_CELLS, _DISTINCT_YAWS = 2.5, 6
 _SAME_M, _SAME_RAD = 0.7, math.radians(5)
 _CLEAR_LEAD = 0.15
 _RIVAL_TRUST = 0.1
@@ -118,8 +117,8 @@ class Relocalizer:
                 self._work_s += lookups * _LOOKUP_S
             else:
                 leaves = correlate(grid, offsets, grid.corner, grid.corner + grid.scores.shape, np.arange(YAWS), least)
-            found.append(_distinct(leaves, count + 1))
-        candidates = _distinct(np.vstack(found), count + 1)
+            found.append(distinct(leaves, count + 1))
+        candidates = distinct(np.vstack(found), count + 1)
         best = float(candidates[:, SCORE].max(initial=0))
         return candidates[candidates[:, SCORE] > max(_LEAST_SCORE, rival_share * best)]
 
@@ -129,7 +128,7 @@ class Relocalizer:
             inside = np.hypot(*(cells * CELL_M + self._store.grid_origin_m[:2] - window.centre_m).T) <= window.radius_m
             cells, descriptors = cells[inside], descriptors[inside]
         scores, turns = likeness(outline.upright_m, descriptors)
-        return _distinct(np.column_stack([cells, np.round(turns * YAWS), scores]), _PROPOSALS, 2 * _DISTINCT_CELLS)
+        return distinct(np.column_stack([cells, np.round(turns * YAWS), scores]), _PROPOSALS, 2 * DISTINCT_CELLS)
 
     def _fits(self, query: Query, outline: Outline, candidates: Floats) -> list[Fit]:
         """Of many candidates, only those that a quick look finds best."""
@@ -219,17 +218,6 @@ def answer_in(folder: Path, fingerprint: str, boundary: Boundary, query: Query) 
 @lru_cache(maxsize=1)
 def _relocalizer_for(folder: Path, fingerprint: str, boundary: Boundary) -> Relocalizer:
     return Relocalizer(MapStore(folder), boundary)
-
-
-def _distinct(candidates: Floats, count: int, cells: float = _DISTINCT_CELLS) -> Floats:
-    """The best few, best first, no two of which are near in both place and yaw."""
-    rest = candidates[np.argsort(-candidates[:, SCORE], kind="stable")]
-    kept: list[Floats] = []
-    while len(rest) and len(kept) < count:
-        kept.append(rest[0])
-        turn = np.abs((rest[:, YAW] - rest[0, YAW] + YAWS / 2) % YAWS - YAWS / 2)
-        rest = rest[(np.hypot(rest[:, X] - rest[0, X], rest[:, Y] - rest[0, Y]) > cells) | (turn > _DISTINCT_YAWS)]
-    return np.array(kept).reshape(-1, 4)
 
 
 def _apart(one: Fit, other: Fit) -> bool:

@@ -16,6 +16,7 @@ from trundle.maps.tile import TILE_CELLS, TileKey
 MARGIN_TILES = math.ceil((REACH_M + 2 * CELL_M) / (TILE_CELLS * CELL_M))
 FULL_SCORE = 255
 YAWS = 240
+DISTINCT_CELLS, _DISTINCT_YAWS = 2.5, 6
 _HITS = np.interp(np.arange(256), [OPEN, OPEN + 1, SOLID], [0.0, 0.6, 1.0]).astype(np.float32)
 
 # The columns of a table of candidates. x and y are in cells from the map's grid origin, and yaw counts in YAWS.
@@ -70,28 +71,58 @@ def correlate(grid: ScoreGrid, offsets: Ints, low: Ints, high: Ints, yaws: Ints,
     )
     if (high <= low).any():
         return np.empty((0, 4))
-    best, best_yaw = _correlate(grid.scores, offsets, yaws, low[0], low[1], high[0] - low[0], high[1] - low[1])
+    width = grid.scores.shape[1]
+    from_corner = (offsets[yaws] + low).astype(np.int64) @ [width, 1]
+    best, best_yaw = _correlate(grid.scores.reshape(-1), width, from_corner, yaws, *(high - low).tolist())
     shares = best / (FULL_SCORE * offsets.shape[1])
     kept = grid.allowed[low[0] : high[0], low[1] : high[1]] & (shares > least)
     return np.column_stack([np.argwhere(kept) + low + grid.corner, best_yaw[kept], shares[kept]])
 
 
 @kernel
-def _correlate(scores: Ints, offsets: Ints, yaws: Ints, x0: int, y0: int, rows: int, columns: int) -> tuple[Ints, Ints]:
+def _correlate(scores: Ints, width: int, shifts: Ints, yaws: Ints, rows: int, columns: int) -> tuple[Ints, Ints]:
     best, best_yaw = np.zeros((rows, columns), np.uint16), np.zeros((rows, columns), np.int32)
     sums = np.empty(columns, np.uint16)
-    for yaw in yaws:
+    for k in range(len(yaws)):
         for i in range(rows):
-            sums[:] = 0
-            for n in range(offsets.shape[1]):
-                add_row(sums, scores[x0 + i + offsets[yaw, n, 0], y0 + offsets[yaw, n, 1] :])
+            sum_shifted(sums, scores[i * width :], shifts[k])
             for j in range(columns):
                 if sums[j] > best[i, j]:
-                    best[i, j], best_yaw[i, j] = sums[j], yaw
+                    best[i, j], best_yaw[i, j] = sums[j], yaws[k]
     return best, best_yaw
 
 
 @inner_kernel
-def add_row(sums: Ints, row: Ints) -> None:
+def sum_shifted(sums: Ints, values: Ints, shifts: Ints) -> None:
+    """sums[j] = sum(values[j + shifts]). Four at a time, since it is the loads and stores of `sums` that cost."""
     for j in range(len(sums)):
-        sums[j] += row[j]
+        sums[j] = 0
+    for n in range(0, len(shifts) - 3, 4):
+        a, b, c, d = values[shifts[n] :], values[shifts[n + 1] :], values[shifts[n + 2] :], values[shifts[n + 3] :]
+        for j in range(len(sums)):
+            sums[j] += a[j] + b[j] + c[j] + d[j]
+    for n in range(len(shifts) // 4 * 4, len(shifts)):
+        a = values[shifts[n] :]
+        for j in range(len(sums)):
+            sums[j] += a[j]
+
+
+def distinct(candidates: Floats, count: int, cells: float = DISTINCT_CELLS) -> Floats:
+    """The best few, best first, no two of which are near in both place and yaw."""
+    ranked = candidates[np.argsort(-candidates[:, SCORE], kind="stable")].astype(float, order="C")
+    return ranked[_first_distinct(ranked, count, cells)]
+
+
+@kernel
+def _first_distinct(ranked: Floats, count: int, cells: float) -> Ints:
+    kept, found = np.empty(count, np.int64), 0
+    for n in range(len(ranked)):
+        for k in kept[:found]:
+            is_near = (ranked[n, X] - ranked[k, X]) ** 2 + (ranked[n, Y] - ranked[k, Y]) ** 2 <= cells**2
+            if is_near and abs((ranked[n, YAW] - ranked[k, YAW] + YAWS / 2) % YAWS - YAWS / 2) <= _DISTINCT_YAWS:
+                break
+        else:
+            kept[found], found = n, found + 1
+            if found == count:
+                break
+    return kept[:found]
