@@ -15,9 +15,10 @@ from scipy.sparse.csgraph import dijkstra
 from benchmarks.common import table
 from trundle import NoPath, Robot
 from trundle.perception.costmap import costmap_around
-from trundle.planning.informed_rrt import Problem, plan_informed
+from trundle.planning.informed_rrt import Problem, as_threats, plan_informed
 
-HALF_M, START, GOAL = 8.0, np.array([-7.0, -6.0]), np.array([7.0, 6.0])
+HALF_M, NOBODY = as_threats(np.empty((0, 61, 3)), 1.0)
+START, GOAL = 8.0, np.array([-7.0, -6.0]), np.array([7.0, 6.0])
 STEP_M, LIMIT_S = 0.04, 20.0
 LIMITS = Robot(0.001, 0.001, 1, 1, 1, 1, margin=0.3).limits()
 
@@ -47,7 +48,7 @@ def trundle_s(discs, solid, wanted_m, seed):
         began = perf_counter()
         field = costmap_around(np.zeros(2), HALF_M, 0.05, outline, LIMITS)
         try:
-            plan = plan_informed(Problem(field, LIMITS, START, GOAL, np.empty((0, 61, 3))), samples, seed)
+            plan = plan_informed(Problem(field, LIMITS, START, GOAL, NOBODY), samples, seed)
         except NoPath:
             continue
         elapsed_s = perf_counter() - began

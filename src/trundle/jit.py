@@ -80,5 +80,7 @@ def can_be_cached(function: Any) -> bool:
 
 def _compiled(function: _Function, **options: object) -> _Function:
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    dispatcher._cache = _PackageCache(function)
+    dispatcher._cache, template_for = _PackageCache(function), dispatcher.get_call_template
+    # Otherwise each constant that another kernel passes gets a copy compiled for it.
+    dispatcher.get_call_template = lambda kinds, named: template_for(tuple(map(numba.types.unliteral, kinds)), named)
     return cast(_Function, dispatcher)

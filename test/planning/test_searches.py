@@ -14,7 +14,7 @@ from trundle.perception.costmap import costmap_around, footprint_gap_m
 from trundle.perception.prediction import STEP_S, STEPS
 from trundle.perception.predictor import OBSERVED, constant_velocity, shipped_predictor
 from trundle.planning.astar import cheapest_path
-from trundle.planning.informed_rrt import Problem, plan_informed
+from trundle.planning.informed_rrt import Problem, as_threats, plan_informed
 from trundle.sim.scene import rectangle
 from trundle.training.walkers import moments_in
 
@@ -73,6 +73,7 @@ def test_the_footprints_gap_agrees_with_exact_geometry():
 
 
 def problem(posts, people=NOBODY):
+    people = as_threats(people, LIMITS.speed_mps)
     return Problem(
         costmap_around(np.zeros(2), 8.0, 0.05, posts, LIMITS), LIMITS, np.array([-4.0, 0]), np.array([4.0, 0]), people
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from trundle.arrays import Floats, Ints
 from trundle.control.rollouts import BLOCKED, LEAST_MPS, STEP_S, STEPS, TO_GO_S, YAW, Rollouts, Start, V, W, X, Y
+from trundle.geometry.plane import norm
 from trundle.jit import inner_kernel, kernel
 from trundle.perception import prediction
 from trundle.perception.costmap import COMFORT_M
@@ -153,28 +154,37 @@ def _people(
     rollouts: Floats, paths: Floats, radii_m: Floats, spreads_m: Floats, lead_s: float, footprint: Footprint
 ) -> Floats:
     """Each step meets each person where they are expected at that time. Later forecasts count less."""
-    costs = np.zeros(len(rollouts))
+    costs, now = np.zeros(len(rollouts)), np.empty((5, len(rollouts)))
     for step in range(STEPS if len(paths) else 0):
-        ahead_s, now = lead_s + (step + 1) * STEP_S, rollouts[:, step]
+        ahead_s, low_x, low_y, high_x, high_y = lead_s + (step + 1) * STEP_S, np.inf, np.inf, -np.inf, -np.inf
         index = min(round(ahead_s / prediction.STEP_S), prediction.STEPS - 1)
         weight = STEP_S * math.exp(-ahead_s / _FADING_S)
-        xs, ys, cosines, sines = now[:, X].copy(), now[:, Y].copy(), np.cos(now[:, YAW]), np.sin(now[:, YAW])
+        for k in range(len(rollouts)):
+            x, y, yaw = rollouts[k, step, X], rollouts[k, step, Y], rollouts[k, step, YAW]
+            now[0, k], now[1, k], now[2, k], now[3, k] = x, y, math.cos(yaw), math.sin(yaw)
+            now[4, k] = abs(rollouts[k, step, V])
+            low_x, low_y, high_x, high_y = min(low_x, x), min(low_y, y), max(high_x, x), max(high_y, y)
         for n in range(len(paths)):
             x, y, reach_m = paths[n, index, 0], paths[n, index, 1], footprint.radius_m + radii_m[n] + _RISK_REACH_M
-            stride_m = math.hypot(x - paths[n, index - 1, 0], y - paths[n, index - 1, 1])
-            walking = min(_SHUFFLING + stride_m / prediction.STEP_S / _STROLLING_MPS, 1.0)
-            for k in range(len(rollouts)):
-                dx, dy = x - xs[k], y - ys[k]
-                if dx * dx + dy * dy > reach_m**2:
-                    continue
-                cos, sin, speed = cosines[k], sines[k], now[k, V]
-                boxed_m = box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin)
-                gap_m = max(boxed_m, math.sqrt(dx * dx + dy * dy) - footprint.radius_m) - radii_m[n]
-                cost = _CONTACT_S * _risk(gap_m, spreads_m[n, index]) * (walking + _OWN_PER_MPS * abs(speed))
-                cost += _PERSONAL_SPACE_S * max(1.0 - gap_m / _PERSONAL_SPACE_M, 0.0) ** 2
-                cost += _HASTE_S * max(abs(speed) - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
-                costs[k] += weight * cost
+            if norm(max(low_x - x, x - high_x, 0.0), max(low_y - y, y - high_y, 0.0)) <= reach_m:
+                stride_m = norm(x - paths[n, index - 1, 0], y - paths[n, index - 1, 1])
+                walking = min(_SHUFFLING + stride_m / prediction.STEP_S / _STROLLING_MPS, 1.0)
+                _meet(costs, now, (x, y, radii_m[n], spreads_m[n, index], walking), weight, footprint)
     return costs
+
+
+@inner_kernel
+def _meet(costs: Floats, now: Floats, person: tuple[float, ...], weight: float, footprint: Footprint) -> None:
+    """`now` has rows of x, y, cosine, sine and speed. With no branch, the loop is vectorized."""
+    x, y, radius_m, spread_m, walking = person
+    for k in range(len(costs)):
+        dx, dy, cos, sin, speed = x - now[0, k], y - now[1, k], now[2, k], now[3, k], now[4, k]
+        round_m = norm(dx, dy) - footprint.radius_m - radius_m
+        gap_m = max(box_gap_m(footprint, dx * cos + dy * sin, dy * cos - dx * sin) - radius_m, round_m)
+        cost = _CONTACT_S * _risk(gap_m, spread_m) * (walking + _OWN_PER_MPS * speed)
+        cost += _PERSONAL_SPACE_S * max(1.0 - gap_m * (1 / _PERSONAL_SPACE_M), 0.0) ** 2
+        cost += _HASTE_S * max(speed - _BRUSHING_MPS - _MPS_PER_M * max(gap_m, 0.0), 0.0)
+        costs[k] += weight * cost * (round_m <= _RISK_REACH_M)
 
 
 @inner_kernel
@@ -184,9 +194,9 @@ def _risk(gap_m: float, spread_m: float) -> float:
     Walkers' misses have a long tail: half are over a third of the spread, and one in forty is over twice the spread.
     """
     clear_m = gap_m - _TOUCHING_M
-    tail = 0.5 / (1.0 + (3.0 * clear_m / (spread_m + _LEAST_SPREAD_M)) ** 2)
-    chance = tail * max(1.0 - clear_m / _RISK_REACH_M, 0.0) if clear_m > 0.0 else 1.0 - tail - clear_m
-    return chance / (1.0 + (spread_m / _DILUTING_M) ** 2)
+    tail = 0.5 / (1.0 + (3.0 / (spread_m + _LEAST_SPREAD_M) * clear_m) ** 2)
+    chance = tail * max(1.0 - clear_m * (1 / _RISK_REACH_M), 0.0) if clear_m > 0.0 else 1.0 - tail - clear_m
+    return chance * (1.0 / (1.0 + (spread_m / _DILUTING_M) ** 2))
 
 
 @kernel
@@ -198,5 +208,5 @@ def _splitting(rollouts: Floats, bonds: Floats, lead_s: float) -> Floats:
         for k in range(len(rollouts)):
             for n in range(len(bonds)):
                 dx, dy = bonds[n, index, 0] - rollouts[k, step, X], bonds[n, index, 1] - rollouts[k, step, Y]
-                costs[k] += 2 * STEP_S * _SPLITTING_S * max(1.0 - (dx * dx + dy * dy) / _SPLITTING_M**2, 0.0)
+                costs[k] += 2 * STEP_S * _SPLITTING_S * max(1.0 - (dx * dx + dy * dy) * (1 / _SPLITTING_M**2), 0.0)
     return costs

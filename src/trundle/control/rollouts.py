@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.geometry.plane import norm
 from trundle.jit import inner_kernel, kernel
-from trundle.perception.costmap import Costmap, footprint_gap_m
+from trundle.perception.costmap import COMFORT_M, Costmap, footprint_gap_m, nearest_to
 from trundle.planning.grid_planner import SPACING_M
 from trundle.planning.plan import Path
 from trundle.planning.pursuit import carrot, nearest_ahead, wrapped
@@ -116,7 +117,7 @@ def _speeds_along(path: Floats, limits: Limits, top_mps: float, stops: bool) -> 
         if n == len(path) - 1:
             guide[n, GUIDE_SPEED] = 0.0 if stops else top_mps
             continue
-        step_m = math.hypot(path[n + 1, 0] - path[n, 0], path[n + 1, 1] - path[n, 1])
+        step_m = norm(path[n + 1, 0] - path[n, 0], path[n + 1, 1] - path[n, 1])
         guide[n, REMAINING_M] = guide[n + 1, REMAINING_M] + step_m
         speed = math.sqrt(guide[n + 1, GUIDE_SPEED] ** 2 + 2 * _BRAKING_SHARE * limits.comfort_accel_mps2 * step_m)
         if 4 <= n < len(path) - 4:
@@ -159,7 +160,9 @@ def _roll(
                 v = towards(state[3], speed, most_mps2 * window_s)
             w = towards(state[4], yaw_rate, limits.yaw_accel_radps2 * most_mps2 / limits.accel_mps2 * window_s)
             moved, aim_mps = advance(state, v, steerable_radps(limits, v, w), STEP_S), speed
-            gap_m = footprint_gap_m(costmap, limits, moved[0], moved[1], math.cos(moved[2]), math.sin(moved[2]))
+            gap_m = limits.margin_m + COMFORT_M
+            if nearest_to(costmap, moved[0], moved[1]) >= 0:  # Or else the sine and cosine are spared.
+                gap_m = footprint_gap_m(costmap, limits, moved[0], moved[1], math.cos(moved[2]), math.sin(moved[2]))
             blocked = gap_m < needed_m
             state = (state[0], state[1], state[2], v, moved[4]) if blocked else moved
             if not blocked or to_go_s < 0.0:
@@ -200,8 +203,8 @@ def _pursue(guide: _Guide, at: int, state: State, limits: Limits, move: Floats) 
 def _time_to_go_s(guide: _Guide, at: int, state: State, limits: Limits, off_rad: float) -> float:
     rows, pace_mps = guide.rows, max(guide.top_mps, LEAST_MPS)
     ahead = min(at + 10, len(rows) - 1)
-    chord_m = math.hypot(rows[ahead, X] - rows[at, X], rows[ahead, Y] - rows[at, Y])
-    distance_m = math.hypot(rows[ahead, X] - state[0], rows[ahead, Y] - state[1]) - chord_m + rows[at, REMAINING_M]
+    chord_m = norm(rows[ahead, X] - rows[at, X], rows[ahead, Y] - rows[at, Y])
+    distance_m = norm(rows[ahead, X] - state[0], rows[ahead, Y] - state[1]) - chord_m + rows[at, REMAINING_M]
     turning_s = max(abs(off_rad) - _FACING_SLACK_RAD, 0.0) / sharpest_radps(limits, pace_mps)
     # Half of a turn is made while driving on, and at the goal the heading no longer matters.
     return distance_m / pace_mps + 0.5 * turning_s * min(distance_m * 5, 1.0)

@@ -17,6 +17,12 @@ def wrap(angle_rad: float) -> float:
 
 
 @inner_kernel
+def norm(x: float, y: float) -> float:
+    """For kernels. `math.hypot` guards against overflow, and takes several times as long."""
+    return math.sqrt(x * x + y * y)
+
+
+@inner_kernel
 def bearing_rad(x: float, y: float) -> float:
     """`atan2(y, x)` to within 2e-5, in a form that vectorizes (Abramowitz and Stegun, 4.4.47)."""
     ratio = min(abs(x), abs(y)) / max(abs(x), abs(y), 1e-300)

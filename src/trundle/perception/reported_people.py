@@ -6,6 +6,7 @@ from itertools import count
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from trundle.arrays import Floats
 from trundle.perception.track import OUTSIDE_IDS, Track
@@ -28,12 +29,12 @@ class _Person:
     width_m: float = 0.0
     """0 if it is not known."""
 
-    def at(self, t: float) -> Track:
+    def state(self, t: float) -> tuple[float, float, float, float]:
+        """Place and velocity."""
         (first_s, first_x, first_y), (last_s, x, y) = self.places[0], self.places[-1]
-        vx, vy = ((new - old) / max(last_s - first_s, 1e-6) for new, old in ((x, first_x), (y, first_y)))
-        return Track(
-            self.id, "person", x + vx * (t - last_s), y + vy * (t - last_s), vx, vy, self.width_m, self.width_m
-        )
+        span_s = max(last_s - first_s, 1e-6)
+        vx, vy = (x - first_x) / span_s, (y - first_y) / span_s
+        return x + vx * (t - last_s), y + vy * (t - last_s), vx, vy
 
 
 class ReportedPeople:
@@ -59,18 +60,18 @@ class ReportedPeople:
             person.places.append((t, x, y))
             while len(person.places) > 2 and person.places[0][0] < t - _VELOCITY_WINDOW_S:
                 person.places.popleft()
-        return tuple(each.at(t) for each in self._people)
+        return tuple(Track(each.id, "person", *each.state(t), each.width_m, each.width_m) for each in self._people)
 
     def _matches(self, t: float, labels: Floats, places: Floats) -> dict[int, _Person]:
         if not self._people or not len(places):
             return {}
-        expected = np.array([(p.label, t - p.places[-1][0], (m := p.at(t)).x, m.y) for p in self._people])
+        expected = np.array([(p.label, t - p.places[-1][0], *p.state(t)[:2]) for p in self._people])
         distances_m, named = (
-            np.linalg.norm(places[:, None] - expected[:, 2:], axis=2),
+            cdist(places, expected[:, 2:]),
             labels[:, None] == expected[:, 0],
         )
         gates_m = _JITTER_M + np.where(named, _FASTEST_MPS, _FASTEST_NAMELESS_MPS) * expected[:, 1]
         strangers = ~named & np.isfinite(labels[:, None] + expected[:, 0])
         costs = np.where((distances_m < gates_m) & ~strangers, distances_m * ~named, _NO_MATCH)
-        pairs = zip(*linear_sum_assignment(costs), strict=True)
-        return {int(row): self._people[column] for row, column in pairs if costs[row, column] < _NO_MATCH}
+        pairs = np.column_stack(chosen := linear_sum_assignment(costs))[costs[chosen] < _NO_MATCH]
+        return {row: self._people[column] for row, column in pairs.tolist()}

@@ -17,7 +17,7 @@ from trundle.planning import layers
 from trundle.planning.courtesy import keeping_to, place_to_yield
 from trundle.planning.docking import Docking, can_line_up
 from trundle.planning.grid_planner import SPACING_M
-from trundle.planning.informed_rrt import Problem, cost_of
+from trundle.planning.informed_rrt import Problem, as_threats, cost_of
 from trundle.planning.modes import Mode, ModeMachine, Situation, Switch
 from trundle.planning.plan import Path, Plan
 from trundle.planning.recoveries import STALL_MPS, ProgressWatch, Trail
@@ -143,7 +143,7 @@ class Behavior:
 
     def _drive(self, world: World, corridor: Corridor, limits: tuple[SpeedLimit, ...], outlook: Outlook) -> Plan:
         now = self._survey(world, corridor, outlook, limits[0].speed_mps)
-        people = keeping_to(self._side, world.forecast.discs)
+        people = as_threats(keeping_to(self._side, world.forecast.discs), now.limits.speed_mps)
         static, clear = self._way_past_what_lasts(now, corridor)
         if self._is_held_by_blind_zone(world, corridor, now):
             self._unvouched_s = min(self._unvouched_s, world.t)
@@ -221,7 +221,7 @@ class Behavior:
         )
         self._wheels_answer |= abs(world.motion.velocity[0]) > STILL_MPS
         crowded, length_m = False, len(static) * SPACING_M
-        if len(people) and length_m > _REJOIN_M:
+        if people.size and length_m > _REJOIN_M:
             problem = Problem(now.costmap, now.limits, now.xy, now.target, people)
             crowded = cost_of(problem, static[::3].copy()) > length_m + _CROWDED_COST_M
         wait_at = place_to_yield(static, now.costmap, now.limits, world.forecast, self._side)

@@ -12,7 +12,8 @@ import numpy as np
 
 from trundle.arrays import Floats, Ints
 from trundle.errors import NoPath
-from trundle.jit import inner_kernel, kernel
+from trundle.geometry.plane import norm
+from trundle.jit import inner_kernel, kernel, summing_kernel
 from trundle.perception.costmap import Costmap, footprint_gap_m
 from trundle.perception.prediction import STEP_S
 from trundle.robot.chassis import Limits
@@ -35,7 +36,15 @@ class Problem(NamedTuple):
     start: Floats
     goal: Floats
     people: Floats
-    """(M, T, 3): where each is expected, every `prediction.STEP_S` from now, and their radius."""
+    """From `as_threats`."""
+
+
+def as_threats(discs: Floats, speed_mps: float) -> Floats:
+    """From (M, T, 3), where each person is expected every `prediction.STEP_S` and their radius, to (T - 1, 4, M)."""
+    x, y, radii_m = discs.T.astype(np.float32, order="C")
+    paces = (np.diff(x, axis=0) ** 2 + np.diff(y, axis=0) ** 2) / np.float32((STEP_S * speed_mps) ** 2)
+    threats = np.clip(paces * paces, _LEAST_THREAT, 1.0)
+    return np.stack([x[1:], y[1:], 1 / (_PERSON_REACH_M + radii_m[1:]) ** 2, threats], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +65,7 @@ def plan_informed(problem: Problem, samples: int, seed: int, known: Floats | Non
 @inner_kernel
 def is_free(problem: Problem, x0: float, y0: float, x1: float, y1: float) -> bool:
     """Whether the footprint can drive straight along. Each step is as long as the room that it has."""
-    length_m, along_m = math.hypot(x1 - x0, y1 - y0), 0.0
+    length_m, along_m = norm(x1 - x0, y1 - y0), 0.0
     if length_m == 0.0:
         return True
     cos, sin = (x1 - x0) / length_m, (y1 - y0) / length_m
@@ -70,30 +79,21 @@ def is_free(problem: Problem, x0: float, y0: float, x1: float, y1: float) -> boo
         along_m = min(along_m + max(spare_m, _LEAST_STEP_M), length_m)
 
 
-@inner_kernel
+@summing_kernel
 def edge_cost(problem: Problem, x0: float, y0: float, x1: float, y1: float, driven_m: float) -> float:
-    length_m, people, risk = math.hypot(x1 - x0, y1 - y0), problem.people, 0.0
-    steps = math.ceil(length_m / _RISK_STEP_M) if len(people) else 0
+    length_m, people, risk = norm(x1 - x0, y1 - y0), problem.people, 0.0
+    steps = math.ceil(length_m / _RISK_STEP_M) if people.shape[2] else 0
+    per_step, s_per_m = 1.0 / steps, 1.0 / problem.limits.speed_mps
     for step in range(steps):
-        share = (step + 0.5) / steps
-        ahead_s = (driven_m + share * length_m) / problem.limits.speed_mps
-        x, y, index = (
-            x0 + share * (x1 - x0),
-            y0 + share * (y1 - y0),
-            min(max(round(ahead_s / STEP_S), 1), people.shape[1] - 1),
-        )
+        share = (step + 0.5) * per_step
+        then = people[min(max(int((driven_m + share * length_m) * s_per_m * (1 / STEP_S) - 0.5), 0), len(people) - 1)]
+        x, y, met = np.float32(x0 + share * (x1 - x0)), np.float32(y0 + share * (y1 - y0)), np.float32(0.0)
+        for n in range(people.shape[2]):
+            nearness = np.float32(1.0) - ((then[0, n] - x) ** 2 + (then[1, n] - y) ** 2) * then[2, n]
+            met += then[3, n] * nearness * nearness if nearness > np.float32(0.0) else np.float32(0.0)
         # By the distance and not by the time, or loitering until the forecast has faded would always pay.
-        away_s = math.sqrt((x - problem.start[0]) ** 2 + (y - problem.start[1]) ** 2) / problem.limits.speed_mps
-        for n in range(len(people)):
-            squared_m2 = (people[n, index, 0] - x) ** 2 + (people[n, index, 1] - y) ** 2
-            reach_m2 = (_PERSON_REACH_M + people[n, index, 2]) ** 2
-            if squared_m2 < reach_m2:
-                dx, dy = people[n, index, 0] - people[n, index - 1, 0], people[n, index, 1] - people[n, index - 1, 1]
-                threat = min(
-                    max((math.sqrt(dx * dx + dy * dy) / (STEP_S * problem.limits.speed_mps)) ** 4, _LEAST_THREAT), 1.0
-                )
-                risk += threat * (1.0 - squared_m2 / reach_m2) ** 2 / (1.0 + away_s / _RISK_MEMORY_S) / steps
-    return length_m * (1.0 + _PERSON_COST * risk)
+        risk += met / (1.0 + norm(x - problem.start[0], y - problem.start[1]) * s_per_m * (1 / _RISK_MEMORY_S))
+    return length_m * (1.0 + _PERSON_COST * risk / max(steps, 1))
 
 
 @inner_kernel
@@ -101,7 +101,7 @@ def cost_of(problem: Problem, path: Floats) -> float:
     cost, driven_m = 0.0, 0.0
     for n in range(1, len(path)):
         cost += edge_cost(problem, path[n - 1, 0], path[n - 1, 1], path[n, 0], path[n, 1], driven_m)
-        driven_m += math.hypot(path[n, 0] - path[n - 1, 0], path[n, 1] - path[n - 1, 1])
+        driven_m += norm(path[n, 0] - path[n - 1, 0], path[n, 1] - path[n - 1, 1])
     return cost
 
 
@@ -151,7 +151,7 @@ def _sample(problem: Problem, draw: Floats, best_cost: float) -> tuple[float, fl
             if draw[2] < _GOAL_BIAS
             else (costmap.x0_m + draw[0] * size_m, costmap.y0_m + draw[1] * size_m)
         )
-    straight_m = max(math.hypot(goal[0] - start[0], goal[1] - start[1]), 1e-9)
+    straight_m = max(norm(goal[0] - start[0], goal[1] - start[1]), 1e-9)
     along = best_cost / 2 * math.sqrt(draw[0]) * math.cos(math.tau * draw[1])
     across = math.sqrt(max(best_cost**2 - straight_m**2, 0.0)) / 2 * math.sqrt(draw[0]) * math.sin(math.tau * draw[1])
     cos, sin = (goal[0] - start[0]) / straight_m, (goal[1] - start[1]) / straight_m
@@ -193,10 +193,7 @@ def _extend(
 def _try_parent(problem: Problem, nodes: Floats, parents: Ints, child: int, parent: int) -> bool:
     x0, y0, x1, y1 = nodes[parent, X], nodes[parent, Y], nodes[child, X], nodes[child, Y]
     to_beat = nodes[child, COST] - nodes[parent, COST] - 1e-9
-    if (
-        math.hypot(x1 - x0, y1 - y0) >= to_beat
-        or edge_cost(problem, x0, y0, x1, y1, nodes[parent, LENGTH_M]) >= to_beat
-    ):
+    if norm(x1 - x0, y1 - y0) >= to_beat or edge_cost(problem, x0, y0, x1, y1, nodes[parent, LENGTH_M]) >= to_beat:
         return False
     if not is_free(problem, x0, y0, x1, y1):
         return False
@@ -208,7 +205,7 @@ def _try_parent(problem: Problem, nodes: Floats, parents: Ints, child: int, pare
 def _attach(problem: Problem, nodes: Floats, parents: Ints, child: int, parent: int) -> None:
     x0, y0, x1, y1 = nodes[parent, X], nodes[parent, Y], nodes[child, X], nodes[child, Y]
     parents[child], nodes[child, EDGE_COST] = parent, edge_cost(problem, x0, y0, x1, y1, nodes[parent, LENGTH_M])
-    nodes[child, LENGTH_M] = nodes[parent, LENGTH_M] + math.hypot(x1 - x0, y1 - y0)
+    nodes[child, LENGTH_M] = nodes[parent, LENGTH_M] + norm(x1 - x0, y1 - y0)
     nodes[child, COST] = nodes[parent, COST] + nodes[child, EDGE_COST]
 
 
@@ -222,7 +219,7 @@ def _refresh(nodes: Floats, parents: Ints, count: int) -> None:
             parent = parents[n]
             if nodes[parent, COST] + nodes[n, EDGE_COST] < nodes[n, COST] - 1e-12:
                 nodes[n, COST], changed = nodes[parent, COST] + nodes[n, EDGE_COST], True
-                nodes[n, LENGTH_M] = nodes[parent, LENGTH_M] + math.hypot(
+                nodes[n, LENGTH_M] = nodes[parent, LENGTH_M] + norm(
                     nodes[n, X] - nodes[parent, X], nodes[n, Y] - nodes[parent, Y]
                 )
 
@@ -235,7 +232,7 @@ def _prune(
     start, goal = problem.start, problem.goal
     renumbered[:count] = -1
     for n in range(count):
-        least = math.hypot(nodes[n, X] - start[0], nodes[n, Y] - start[1]) + math.hypot(
+        least = norm(nodes[n, X] - start[0], nodes[n, Y] - start[1]) + norm(
             nodes[n, X] - goal[0], nodes[n, Y] - goal[1]
         )
         ancestor = n if least <= best_cost or n == last else -1

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from trundle.arrays import Floats
+from trundle.geometry.plane import bearing_rad
 from trundle.jit import inner_kernel
 
 _LEAST_LOOK_M = 0.35  # Any nearer, and the delay makes the steering ring.
@@ -33,4 +34,4 @@ def carrot(path: Floats, at: int, x: float, y: float, yaw: float, look_m: float)
     step_m = math.sqrt((path[1, 0] - path[0, 0]) ** 2 + (path[1, 1] - path[0, 1]) ** 2)
     aim = min(at + int(max(_LEAST_LOOK_M + look_m, 2.0 * aside_m) / max(step_m, 0.02)) + 1, len(path) - 1)
     dx, dy = path[aim, 0] - x, path[aim, 1] - y
-    return math.sqrt(dx * dx + dy * dy) + 1e-9, wrapped(math.atan2(dy, dx) - yaw), aim == len(path) - 1
+    return math.sqrt(dx * dx + dy * dy) + 1e-9, wrapped(bearing_rad(dx, dy) - yaw), aim == len(path) - 1

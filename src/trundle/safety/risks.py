@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -43,6 +44,7 @@ class Risks:
     """Whoever may step out from an occlusion."""
 
     @classmethod
+    @lru_cache(maxsize=1)  # The planner and the guard may share a process.
     def of(cls, seen: Surroundings) -> "Risks":
         movers, veering = list[tuple[float, ...]](), list[tuple[float, ...]]()
         for track in seen.near_tracks():
