@@ -40,6 +40,7 @@ NAMES = (
     "loop",
     "growth",
     "waits",
+    "release",
     "faults",
     "damage",
 )

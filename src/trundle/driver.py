@@ -23,7 +23,7 @@ from trundle.perception.costmap import costmap_around
 from trundle.perception.ground import Ground
 from trundle.perception.prediction import Forecast
 from trundle.perception.surroundings import Surroundings
-from trundle.perception.track import Track
+from trundle.perception.track import RUNNING_MPS, Track
 from trundle.perception.world import WorldModel
 from trundle.planning.behavior import Behavior
 from trundle.planning.intent import intent_of
@@ -38,7 +38,6 @@ from trundle.settings import PluginSettings, RobotSettings
 
 _GUARD_SILENT_NS = 600_000_000  # It answers every command, and `Navigator` may be stepped as seldom as twice a second.
 _SIGHTLESS_S = 8.0  # As long as the robot waits at a blocked way before it asks for help.
-_TRAFFIC_MPS = 2.8
 _CAUTIONS = (
     reasons.WAVING,
     reasons.FALLEN,
@@ -121,7 +120,7 @@ class Driver:
             task = Hold(missing, urgent=True)
         if status.phase is Phase.CROSSING:
             # The crossing says what to do about traffic. Swerving from it too would only keep the robot on the road.
-            world = replace(world, forecast=world.forecast.slower_than(_TRAFFIC_MPS))
+            world = replace(world, forecast=world.forecast.slower_than(RUNNING_MPS))
         plan = self._behavior.step(world, task, safety, outlook)
         command = self._controller.command(world, plan, outlook)
 

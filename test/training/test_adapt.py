@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 from itertools import islice
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from support.worlds import TOWN
 from trundle.bags.reader import Bag
 from trundle.bags.writer import BagWriter
 from trundle.files.progress import quiet
-from trundle.geometry.poses import transform_points
+from trundle.geometry.poses import T_BODY_OPTICAL, from_xyz_rpy, transform_points
+from trundle.geometry.trajectory import Trajectory
 from trundle.inference.model import load_model
 from trundle.perception.segmentation import Segmenter
 from trundle.sensors.measurements import Picture, Scan
@@ -45,6 +47,17 @@ def test_the_labels_are_true_and_cover_most_of_the_sidewalk(town, survey):
         assert counts[label, kind] > 0.9 * counts[label].sum(), label
     assert counts[Label.OTHER, [PAVEMENT, ROAD, GRASS]].sum() < 0.1 * counts[Label.OTHER].sum()
     assert counts[Label.PAVEMENT, PAVEMENT] > 0.6 * counts[:, PAVEMENT].sum()
+
+
+@pytest.mark.parametrize(("fall_m", "is_road"), [(lambda y: 0.05 * y, False), (lambda y: 0.12 * (y > 1.5), True)])
+def test_ground_is_road_below_a_kerb_and_not_down_a_camber(tmp_path, fall_m, is_road):
+    x, y = np.mgrid[-9:9:0.1, -9:9:0.1].reshape(2, -1)
+    store = SimpleNamespace(folder=tmp_path, keys_near=lambda *_: [], points=print)
+    labeller = Labeller(store, Trajectory((k, from_xyz_rpy(x=k)) for k in range(9)), Settings().robot)
+    lens, mount = np.array([[50.0, 0, 80], [0, 50, 60], [0, 0, 1]]), from_xyz_rpy(z=1.0, pitch=0.3) @ T_BODY_OPTICAL
+    picture = Picture(0, np.full((120, 160, 3), 90, np.uint8), lens, mount)
+    labels = labeller.label(picture, np.eye(4), np.column_stack([x, y, -fall_m(np.abs(y))]))
+    assert ((labels == Label.ROAD).sum() > 100) == is_road
 
 
 def test_adapting_learns_the_paving(town, survey, tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 
 from trundle.geometry.plane import Pose2, to_world
 from trundle.mission.site import Site
-from trundle.perception.track import Track
+from trundle.perception.track import RUNNING_MPS, Track
 
 STOPPED_MPS = 0.6
 """A driver who is slower has stopped, and short of the crossing is giving way."""
@@ -24,7 +24,7 @@ REMOTE = 0.05
 """The weight of a threat that forbids no start."""
 _OTHER_LANE_WEIGHT, _SURE_OF_SIDE = 0.3, 5.0
 _TIME_TO_STOP_S = 4.0  # From the crossing: 55 m at 50 km/h.
-_WALKING_MPS, _RUNNING_MPS = 2.2, 2.8  # People abreast are as long as a bicycle.
+_WALKING_MPS = 2.2
 _SEEN_SLOWING_MPS, _SLOWING_SCANS, _FIRM_BRAKING_MPS2 = 0.4, 7, 3.0
 _MOVES_OFF_S, _RAMP_M = 2.5, 1.5  # A driver's reaction, and ours to it; whoever is so near is waited for.
 _MAY_STOP_MPS = 4.5  # A track lags a car that brakes, and may be lost as it stops.
@@ -103,7 +103,8 @@ class Traffic:
 
     def _walks_over(self, track: Track) -> bool:
         is_near = -_RAMP_M < track.x < self._width_m + _RAMP_M and abs(self._beyond_m(track)) < _RAMP_M + self._room_m
-        is_slow = track.kind == "person" or (track.kind == "bicycle" and track.speed_mps < _RUNNING_MPS)
+        # People abreast are as long as a bicycle.
+        is_slow = track.kind == "person" or (track.kind == "bicycle" and track.speed_mps < RUNNING_MPS)
         return is_near and is_slow and track.speed_mps > STOPPED_MPS
 
     def _is_stopping(self, vehicle: Track) -> bool:

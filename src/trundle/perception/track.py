@@ -13,6 +13,8 @@ OUTSIDE_IDS = 2**31
 """Ids from here up are those of tracks from outside."""
 MOVING_MPS = 0.3
 """Above a track's noise."""
+RUNNING_MPS = 2.8
+"""Whatever is faster is taken for traffic."""
 CONFIRMED, SUSPECTED = 0.5, 0.3
 """Of `existence`: even odds, and enough to stop for close by."""
 LOW_M = 0.6

@@ -16,14 +16,14 @@ from trundle.perception.clusters import ACROSS_M, HEIGHT_M, LENGTH_M, LOWEST_M, 
 from trundle.perception.existence import BODIES_WITHIN_M, BODY_HEIGHT_M, BODY_M, CAR_MPS, CONFIRMED, SUSPECT, Filters
 from trundle.perception.outlines import fit_boxes
 from trundle.perception.rays import HIT, THROUGH, TOP_M, Rays, verdicts_on
-from trundle.perception.track import LOW_M, MOVING_MPS, OUTSIDE_IDS, Track
+from trundle.perception.track import LOW_M, MOVING_MPS, OUTSIDE_IDS, RUNNING_MPS, Track
 
 _LOOK_BACK_S = 0.7  # A slow walker has left their own outline by then.
 _GAP_S = 0.6  # After a longer one between scans, nothing can be associated.
 _UNCONFIRMED_COAST_S, _COAST_S = 0.15, 1.5
 _TURN_S = 0.25  # A miss beyond the noise is a turn that began about so long ago.
 _WHOLE_SHARE, _LOST_NOISE = 0.8, 4.0
-_BICYCLE_M, _BICYCLE_MPS, _CAR_M = 1.4, 2.8, 2.6
+_BICYCLE_M, _CAR_M = 1.4, 2.6
 _STIRS_WITHIN_M, _STIR_M, _FEWEST_STIRRING = 5.0, 0.5, 3
 _NO_MATCH = 1e6
 
@@ -217,7 +217,7 @@ def _track_of(t: float, own: np.void) -> Track:
     (x, y), velocity, (dx, dy, length_m, width_m, yaw_rad) = state[0].tolist(), state[1].tolist(), box.tolist()
     vx, vy = velocity if odds >= SUSPECT else (0.0, 0.0)
     speed_mps = math.hypot(vx, vy)
-    kind = "bicycle" if length_m > _BICYCLE_M or speed_mps > _BICYCLE_MPS else "person"
+    kind = "bicycle" if length_m > _BICYCLE_M or speed_mps > RUNNING_MPS else "person"
     kind = "car" if length_m > _CAR_M or speed_mps > CAR_MPS else kind
     sigmas = math.sqrt(covariance[0, 0]), math.sqrt(covariance[1, 1])
     outline = max(length_m, 0.05), width_m, yaw_rad, height_m

@@ -71,10 +71,10 @@ class Labeller:
         is_ground = (cells >= 0) & (top == floor).ravel()[cells]
         ids = np.where((cells >= 0) | (rays[:, 2] > _ABOVE_ALL_GROUND), Label.OTHER, IGNORED).astype(np.uint8)
         colours = cv2.blur(picture.rgb, (picture.rgb.shape[1] // 40 | 1,) * 2).reshape(-1, 3)[is_ground]
-        ids[is_ground] = self._of_ground(hits[is_ground], T_map_ground, colours)
+        ids[is_ground] = self._of_ground(hits[is_ground], floor, T_map_ground, colours)
         return _without_borders(ids.reshape(picture.rgb.shape[:2]))
 
-    def _of_ground(self, points: Floats, T_map_ground: Transform, colours: Pixels) -> Ints:
+    def _of_ground(self, points: Floats, floor: Floats, T_map_ground: Transform, colours: Pixels) -> Ints:
         points_map = transform_points(T_map_ground, points)
         apart_m, nearest = self._track_tree.query(points_map[:, :2])
         # Along the robot's own vertical, so that a street's slope does not pass for a kerb.
@@ -84,6 +84,8 @@ class Labeller:
             shapely.contains_xy(area, *points_map[:, :2].T) for area in (self._roads, self._maybe_road)
         )
         is_below_kerb = (apart_m < _KERB_WITHIN_M) & (below_m > _KERB_M[0]) & (below_m < _KERB_M[1])
+        track = transform_points(inverse(T_map_ground), self._track[nearest[is_below_kerb]])
+        is_below_kerb[is_below_kerb] = _steepest_fall_m(floor, track, points[is_below_kerb]) > 0.75 * _KERB_M[0]
         is_green, is_walked = _is_green(colours), is_driven & ~may_be_road
         is_level = (apart_m < _KERB_WITHIN_M) & (np.abs(below_m) < _LEVEL_M)
         in_order = [
@@ -99,6 +101,13 @@ def _resampled(places: Floats) -> Floats:
     stations_m = np.concatenate([[0.0], np.cumsum(np.linalg.norm(np.diff(places, axis=0), axis=1))])
     wanted_m = np.arange(0.0, stations_m[-1] + 0.1, 0.1)
     return np.column_stack([np.interp(wanted_m, stations_m, axis) for axis in places.T])
+
+
+def _steepest_fall_m(floor: Floats, starts: Floats, ends: Floats) -> Floats:
+    """Within a fifth of each way, which tells a kerb from a camber."""
+    cells = (np.linspace(starts[:, :2], ends[:, :2], 16) + _REACH_M) // _CELL_M
+    heights_m = floor[tuple(np.moveaxis(cells.clip(0, _SIDE - 1).astype(int), 2, 0))]
+    return (heights_m[:-3] - heights_m[3:]).max(axis=0)
 
 
 def _joined(areas: Iterable[shapely.Geometry]) -> shapely.Geometry:
