@@ -67,7 +67,7 @@ def cold_starts(version, folder):
 
 
 def main():
-    archive = subprocess.check_output(["git", "archive", RELEASE, "src/trundle"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(TREES["0.1.0"], filter="data")
     cores = os.sched_getaffinity(0)
