@@ -54,7 +54,6 @@ def commands(size):
         "map import": [own / "cloud.pcd", "-o", own / "imported"],
         "map footways": ["--teach", "--no-roads", "--map", folder],
         "map crossings": [folder],
-        "map view": [folder, "-o", own / "map.html"],
         "replay": [bag, "--map", folder, "-o", run],
         "compare": [run, run],
         "relocalize": [bag, "--map", folder, "--every", 25, "-o", own / "found.tum"],

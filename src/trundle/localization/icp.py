@@ -30,8 +30,8 @@ _LEVER_M = 10.0
 ANGLE_NOISE_RAD = 0.002
 _LEAST_WEIGHT = 0.1
 
-# The rows of `Match.terms`.
-JACOBIAN, RESIDUAL, WEIGHT, TOLERANCE = 0, 6, 7, 8
+# The rows of `Match.terms`, after the six of the Jacobian.
+RESIDUAL, WEIGHT, TOLERANCE = 6, 7, 8
 
 
 @dataclass(frozen=True, eq=False)
