@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 import shapely
 from scipy import ndimage
+from scipy.spatial import KDTree
 
+from trundle.geometry.normals import fit_planes
 from trundle.geometry.plane import Polyline, bearing_rad
 from trundle.geometry.poses import from_xyz_rpy
 from trundle.perception.clusters import clusters
@@ -71,3 +73,17 @@ def test_an_outlier_is_a_return_with_too_few_others_near_it_in_three_sectors():
     found = without_outliers(in_order(points, np.zeros(3), np.eye(3), sectors, elevations, 360))
     assert 10 < np.count_nonzero(~kept) < 50
     assert found.z_m.tolist() == [points[n, 2] for n in np.lexsort((elevations, sectors)) if kept[n]]
+
+
+@pytest.mark.parametrize(
+    "sizes_m", [(0.3, 0.3, 0.01), (0.3, 0.1, 0.05), (0.3, 0.3, 0.0), (0.3, 0.0, 0.0), (0.0, 0.0, 0.0)]
+)
+def test_a_plane_is_the_least_axis_of_the_reweighted_neighbours(sizes_m):
+    points = np.random.default_rng(5).uniform(-1, 1, (16, 3)) * sizes_m @ from_xyz_rpy(roll=1, pitch=2, yaw=3)[:3, :3]
+    _, normals, flatness = fit_planes(KDTree(points), points[:1])
+    first = np.linalg.eigh(np.cov(points.T, bias=True))[1][:, 0]
+    covariance = np.cov(points.T, bias=True, aweights=1 / (1 + ((points - points[0]) @ first / 0.1) ** 2))
+    thin_m, wide_m, _ = np.sqrt(np.linalg.eigvalsh(covariance).clip(0))
+    assert np.linalg.norm(normals[0]) == pytest.approx(1)
+    assert normals[0] @ covariance @ normals[0] == pytest.approx(thin_m**2, abs=1e-9)
+    assert flatness[0] == pytest.approx(1 - (thin_m + 0.01) / (wide_m + 0.01), abs=1e-4)
