@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from trundle.arrays import Floats
 from trundle.jit import inner_kernel, kernel
 
-Complex = NDArray[np.complex128]
+Complex = NDArray[np.inexact[Any]]
 SAMPLE_S = 0.4
 OBSERVED, PREDICTED = 8, 12
 _NEGLIGIBLE = 9.0  # As an exponent.

@@ -92,7 +92,7 @@ def edge_cost(problem: Problem, x0: float, y0: float, x1: float, y1: float, driv
             nearness = np.float32(1.0) - ((then[0, n] - x) ** 2 + (then[1, n] - y) ** 2) * then[2, n]
             met += then[3, n] * nearness * nearness if nearness > np.float32(0.0) else np.float32(0.0)
         # By the distance and not by the time, or loitering until the forecast has faded would always pay.
-        risk += met / (1.0 + norm(x - problem.start[0], y - problem.start[1]) * s_per_m * (1 / _RISK_MEMORY_S))
+        risk += float(met) / (1.0 + norm(x - problem.start[0], y - problem.start[1]) * s_per_m * (1 / _RISK_MEMORY_S))
     return length_m * (1.0 + _PERSON_COST * risk / max(steps, 1))
 
 

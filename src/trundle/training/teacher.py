@@ -33,7 +33,7 @@ def teachers_features(source: str, views: Views, say: Callable[[str], None]) -> 
     some = torch.cat([tokens_of(index) for index in range(0, len(views), len(views) // _PICTURES_FOR_AXES + 1)])
     mean, axes = some.mean(0), torch.linalg.eigh(some.T.cov()).eigenvectors[:, -_KEPT_CHANNELS:]
     features = torch.stack([((tokens_of(index) - mean) @ axes).half() for index in range(len(views))])
-    return features.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+    return features.reshape(len(views), rows, columns, -1).permute(0, 3, 1, 2)
 
 
 def _pretrained(source: str) -> Any:

@@ -64,7 +64,7 @@ def signed_sums(packed: Pixels, rows: Floats, scale: float, bias: Floats) -> Flo
 
 
 @inner_kernel
-def _block(packed: Pixels, rows: Floats, scale: float, bias: Floats, sums: Floats, result: Floats) -> None:
+def _block(packed: Pixels, rows: Floats, scale: np.float32, bias: Floats, sums: Floats, result: Floats) -> None:
     for output in range(len(packed)):
         _set_to_sum(sums, _TOTALS + output, ())
     for group in range(0, packed.shape[1], 2):
@@ -96,7 +96,7 @@ def _tabulate(sums: Floats, table: int, rows: Floats, column: int) -> None:
             _set_to_sum(sums, minus + _CODES[k], (minus, table + _CODES[k]))
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _set_to_sum(_: Any, sums: Any, row: Any, others: Any) -> Any:
     """sums[row] = sum(sums[other] for other in others), as vectors. Numba unrolls so short a loop into scalars."""
 
