@@ -3,7 +3,9 @@
 python -m benchmarks.endurance --deliveries 0-999 --out runs.jsonl --keep failed
 """
 
+import csv
 import shutil
+from collections import Counter
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -23,7 +25,7 @@ from trundle.warmup import warm_all
 
 ROBOTS = {"Differential": {}} | {name: CHASSIS[name][1] for name in ("Ackermann", "Four-wheel steering")}
 SENSORS = ("default", "LiDAR alone")
-SPEED_MPS = 4.17
+SPEED_MPS, SLOW_MPS = 4.17, 1.0
 WITHOUT_A_CAMERA = {name: fault for name, fault in FAULTS.items() if "camera" not in name and "inference" not in name}
 NEAR_FIELD = {
     f"{sensor} {kind}": {"sensor": sensor, "kind": kind}
@@ -53,9 +55,15 @@ def deliver(keep, seed, index):
     wrong += [f"{summary['longest_road_s']} s on the road"] * (summary["longest_road_s"] >= MOST_ROAD_S)
     if wrong and keep:
         shutil.copytree(SCRATCH / name, keep / name, dirs_exist_ok=True)
+    with (SCRATCH / name / "commands.csv").open() as file:
+        cycles = Counter(each["reason"] for each in csv.DictReader(file) if abs(float(each["speed_mps"])) < SLOW_MPS)
     shutil.rmtree(SCRATCH / name)
     known = {"chassis": chassis, "sensors": SENSORS[scenario.near_field is None], "fault": fault, "wrong": wrong}
-    return known | {key: summary[key] for key in (*KEPT, "longest_road_s")}
+    return (
+        known
+        | {"slow_s": {reason: count / 10 for reason, count in cycles.items()}}
+        | {key: summary[key] for key in (*KEPT, "longest_road_s")}
+    )
 
 
 def row(name, runs):
@@ -86,6 +94,9 @@ def main(arguments=()):
     header = ["", "Delivered", "km", "Contacts at fault", "Contacts", "Falls", "Wrong poses", "Off the sidewalk"]
     header += ["Stays on a road", "Near misses", "Hard brakings", "Interventions a km", "km/h"]
     table(header, [row(name, part) for name, part in (parts | {"All": runs}).items() if part])
+    slow_s, total_s = sum((Counter(run["slow_s"]) for run in runs), Counter()), sum(run["duration_s"] for run in runs)
+    shares = [[reason, f"{seconds / total_s:.1%}"] for reason, seconds in slow_s.most_common(8)]
+    table([f"Why under {SLOW_MPS} m/s", "Of all the time"], shares)
     return int(any(run["wrong"] for run in runs))
 
 
