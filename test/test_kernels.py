@@ -87,3 +87,10 @@ def test_a_plane_is_the_least_axis_of_the_reweighted_neighbours(sizes_m):
     assert np.linalg.norm(normals[0]) == pytest.approx(1)
     assert normals[0] @ covariance @ normals[0] == pytest.approx(thin_m**2, abs=1e-9)
     assert flatness[0] == pytest.approx(1 - (thin_m + 0.01) / (wide_m + 0.01), abs=1e-4)
+
+
+def test_lone_pairs_of_points_have_finite_planes():
+    rng = np.random.default_rng(6)
+    firsts = rng.uniform(0, 2000, (50_000, 3))
+    points = np.vstack([firsts, firsts + rng.uniform(-1, 1, firsts.shape)])
+    assert all(np.isfinite(each).all() for each in fit_planes(KDTree(points), firsts))

@@ -74,7 +74,7 @@ def _diagonalize(matrix: Floats, axes: Floats) -> None:
     for turn in range(_ROTATIONS):
         p, q, r = turn % 3, (turn + 1) % 3, (turn + 2) % 3
         off, gap = matrix[p, q], matrix[q, q] - matrix[p, p]
-        if abs(off) > 1e-9 * (matrix[p, p] + matrix[q, q]) + 1e-30:
+        if abs(off) > 1e-9 * abs(matrix[p, p] + matrix[q, q]) + 1e-30:
             tan = 2 * off / (gap + math.copysign(math.sqrt(gap * gap + 4 * off * off), gap))
             cos = 1 / math.sqrt(1 + tan * tan)
             matrix[p, p], matrix[q, q] = matrix[p, p] - tan * off, matrix[q, q] + tan * off
