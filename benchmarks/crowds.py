@@ -157,11 +157,12 @@ def report(results_by_planner, chosen):
     for planner, results in results_by_planner.items():
         flags, cycles = np.array([result[:4] for result in results]), np.array([len(r[4]) for r in results])
         for label, part in (("zara", ~univ), ("univ", univ), ("all", univ | True)):
-            p99_ms = np.percentile(np.concatenate([r[4] for r, kept in zip(results, part, strict=True) if kept]), 99)
+            cycles_ms = np.concatenate([r[4] for r, kept in zip(results, part, strict=True) if kept])
+            times_ms = [f"{ms:.1f}" for ms in np.percentile(cycles_ms, [50, 99])]
             arrived = f"{flags[part, 0].mean():.1%}", f"{STEP_S * cycles[part & flags[:, 0]].mean():.1f}"
-            rows.append([planner, label, part.sum(), *arrived, *flags[part, 1:].sum(axis=0), f"{p99_ms:.1f}"])
+            rows.append([planner, label, part.sum(), *arrived, *flags[part, 1:].sum(axis=0), *times_ms])
     contacts = ["With any contact", "With someone there for 1 s", "Driving at them"]
-    table(["Planner", "Scenes", "Episodes", "Arrived in time", "Mean s", *contacts, "Cycle p99 (ms)"], rows)
+    table(["Planner", "Scenes", "Episodes", "Arrived in time", "Mean s", *contacts, "Median cycle (ms)", "p99"], rows)
 
 
 def main():
