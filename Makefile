@@ -19,7 +19,7 @@ export UV_COMPILE_BYTECODE := 1
 DATA ?= ../shared/data
 MODELS := src/trundle/data/models
 
-.PHONY: street sidewalk district actions gazebo gazebo-setup lint-deployment demo test kernels lint check-robot bench ros docs lock clean
+.PHONY: street district actions gazebo gazebo-setup lint-deployment demo test kernels lint check-robot bench ros docs lock clean
 
 demo: .venv/ready
 	$(BIN)/trundle demo -o $(RUN)
@@ -68,28 +68,22 @@ gazebo:
 	@test -d .venv-gazebo/world || { echo "Run make gazebo-setup first." >&2; exit 2; }
 	tools/in_workspace.sh python tools/launcher.py gazebo.launch.xml "world:=$(CURDIR)/.venv-gazebo/world" "run:=$(RUN)"
 
-# $(call retrain,NAME,TRAINING,PICTURES,METHODS,OPTIONS): ships the last method's model, and leaves all in runs/models.
+# $(call retrain,NAME,TRAINING,PICTURES,METHODS): ships the last method's model, and leaves all in runs/models.
 define retrain
 $(BIN)/trundle model train $2 -o runs/models/$1-plain.onnx
 $(BIN)/trundle model optimize runs/models/$1-plain.onnx --data $3 -o runs/models/$1-float.onnx
-for method in $4; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method --data $3 $5 \
+for method in $4; do $(BIN)/trundle model quantize runs/models/$1-float.onnx --method $$method --data $3 \
 	-o runs/models/$1-$$method.onnx || exit; done
 cp runs/models/$1-$(lastword $4).onnx $(MODELS)/$1.onnx
 endef
 
 street: .venv/training
-	$(call retrain,street,$(DATA)/camvid/train $(DATA)/camvid/trainannot --val $(DATA)/camvid/val $(DATA)/camvid/valannot \
-		--classes $(MODELS)/street.classes --terms "Trained on CamVid (CC BY-NC 4.0): for non-commercial use only." \
-		,$(DATA)/camvid/train,minmax histogram qat,--labels $(DATA)/camvid/trainannot)
-	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation $(patsubst %,runs/models/street-%.onnx,float minmax histogram qat)
-
-sidewalk: .venv/training
 	mkdir -p runs/models
-	{ echo "root: $(abspath $(DATA))"; cat $(MODELS)/sidewalk.yaml; } > runs/models/sidewalk.yaml
-	$(call retrain,sidewalk,runs/models/sidewalk.yaml --epochs 22 \
+	{ echo "root: $(abspath $(DATA))"; cat $(MODELS)/street.yaml; } > runs/models/street.yaml
+	$(call retrain,street,runs/models/street.yaml --epochs 36 --teacher facebook/dinov2-small \
 		--terms "Trained on CamVid and on parts of LabelMeFacade and Cityscapes: for non-commercial research only." \
-		,runs/models/sidewalk.yaml,histogram)
-	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation sidewalk
+		,runs/models/street.yaml,histogram qat)
+	TRUNDLE_DATA=$(DATA) $(BIN)/python -m benchmarks.segmentation $(patsubst %,runs/models/street-%.onnx,float histogram qat)
 
 district: .venv/training
 	$(BIN)/python -m trundle.sim.photos runs/photos

@@ -18,7 +18,7 @@ from trundle.models.labelled import Confusion, LabelledImages
 from trundle.models.sets import SetsFile
 from trundle.perception.segmentation import Segmenter
 
-RECIPE = load_document(Path(__file__).parents[1] / "src/trundle/data/models/sidewalk.yaml", SetsFile, "file of sets")
+RECIPE = load_document(Path(__file__).parents[1] / "src/trundle/data/models/street.yaml", SetsFile, "file of sets")
 ROAD, SIDEWALK, GRASS = 1, 2, 3
 
 
@@ -67,7 +67,7 @@ def figures(segment, sidewalks, verges, camvid):
 
 def main(arguments=()):
     sets = labelled("sidewalks", "test"), labelled("verges", "train"), labelled("camvid", "test")
-    models, columns = [load_model(name) for name in arguments or ["street", "sidewalk"]], []
+    models, columns = [load_model(name) for name in arguments or ["street"]], []
     for model, time_ms in zip(models, latencies_ms(*(open_session(each, "cpu") for each in models)), strict=True):
         with closing(Segmenter(model, "cpu")) as segmenter:
             columns.append(figures(segmenter.segment, *sets) | {"MB": len(model.content) / 1e6, "ms": time_ms})

@@ -189,7 +189,7 @@ class CameraSettings(Document):
     """Telling the sidewalk from road and lawn. The camera is used only once a model is named."""
 
     model: str | None = Field(
-        None, description="An ONNX file, `district` (for the simulator), `sidewalk` or `street` (both non-commercial)."
+        None, description="An ONNX file, `district` (for the simulator) or `street` (non-commercial)."
     )
     device: Literal["auto", "cpu", "gpu", "dla"] = Field(
         "auto", description="On the robot `auto` takes the fastest; in `replay` and `sim`, which repeat, the CPU."

@@ -1,14 +1,16 @@
 import json
 import re
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.segmentation import labelled, on_sidewalks
+from benchmarks.segmentation import RECIPE, labelled, on_sidewalks
 from support import succeeds, trundle
 from support.networks import network
+from trundle.files.documents import dump_document
 from trundle.inference.model import SHIPPED, load_model
 from trundle.perception.segmentation import Segmenter
 
@@ -70,19 +72,19 @@ def test_bad_input_is_named_and_nothing_is_written(tmp_path, extra, options, cau
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
-def test_street_on_camvids_test_set(data):
-    table = succeeds(
-        "model", "evaluate", "street", "--data", data / "camvid/test", "--labels", data / "camvid/testannot"
-    )
+def test_street_on_camvids_test_set(data, tmp_path):
+    camvid = RECIPE.sets[0].model_copy(update={"images": Path("camvid/test"), "labels": Path("camvid/testannot")})
+    (tmp_path / "a.yaml").write_text(dump_document(RECIPE.model_copy(update={"root": data, "sets": (camvid,)})))
+    table = succeeds("model", "evaluate", "street", "--data", tmp_path / "a.yaml")
     scores = dict(re.findall(r"(\w+) +([\d.]+)\n", table))
     assert float(scores["mIoU"]) >= 60
     assert float(scores["pavement"]) >= 75
 
 
-def test_sidewalk_knows_the_pavement_from_on_top_of_it(data):
-    with closing(Segmenter(load_model("sidewalk"), "cpu")) as segmenter:
+def test_street_knows_the_pavement_from_on_top_of_it(data):
+    with closing(Segmenter(load_model("street"), "cpu")) as segmenter:
         found = on_sidewalks(segmenter.segment, labelled("sidewalks", "test"))
-    assert found["Sidewalk IoU, standing on it"] > 60
+    assert found["Sidewalk IoU, standing on it"] > 64
     assert found["Road called sidewalk (%)"] < 14
 
 

@@ -45,7 +45,7 @@ def test_dla_limits_and_hand_overs():
     assert ([layer.not_on_dla for layer in found.layers], found.hand_overs) == (reasons, 3)
 
 
-@pytest.mark.parametrize("name", ["street", "sidewalk", "district"])
+@pytest.mark.parametrize("name", ["street", "district"])
 def test_shipped_models_are_small_int8_and_leave_dla_only_for_their_argmax(name):
     model = load_model(name)
     found = profile(model, "cpu")
