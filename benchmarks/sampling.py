@@ -17,8 +17,8 @@ from trundle import NoPath, Robot
 from trundle.perception.costmap import costmap_around
 from trundle.planning.informed_rrt import Problem, as_threats, plan_informed
 
-HALF_M, NOBODY = as_threats(np.empty((0, 61, 3)), 1.0)
-START, GOAL = 8.0, np.array([-7.0, -6.0]), np.array([7.0, 6.0])
+NOBODY = as_threats(np.empty((0, 61, 3)), 1.0)
+HALF_M, START, GOAL = 8.0, np.array([-7.0, -6.0]), np.array([7.0, 6.0])
 STEP_M, LIMIT_S = 0.04, 20.0
 LIMITS = Robot(0.001, 0.001, 1, 1, 1, 1, margin=0.3).limits()
 
