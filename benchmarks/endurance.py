@@ -18,6 +18,7 @@ from benchmarks.faults import FAULTS
 from benchmarks.resumable import as_a_command, parser, run_all, spans
 from trundle.settings import Settings
 from trundle.sim.delivery import simulate
+from trundle.sim.families import SPEEDS_MPS
 from trundle.sim.generate import random_scenario
 from trundle.sim.road_trials import MOST_ROAD_S
 from trundle.sim.scenario import Scenario
@@ -25,7 +26,7 @@ from trundle.warmup import warm_all
 
 ROBOTS = {"Differential": {}} | {name: CHASSIS[name][1] for name in ("Ackermann", "Four-wheel steering")}
 SENSORS = ("default", "LiDAR alone")
-SPEED_MPS, SLOW_MPS = 4.17, 1.0
+SPEED_MPS, SLOW_MPS = max(SPEEDS_MPS), 1.0
 WITHOUT_A_CAMERA = {name: fault for name, fault in FAULTS.items() if "camera" not in name and "inference" not in name}
 NEAR_FIELD = {
     f"{sensor} {kind}": {"sensor": sensor, "kind": kind}
